@@ -1,0 +1,87 @@
+// Package fault holds the errors that a person reads: what failed, why, and what to do.
+package fault
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// Usage marks an error in the command line or the config, which no retry can mend.
+type Usage struct{ Err error }
+
+// Usagef makes a Usage error.
+func Usagef(format string, args ...any) error { return &Usage{fmt.Errorf(format, args...)} }
+
+func (u *Usage) Error() string { return u.Err.Error() }
+func (u *Usage) Unwrap() error { return u.Err }
+
+// Adviser is an error that knows its cure.
+type Adviser interface {
+	error
+	Advice() string
+}
+
+type advised struct {
+	error
+	advice string
+}
+
+func (a advised) Advice() string { return a.advice }
+func (a advised) Unwrap() error  { return a.error }
+
+// Advise attaches the next step to err.
+func Advise(err error, advice string) error { return advised{err, advice} }
+
+// Failure is one thing that went wrong in a run.
+type Failure struct {
+	Image   string   `json:"image,omitempty"` // or a file's URL
+	Bundles []string `json:"bundles,omitempty"`
+	Cause   string   `json:"cause"`
+	Next    string   `json:"next"`
+}
+
+// New describes err, with the error's own advice if it has any.
+func New(image string, bundles []string, err error) Failure {
+	next := "run again; work that is done is not repeated"
+	if adviser, ok := errors.AsType[Adviser](err); ok {
+		next = adviser.Advice()
+	} else if _, ok := errors.AsType[*Usage](err); ok {
+		next = ""
+	}
+	return Failure{Image: image, Bundles: bundles, Cause: err.Error(), Next: next}
+}
+
+func (f Failure) String() string {
+	subject := f.Image
+	if len(f.Bundles) > 0 {
+		subject = strings.TrimSpace(fmt.Sprintf("%s (in %s)", subject, strings.Join(f.Bundles, ", ")))
+	}
+	line := f.Cause
+	if subject != "" {
+		line = subject + ": " + line
+	}
+	if f.Next != "" {
+		line += "; " + f.Next
+	}
+	return line
+}
+
+// List is every failure of a stage.
+type List []Failure
+
+func (l List) Error() string {
+	lines := make([]string, len(l))
+	for n, failure := range l {
+		lines[n] = failure.String()
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Of gives any error as a List.
+func Of(err error) List {
+	if list, ok := errors.AsType[List](err); ok {
+		return list
+	}
+	return List{New("", nil, err)}
+}

@@ -1,0 +1,40 @@
+package fault
+
+import "strings"
+
+// Nearest returns the known name that is the fewest edits from name, or "" if none is known.
+func Nearest(name string, known []string) string {
+	const longest = 256 // the distance costs the product of the lengths
+	fold := func(s string) string { return strings.ToLower(s[:min(len(s), longest)]) }
+	best, least := "", 0
+	for _, candidate := range known {
+		cost := 2 * distance(fold(name), fold(candidate))
+		if len(name) >= 3 && strings.Contains(fold(candidate), fold(name)) {
+			cost = min(cost, 3) // "eck" means elastic-cloud-eck, though many names are fewer edits away
+		}
+		if best == "" || cost < least {
+			best, least = candidate, cost
+		}
+	}
+	return best
+}
+
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			swap := diagonal
+			if a[i] != b[j] {
+				swap++
+			}
+			diagonal = row[j+1]
+			row[j+1] = min(swap, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}
