@@ -1,0 +1,63 @@
+package trigger
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/recatalog/recatalog/internal/fault"
+)
+
+// SeriesLabel ties together the runs that must not overlap and that are pruned together.
+const SeriesLabel = "recatalog.io/series"
+
+// Template is a PipelineRun that has no name yet.
+type Template struct{ run manifest }
+
+type manifest struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Metadata   struct {
+		Name         string            `json:"name,omitempty"`
+		GenerateName string            `json:"generateName,omitempty"`
+		Namespace    string            `json:"namespace,omitempty"`
+		Labels       map[string]string `json:"labels,omitempty"`
+		Annotations  map[string]string `json:"annotations,omitempty"`
+	} `json:"metadata"`
+	Spec json.RawMessage `json:"spec"`
+}
+
+// LoadTemplate reads a PipelineRun from a YAML file.
+func LoadTemplate(path string) (Template, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return Template{}, fault.Usagef("reading the template: %w", err)
+	}
+	var run manifest
+	if err := yaml.UnmarshalStrict(content, &run); err != nil {
+		return Template{}, fault.Usagef("template %s: %w", path, err)
+	}
+	var problem string
+	switch {
+	case run.APIVersion != "tekton.dev/v1" || run.Kind != "PipelineRun" || len(run.Spec) == 0:
+		problem = "must be a tekton.dev/v1 PipelineRun with a spec"
+	case run.Metadata.GenerateName == "" || run.Metadata.Name != "":
+		problem = "needs metadata.generateName and no metadata.name, since each run gets its own"
+	case run.Metadata.Labels[SeriesLabel] == "":
+		problem = fmt.Sprintf("needs the label %s, by which its earlier runs are found", SeriesLabel)
+	default:
+		return Template{run}, nil
+	}
+	return Template{}, fault.Usagef("template %s %s; start from pipelines/run.yaml", path, problem)
+}
+
+func (t Template) prefix() string { return t.run.Metadata.GenerateName }
+func (t Template) series() string { return t.run.Metadata.Labels[SeriesLabel] }
+
+func (t Template) named(name string) ([]byte, error) {
+	run := t.run
+	run.Metadata.Name, run.Metadata.GenerateName = name, ""
+	return json.Marshal(run)
+}

@@ -1,0 +1,19 @@
+# Everything that docs/tekton.md describes. `make image` renders a copy that names the image.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: recatalog
+resources:
+  - namespace.yaml
+  - rbac.yaml
+  - ../tasks
+  - pipeline.yaml
+  - schedule.yaml
+  - poll.yaml
+  - serve.yaml
+  - webhook.yaml # Leave this out on a cluster without Tekton Triggers.
+configMapGenerator:
+  - name: recatalog-run
+    files: [run.yaml]
+    options:
+      # Kustomize would not find the name inside the TriggerTemplate.
+      disableNameSuffixHash: true

@@ -1,0 +1,172 @@
+apiVersion: tekton.dev/v1
+kind: Pipeline
+metadata:
+  name: recatalog
+spec:
+  description: Rebuilds an operator catalog in a mirror, if anything has changed.
+  params:
+    - name: config-file
+      description: The config's file name in the config workspace.
+      default: recatalog.yaml
+    - name: refresh
+      description: With "true", resolve every reference again and repair what the mirror has lost.
+      default: "false"
+    - name: reset-lock
+      description: With "true", ignore the published lock and start afresh.
+      default: "false"
+    - name: proxy-secret
+      description: A Secret whose keys, such as HTTPS_PROXY, become the environment. It need not exist.
+      default: recatalog-proxy
+    - name: password-secret
+      description: A Secret with the key's password under cosign.password. It need not exist.
+      default: recatalog-signing-key
+    - name: shards
+      description: One copy task runs for each entry, so list every share, such as 1/2 and 2/2.
+      type: array
+      default: [1/1]
+  workspaces:
+    - name: data
+      description: The files that the stages hand to each other.
+    - name: config
+      description: The config, and the files that it names, such as the public key.
+    - name: registry-auth
+      description: Registry logins, as config.json or .dockerconfigjson.
+      optional: true
+    - name: ca-certs
+      description: Extra certificate authorities, as PEM files.
+      optional: true
+    - name: signing-key
+      description: The private key, as cosign.key.
+  # A run that finds no change has only the first two results.
+  results:
+    - name: changed
+      description: Whether there was anything to do, "true" or "false".
+      value: $(tasks.check.results.changed)
+    - name: held-before
+      description: The number of packages that were held back when the run began.
+      value: $(tasks.check.results.held)
+    - name: packages
+      description: The number of packages in the catalog.
+      value: $(tasks.publish.results.packages)
+    - name: bundles
+      description: The number of bundles in the catalog.
+      value: $(tasks.publish.results.bundles)
+    - name: images
+      description: The number of images that they need.
+      value: $(tasks.publish.results.images)
+    - name: files
+      description: The number of files that they need.
+      value: $(tasks.publish.results.files)
+    - name: held
+      description: The number of packages that were held back.
+      value: $(tasks.publish.results.held)
+    - name: IMAGE_URL
+      description: The catalog's name, for Tekton Chains.
+      value: $(tasks.publish.results.IMAGE_URL)
+    - name: IMAGE_DIGEST
+      description: The catalog's digest, for Tekton Chains.
+      value: $(tasks.publish.results.IMAGE_DIGEST)
+  # Every stage can be run again, and a timeout applies to each attempt.
+  # Each stage has its own guard, because Tekton does not skip what runs after a skipped task.
+  tasks:
+    - name: check
+      taskRef: {name: recatalog-check}
+      timeout: 15m
+      retries: 2
+      params:
+        - {name: config-file, value: $(params.config-file)}
+        - {name: refresh, value: $(params.refresh)}
+        - {name: reset-lock, value: $(params.reset-lock)}
+        - {name: proxy-secret, value: $(params.proxy-secret)}
+      workspaces:
+        - name: config
+        - name: registry-auth
+        - name: ca-certs
+    - name: discover
+      taskRef: {name: recatalog-discover}
+      runAfter: [check]
+      when:
+        - {input: $(tasks.check.results.changed), operator: in, values: ["true"]}
+      timeout: 2h
+      retries: 1
+      params:
+        - {name: config-file, value: $(params.config-file)}
+        - {name: refresh, value: $(params.refresh)}
+        - {name: reset-lock, value: $(params.reset-lock)}
+        - {name: proxy-secret, value: $(params.proxy-secret)}
+      workspaces:
+        - name: data
+        - name: config
+        - name: registry-auth
+        - name: ca-certs
+    - name: copy
+      taskRef: {name: recatalog-copy}
+      runAfter: [discover]
+      when:
+        - {input: $(tasks.check.results.changed), operator: in, values: ["true"]}
+      timeout: 6h
+      retries: 3
+      matrix:
+        params:
+          - {name: shard, value: "$(params.shards[*])"}
+      params:
+        - {name: config-file, value: $(params.config-file)}
+        - {name: proxy-secret, value: $(params.proxy-secret)}
+      workspaces:
+        - name: data
+        - name: config
+        - name: registry-auth
+        - name: ca-certs
+    - name: rewrite
+      taskRef: {name: recatalog-rewrite}
+      runAfter: [copy]
+      when:
+        - {input: $(tasks.check.results.changed), operator: in, values: ["true"]}
+      timeout: 2h
+      retries: 2
+      params:
+        - {name: config-file, value: $(params.config-file)}
+        - {name: proxy-secret, value: $(params.proxy-secret)}
+      workspaces:
+        - name: data
+        - name: config
+        - name: registry-auth
+        - name: ca-certs
+    - name: sign
+      taskRef: {name: recatalog-sign}
+      runAfter: [rewrite]
+      when:
+        - {input: $(tasks.check.results.changed), operator: in, values: ["true"]}
+      timeout: 2h
+      retries: 2
+      params:
+        - {name: config-file, value: $(params.config-file)}
+        - {name: password-secret, value: $(params.password-secret)}
+        - {name: proxy-secret, value: $(params.proxy-secret)}
+      workspaces:
+        - name: data
+        - name: config
+        - name: registry-auth
+        - name: ca-certs
+        - name: signing-key
+    - name: publish
+      taskRef: {name: recatalog-publish}
+      runAfter: [sign]
+      when:
+        - {input: $(tasks.check.results.changed), operator: in, values: ["true"]}
+      timeout: 1h
+      retries: 2
+      params:
+        - {name: config-file, value: $(params.config-file)}
+        - {name: proxy-secret, value: $(params.proxy-secret)}
+      workspaces:
+        - name: data
+        - name: config
+        - name: registry-auth
+        - name: ca-certs
+  finally:
+    - name: summary
+      taskRef: {name: recatalog-summary}
+      timeout: 10m
+      workspaces:
+        - name: data

@@ -1,0 +1,46 @@
+# Asks what check says, with no volume, and starts a run only on a change.
+apiVersion: batch/v1
+kind: CronJob
+metadata:
+  name: recatalog-poll
+spec:
+  schedule: "*/15 * * * *"
+  concurrencyPolicy: Forbid
+  successfulJobsHistoryLimit: 1
+  jobTemplate:
+    spec:
+      activeDeadlineSeconds: 900
+      backoffLimit: 2
+      template:
+        spec:
+          serviceAccountName: recatalog-trigger
+          restartPolicy: Never
+          containers:
+            - name: trigger
+              image: recatalog.invalid/recatalog
+              args:
+                - trigger
+                - --template=/etc/recatalog/run/run.yaml
+                - --if-changed
+                - --config=/etc/recatalog/config/recatalog.yaml
+                - --ca-dir=/etc/recatalog/ca-certs
+              env:
+                - {name: DOCKER_CONFIG, value: /etc/recatalog/registry-auth}
+              envFrom:
+                - secretRef: {name: recatalog-proxy, optional: true}
+              volumeMounts:
+                - {name: run, mountPath: /etc/recatalog/run, readOnly: true}
+                - {name: config, mountPath: /etc/recatalog/config, readOnly: true}
+                - {name: registry-auth, mountPath: /etc/recatalog/registry-auth, readOnly: true}
+                - {name: ca-certs, mountPath: /etc/recatalog/ca-certs, readOnly: true}
+              securityContext:
+                allowPrivilegeEscalation: false
+                capabilities: {drop: [ALL]}
+                readOnlyRootFilesystem: true
+                runAsNonRoot: true
+                seccompProfile: {type: RuntimeDefault}
+          volumes:
+            - {name: run, configMap: {name: recatalog-run}}
+            - {name: config, configMap: {name: recatalog-config}}
+            - {name: registry-auth, secret: {secretName: recatalog-registry, optional: true}}
+            - {name: ca-certs, configMap: {name: recatalog-ca, optional: true}}

@@ -1,0 +1,32 @@
+# The stages and the file server never talk to the Kubernetes API.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: recatalog
+automountServiceAccountToken: false
+imagePullSecrets:
+  - name: recatalog-registry
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: recatalog-trigger
+imagePullSecrets:
+  - name: recatalog-registry
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: recatalog-trigger
+rules:
+  - apiGroups: [tekton.dev]
+    resources: [pipelineruns]
+    verbs: [list, create, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: recatalog-trigger
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: recatalog-trigger}
+subjects:
+  - {kind: ServiceAccount, name: recatalog-trigger}

@@ -1,0 +1,33 @@
+# Starts a run every night, unless one is under way.
+apiVersion: batch/v1
+kind: CronJob
+metadata:
+  name: recatalog-schedule
+spec:
+  schedule: "17 2 * * *"
+  concurrencyPolicy: Forbid
+  successfulJobsHistoryLimit: 1
+  jobTemplate:
+    spec:
+      activeDeadlineSeconds: 900
+      backoffLimit: 2
+      template:
+        spec:
+          serviceAccountName: recatalog-trigger
+          restartPolicy: Never
+          containers:
+            - name: trigger
+              image: recatalog.invalid/recatalog
+              args:
+                - trigger
+                - --template=/etc/recatalog/run/run.yaml
+              volumeMounts:
+                - {name: run, mountPath: /etc/recatalog/run, readOnly: true}
+              securityContext:
+                allowPrivilegeEscalation: false
+                capabilities: {drop: [ALL]}
+                readOnlyRootFilesystem: true
+                runAsNonRoot: true
+                seccompProfile: {type: RuntimeDefault}
+          volumes:
+            - {name: run, configMap: {name: recatalog-run}}

@@ -1,0 +1,10 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - recatalog-check/recatalog-check.yaml
+  - recatalog-discover/recatalog-discover.yaml
+  - recatalog-copy/recatalog-copy.yaml
+  - recatalog-rewrite/recatalog-rewrite.yaml
+  - recatalog-sign/recatalog-sign.yaml
+  - recatalog-publish/recatalog-publish.yaml
+  - recatalog-summary/recatalog-summary.yaml

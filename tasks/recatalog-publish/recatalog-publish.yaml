@@ -1,0 +1,83 @@
+apiVersion: tekton.dev/v1
+kind: Task
+metadata:
+  name: recatalog-publish
+  labels:
+    app.kubernetes.io/version: "0.1"
+  annotations:
+    tekton.dev/displayName: recatalog publish
+    tekton.dev/categories: Publishing
+    tekton.dev/tags: olm, mirror, air-gap
+    tekton.dev/platforms: linux/amd64,linux/arm64
+    tekton.dev/pipelines.minVersion: "1.0.0"
+spec:
+  description: Confirms that all is present and signed, then moves the catalog's tag.
+  params:
+    - name: config-file
+      description: The config's file name in the config workspace.
+      default: recatalog.yaml
+    - name: proxy-secret
+      description: A Secret whose keys, such as HTTPS_PROXY, become the environment. It need not exist.
+      default: recatalog-proxy
+  workspaces:
+    - name: data
+      description: The files that the stages hand to each other.
+    - name: config
+      description: The config, and the files that it names, such as the public key.
+      readOnly: true
+    - name: registry-auth
+      description: Registry logins, as config.json or .dockerconfigjson.
+      readOnly: true
+      optional: true
+    - name: ca-certs
+      description: Extra certificate authorities, as PEM files.
+      readOnly: true
+      optional: true
+  results:
+    - name: changed
+      description: Whether this run changed what is published, "true" or "false".
+    - name: packages
+      description: The number of packages in the catalog.
+    - name: bundles
+      description: The number of bundles in the catalog.
+    - name: images
+      description: The number of images that they need.
+    - name: files
+      description: The number of files that they need.
+    - name: held
+      description: The number of packages that were held back.
+    - name: IMAGE_URL
+      description: The catalog's name, for Tekton Chains.
+    - name: IMAGE_DIGEST
+      description: The catalog's digest, for Tekton Chains.
+  steps:
+    - name: publish
+      image: recatalog.invalid/recatalog
+      command: [/recatalog]
+      args:
+        - publish
+        - --workspace=$(workspaces.data.path)
+        - --config=$(workspaces.config.path)/$(params.config-file)
+        - --ca-dir=$(workspaces.ca-certs.path)
+        - --allow-held
+        - --result=changed=$(results.changed.path)
+        - --result=packages=$(results.packages.path)
+        - --result=bundles=$(results.bundles.path)
+        - --result=images=$(results.images.path)
+        - --result=files=$(results.files.path)
+        - --result=held=$(results.held.path)
+        - --result=IMAGE_URL=$(results.IMAGE_URL.path)
+        - --result=IMAGE_DIGEST=$(results.IMAGE_DIGEST.path)
+      env:
+        - name: DOCKER_CONFIG
+          value: $(workspaces.registry-auth.path)
+      envFrom:
+        - secretRef:
+            name: $(params.proxy-secret)
+            optional: true
+      securityContext:
+        allowPrivilegeEscalation: false
+        capabilities: {drop: [ALL]}
+        readOnlyRootFilesystem: true
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}

@@ -1,0 +1,61 @@
+apiVersion: tekton.dev/v1
+kind: Task
+metadata:
+  name: recatalog-rewrite
+  labels:
+    app.kubernetes.io/version: "0.1"
+  annotations:
+    tekton.dev/displayName: recatalog rewrite
+    tekton.dev/categories: Publishing
+    tekton.dev/tags: olm, mirror, air-gap
+    tekton.dev/platforms: linux/amd64,linux/arm64
+    tekton.dev/pipelines.minVersion: "1.0.0"
+spec:
+  description: Builds the bundle and catalog images that point at the mirror.
+  params:
+    - name: config-file
+      description: The config's file name in the config workspace.
+      default: recatalog.yaml
+    - name: proxy-secret
+      description: A Secret whose keys, such as HTTPS_PROXY, become the environment. It need not exist.
+      default: recatalog-proxy
+  workspaces:
+    - name: data
+      description: The files that the stages hand to each other.
+    - name: config
+      description: The config, and the files that it names, such as the public key.
+      readOnly: true
+    - name: registry-auth
+      description: Registry logins, as config.json or .dockerconfigjson.
+      readOnly: true
+      optional: true
+    - name: ca-certs
+      description: Extra certificate authorities, as PEM files.
+      readOnly: true
+      optional: true
+  results:
+    - name: bundles
+      description: The number of bundles that were rebuilt.
+  steps:
+    - name: rewrite
+      image: recatalog.invalid/recatalog
+      command: [/recatalog]
+      args:
+        - rewrite
+        - --workspace=$(workspaces.data.path)
+        - --config=$(workspaces.config.path)/$(params.config-file)
+        - --ca-dir=$(workspaces.ca-certs.path)
+        - --result=bundles=$(results.bundles.path)
+      env:
+        - name: DOCKER_CONFIG
+          value: $(workspaces.registry-auth.path)
+      envFrom:
+        - secretRef:
+            name: $(params.proxy-secret)
+            optional: true
+      securityContext:
+        allowPrivilegeEscalation: false
+        capabilities: {drop: [ALL]}
+        readOnlyRootFilesystem: true
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}

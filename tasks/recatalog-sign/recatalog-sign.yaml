@@ -1,0 +1,74 @@
+apiVersion: tekton.dev/v1
+kind: Task
+metadata:
+  name: recatalog-sign
+  labels:
+    app.kubernetes.io/version: "0.1"
+  annotations:
+    tekton.dev/displayName: recatalog sign
+    tekton.dev/categories: Publishing
+    tekton.dev/tags: olm, mirror, air-gap
+    tekton.dev/platforms: linux/amd64,linux/arm64
+    tekton.dev/pipelines.minVersion: "1.0.0"
+spec:
+  description: Signs what the new catalog leads to, with a cosign key.
+  params:
+    - name: config-file
+      description: The config's file name in the config workspace.
+      default: recatalog.yaml
+    - name: password-secret
+      description: A Secret with the key's password under cosign.password. It need not exist.
+      default: recatalog-signing-key
+    - name: proxy-secret
+      description: A Secret whose keys, such as HTTPS_PROXY, become the environment. It need not exist.
+      default: recatalog-proxy
+  workspaces:
+    - name: data
+      description: The files that the stages hand to each other.
+    - name: config
+      description: The config, and the files that it names, such as the public key.
+      readOnly: true
+    - name: registry-auth
+      description: Registry logins, as config.json or .dockerconfigjson.
+      readOnly: true
+      optional: true
+    - name: ca-certs
+      description: Extra certificate authorities, as PEM files.
+      readOnly: true
+      optional: true
+    - name: signing-key
+      description: The private key, as cosign.key.
+      readOnly: true
+  results:
+    - name: signatures
+      description: The number of signatures that were made.
+  steps:
+    - name: sign
+      image: recatalog.invalid/recatalog
+      command: [/recatalog]
+      args:
+        - sign
+        - --workspace=$(workspaces.data.path)
+        - --config=$(workspaces.config.path)/$(params.config-file)
+        - --ca-dir=$(workspaces.ca-certs.path)
+        - --key=$(workspaces.signing-key.path)/cosign.key
+        - --result=signatures=$(results.signatures.path)
+      env:
+        - name: DOCKER_CONFIG
+          value: $(workspaces.registry-auth.path)
+        - name: COSIGN_PASSWORD
+          valueFrom:
+            secretKeyRef:
+              name: $(params.password-secret)
+              key: cosign.password
+              optional: true
+      envFrom:
+        - secretRef:
+            name: $(params.proxy-secret)
+            optional: true
+      securityContext:
+        allowPrivilegeEscalation: false
+        capabilities: {drop: [ALL]}
+        readOnlyRootFilesystem: true
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}

@@ -1,0 +1,30 @@
+apiVersion: tekton.dev/v1
+kind: Task
+metadata:
+  name: recatalog-summary
+  labels:
+    app.kubernetes.io/version: "0.1"
+  annotations:
+    tekton.dev/displayName: recatalog summary
+    tekton.dev/categories: Publishing
+    tekton.dev/tags: olm, mirror, air-gap
+    tekton.dev/platforms: linux/amd64,linux/arm64
+    tekton.dev/pipelines.minVersion: "1.0.0"
+spec:
+  description: Prints the run's summary, or every failure that its stages recorded.
+  workspaces:
+    - name: data
+      description: The files that the stages hand to each other.
+  steps:
+    - name: summary
+      image: recatalog.invalid/recatalog
+      command: [/recatalog]
+      args:
+        - summary
+        - --workspace=$(workspaces.data.path)
+      securityContext:
+        allowPrivilegeEscalation: false
+        capabilities: {drop: [ALL]}
+        readOnlyRootFilesystem: true
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
