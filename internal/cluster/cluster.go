@@ -1,0 +1,132 @@
+// Package cluster writes the manifests that a cluster needs to install from a
+// publication. They depend on nothing but the lock and the config.
+package cluster
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/lock"
+)
+
+// Kind says what a Manifest is for.
+type Kind string
+
+// The kinds, in the order that Manifests returns them.
+const (
+	CatalogSource   Kind = "catalogsource"
+	ClusterCatalog  Kind = "clustercatalog"
+	Subscriptions   Kind = "subscriptions"
+	AdmissionPolicy Kind = "admission-policy"
+)
+
+// Manifest is one file, which may hold several objects.
+type Manifest struct {
+	Kind    Kind
+	Package string // set for Subscriptions
+	Path    string // below publish/, with slashes; safe whatever the package is called
+	YAML    []byte
+}
+
+// Options are the choices that are not in the config.
+type Options struct {
+	AdmissionAPI string // "v1" (the default) or "v1beta1"
+}
+
+// Manifests returns every file that the cluster gets.
+func Manifests(l *lock.Lock, c *config.Config, o Options) ([]Manifest, error) {
+	if o.AdmissionAPI == "" {
+		o.AdmissionAPI = "v1"
+	}
+	if o.AdmissionAPI != "v1" && o.AdmissionAPI != "v1beta1" {
+		return nil, fault.Usagef("unknown admission API %q: use v1 for Kubernetes 1.36 or later, or v1beta1 for 1.34 and 1.35", o.AdmissionAPI)
+	}
+	if err := checkNames(c); err != nil {
+		return nil, err
+	}
+	placed, err := place(l, c)
+	if err != nil {
+		return nil, err
+	}
+	policy, err := admissionPolicy(l, c, o.AdmissionAPI)
+	if err != nil {
+		return nil, err
+	}
+	files := slices.Concat([]file{catalogSource(l, c), clusterCatalog(c)}, subscriptions(placed, c), []file{policy})
+	manifests := make([]Manifest, len(files))
+	for n, f := range files {
+		if manifests[n], err = f.render(); err != nil {
+			return nil, err
+		}
+	}
+	return manifests, nil
+}
+
+// SecretNamespaces lists the namespaces that need cluster.pullSecret: the
+// catalog's and each Subscription's. It is empty if there is no such Secret.
+func SecretNamespaces(l *lock.Lock, c *config.Config) []string {
+	if c.Cluster.PullSecret == "" {
+		return nil
+	}
+	placed, _ := place(l, c) // Manifests reports a clash, which moves no package
+	return sortedSet(append(placed.namespaces(), c.Cluster.Namespace))
+}
+
+// file is a Manifest before it is encoded.
+type file struct {
+	kind    Kind
+	pkg     string
+	notes   []string // comment lines; never text from a catalog
+	objects []object
+}
+
+// object is a Kubernetes object. The API's own types would bring much of
+// Kubernetes into the binary, so only the tests use them.
+type object struct {
+	APIVersion string   `yaml:"apiVersion"`
+	Kind       string   `yaml:"kind"`
+	Metadata   metadata `yaml:"metadata"`
+	Spec       any      `yaml:"spec,omitempty"`
+}
+
+type metadata struct {
+	Name      string            `yaml:"name"`
+	Namespace string            `yaml:"namespace,omitempty"`
+	Labels    map[string]string `yaml:"labels,omitempty"`
+}
+
+func (f file) render() (Manifest, error) {
+	manifest := Manifest{Kind: f.kind, Package: f.pkg, Path: string(f.kind) + ".yaml"}
+	if f.kind == Subscriptions {
+		manifest.Path = string(f.kind) + "/" + label(f.pkg) + ".yaml"
+	}
+	var out bytes.Buffer
+	for _, note := range f.notes {
+		out.WriteString("# " + note + "\n")
+	}
+	for n, o := range f.objects {
+		if n > 0 {
+			out.WriteString("---\n")
+		}
+		encoder := yaml.NewEncoder(&out)
+		encoder.SetIndent(2)
+		if err := encoder.Encode(o); err != nil {
+			return Manifest{}, fmt.Errorf("writing %s: %w", manifest.Path, err)
+		}
+		if err := encoder.Close(); err != nil {
+			return Manifest{}, fmt.Errorf("writing %s: %w", manifest.Path, err)
+		}
+	}
+	manifest.YAML = out.Bytes()
+	return manifest, nil
+}
+
+func sortedSet(items []string) []string {
+	slices.Sort(items)
+	return slices.Compact(items)
+}

@@ -1,0 +1,134 @@
+package cluster
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/lock"
+)
+
+// OLM's install modes.
+const (
+	allNamespaces   = "AllNamespaces"
+	ownNamespace    = "OwnNamespace"
+	singleNamespace = "SingleNamespace"
+	multiNamespace  = "MultiNamespace"
+)
+
+// group is a namespace's one OperatorGroup. With a second, OLM installs nothing there.
+type group struct {
+	namespace string
+	stock     bool     // OLM brings both the namespace and the group
+	modes     []string // those that every member supports, best first
+	members   []lock.Package
+}
+
+// placement holds the groups by namespace.
+type placement map[string]*group
+
+// place gives each package a namespace. The config's choices come first; any
+// other package takes the first candidate whose group it can share.
+func place(l *lock.Lock, c *config.Config) (placement, error) {
+	placed, shared := stockGroups(c)
+	var clashes []error
+	var free []lock.Package
+	for _, pkg := range l.Packages {
+		namespace := c.Package(pkg.Name).Namespace
+		switch {
+		case len(pkg.Bundles) == 0:
+		case namespace == "":
+			free = append(free, pkg)
+		case !placed.join(namespace, pkg):
+			clashes = append(clashes, fault.Usagef(
+				"package %q supports the install modes %q, but the one OperatorGroup of namespace %q must be one of %q: give the package another namespace",
+				pkg.Name, headInstall(pkg).Modes, namespace, placed[namespace].modes))
+		}
+	}
+	for _, pkg := range free {
+		candidates := []string{headInstall(pkg).Namespace, shared, label(pkg.Name)}
+		if slices.ContainsFunc(candidates, func(namespace string) bool { return mayChoose(namespace, c) && placed.join(namespace, pkg) }) {
+			continue
+		}
+		for namespace := hashed("operator-" + pkg.Name); !placed.join(namespace, pkg); {
+			namespace = hashed(namespace)
+		}
+	}
+	return placed, errors.Join(clashes...)
+}
+
+// stockGroups returns the groups that come with OLM, and the namespace of the one for all namespaces.
+func stockGroups(c *config.Config) (placement, string) {
+	shared, own := "operators", "olm"
+	if strings.HasPrefix(c.Cluster.Namespace, "openshift-") {
+		shared, own = "openshift-operators", "openshift-operator-lifecycle-manager"
+	}
+	return placement{
+		shared: {namespace: shared, stock: true, modes: []string{allNamespaces}},
+		own:    {namespace: own, stock: true, modes: []string{ownNamespace}},
+	}, shared
+}
+
+// mayChoose keeps a catalog from steering an operator into the cluster's own namespaces.
+func mayChoose(namespace string, c *config.Config) bool {
+	return dnsLabel.MatchString(namespace) && !strings.HasPrefix(namespace, "kube-") &&
+		!slices.Contains([]string{"default", "olm", "openshift-operator-lifecycle-manager", "openshift-monitoring", c.Cluster.Namespace}, namespace)
+}
+
+// join adds pkg to a namespace's group, unless no install mode would then suit every member.
+func (p placement) join(namespace string, pkg lock.Package) bool {
+	known := []string{allNamespaces, ownNamespace, singleNamespace, multiNamespace}
+	supported := intersect(known, headInstall(pkg).Modes)
+	if len(supported) == 0 {
+		supported = known // no group can help such a bundle, so it rules none out
+	}
+	g := p[namespace]
+	if g == nil {
+		g = &group{namespace: namespace, modes: known}
+		p[namespace] = g
+	}
+	modes := intersect(g.modes, supported)
+	if len(modes) == 0 {
+		return false
+	}
+	g.modes, g.members = modes, append(g.members, pkg)
+	return true
+}
+
+// namespaces lists those that hold a Subscription.
+func (p placement) namespaces() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(p)), func(namespace string) bool { return len(p[namespace].members) == 0 })
+}
+
+// targets lists the namespaces that the group watches; none means all. OLM
+// lets an operator watch its own only under OwnNamespace.
+func (g *group) targets() []string {
+	switch g.modes[0] {
+	case ownNamespace:
+		return []string{g.namespace}
+	case singleNamespace:
+		return []string{label(g.namespace + "-watched")}
+	case multiNamespace:
+		return []string{label(g.namespace + "-watched"), label(g.namespace + "-watched-2")}
+	}
+	return nil
+}
+
+// headInstall describes the bundle that a new Subscription installs.
+func headInstall(pkg lock.Package) lock.Install {
+	for _, channel := range pkg.Channels {
+		for _, bundle := range pkg.Bundles {
+			if channel.Name == pkg.DefaultChannel && bundle.Name == channel.Head {
+				return bundle.Install
+			}
+		}
+	}
+	return pkg.Bundles[len(pkg.Bundles)-1].Install
+}
+
+func intersect(ordered, other []string) []string {
+	return slices.DeleteFunc(slices.Clone(ordered), func(s string) bool { return !slices.Contains(other, s) })
+}
