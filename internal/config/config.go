@@ -95,6 +95,8 @@ type Network struct {
 	CAFiles     []string          `yaml:"caFiles" doc:"PEM files of CAs to trust, besides the system's."`
 	PlainHTTP   []string          `yaml:"plainHTTP" doc:"Hosts that may be spoken to without TLS."`
 	AllowHosts  []string          `yaml:"allowHosts" doc:"Inside hosts that bundles may name."`
+	Concurrency int               `yaml:"concurrency" doc:"Blobs copied at once. A host gets at most twice as many requests at once."`
+	Retries     int               `yaml:"retries" doc:"Times that a request is repeated after a passing fault."`
 }
 
 // Sign chooses the keys.
@@ -130,6 +132,7 @@ func Defaults() *Config {
 		OnMissing:   Fail,
 		Images:      Images{Pin: PinDeclared},
 		Files:       Files{BaseURL: "http://recatalog-files.olm.svc.cluster.local"},
+		Network:     Network{Concurrency: 16, Retries: 8},
 		Cluster:     Cluster{Namespace: "olm", Domain: "cluster.local"},
 	}
 }

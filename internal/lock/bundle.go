@@ -19,6 +19,7 @@ type Bundle struct {
 	Install    Install     `json:"install"`
 	References []Reference `json:"references,omitempty"` // sorted by Source
 	Downloads  []Download  `json:"downloads,omitempty"`  // sorted by URL
+	Left       []Left      `json:"left,omitempty"`
 	Settings   []Setting   `json:"settings,omitempty"`
 	Findings   []Finding   `json:"findings,omitempty"`
 }
@@ -72,6 +73,13 @@ type Download struct {
 	File
 	Kind Kind  `json:"kind"`
 	Uses []Use `json:"uses,omitempty"`
+}
+
+// Left is an image or a file that a bundle names and the mirror does not hold.
+type Left struct {
+	Source ref.Image `json:"source,omitzero"`
+	URL    string    `json:"url,omitempty"`
+	Again  bool      `json:"again,omitempty"` // upstream gave no answer, so later runs ask again
 }
 
 // Use is one place where a reference stands.

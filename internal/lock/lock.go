@@ -17,16 +17,19 @@ type Lock struct {
 	Source  Source  `json:"source"`
 	Catalog Catalog `json:"catalog"`
 
-	Signer  string   `json:"signer,omitempty"`  // fingerprint of the key that signed everything
-	Trusted []string `json:"trusted,omitempty"` // fingerprints of the keys that the run trusted
+	PullAs    string   `json:"pullAs"`              // the name that signatures claim
+	Platforms []string `json:"platforms,omitempty"` // the filter that Images passed
+	Trusted   []string `json:"trusted,omitempty"`   // fingerprints of the keys that the run trusted
 
 	Packages []Package   `json:"packages"`
 	Extra    []Reference `json:"extra,omitempty"` // images.extra
 	Images   []Image     `json:"images"`          // every copied image that a reference names
 
-	// Files and Tags also hold what earlier publications left in the mirror.
+	// Files, Tags and Layers also hold what earlier publications left in the mirror.
 	Files []File            `json:"files,omitempty"`
 	Tags  map[string]string `json:"tags,omitempty"` // "path:tag" to digest
+	// Layers says, by path, where layers can be mounted from. They are hints, so the digests are cut short.
+	Layers map[string][]string `json:"layers,omitempty"`
 
 	Findings []Finding `json:"findings,omitempty"` // those of no one package
 	Changes  Changes   `json:"changes"`
