@@ -1,0 +1,177 @@
+package repoint
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/ref"
+	"github.com/recatalog/recatalog/internal/scan"
+	"github.com/recatalog/recatalog/internal/scan/splice"
+)
+
+// Rewrite returns the bundle's new files; those that do not change share their
+// bytes with files. b.References and b.Downloads hold what the mirror has, with
+// the Uses from Survey, and whatever is not there is left untouched. Rewrite
+// fills in each Use's After and b.Settings, and adds to b.Findings.
+func (s Subject) Rewrite(files map[string][]byte, b *lock.Bundle) (map[string][]byte, error) {
+	m, err := readManifests(files)
+	if err != nil {
+		return nil, err
+	}
+	w := s.rewriter(b)
+	used := map[string]bool{m.csvPath: true}
+	w.eachUse(func(_ ref.Image, use *lock.Use) { used[use.File] = true })
+	out := maps.Clone(files)
+	for _, path := range m.paths {
+		if !used[path] {
+			continue
+		}
+		file, err := m.parse(path)
+		if err == nil {
+			out[path], err = w.rewrite(path, file)
+		}
+		if err != nil {
+			return nil, fault.Advise(fmt.Errorf("%s cannot be rewritten: %w", path, err), skipBundle)
+		}
+		delete(m.parsed, path)
+	}
+	w.eachUse(func(source ref.Image, use *lock.Use) {
+		use.After = w.written[listing{source, lock.Use{File: use.File, Field: use.Field, Before: use.Before}}]
+	})
+	for _, finding := range w.findings {
+		if finding.Bundle = s.Name; !slices.Contains(b.Findings, finding) {
+			b.Findings = append(b.Findings, finding)
+		}
+	}
+	return out, nil
+}
+
+// RewriteEmbedded makes one of the catalog's JSON copies say what the rewritten
+// bundle says. It needs only b as Rewrite left it, and does not change b.
+func (s Subject) RewriteEmbedded(data []byte, b *lock.Bundle) ([]byte, error) {
+	file, err := splice.Parse(data)
+	if err == nil {
+		data, err = s.rewriter(b).rewrite(inCatalog, file)
+	}
+	if err != nil {
+		return nil, fault.Advise(fmt.Errorf("the catalog's copy of a manifest cannot be rewritten: %w", err), skipBundle)
+	}
+	return data, nil
+}
+
+type rewriter struct {
+	bundle    *lock.Bundle
+	mirror    ref.Prefix
+	pin       config.Pin
+	images    map[ref.Image]*lock.Reference
+	downloads map[string]string // old URL to new
+
+	written  map[listing]string
+	findings []lock.Finding
+}
+
+func (s Subject) rewriter(b *lock.Bundle) *rewriter {
+	w := &rewriter{
+		bundle: b, mirror: s.Config.Layout().PullAs, pin: s.Config.Images.Pin,
+		images: map[ref.Image]*lock.Reference{}, downloads: map[string]string{}, written: map[listing]string{},
+	}
+	for n := range b.References {
+		w.images[b.References[n].Source] = &b.References[n]
+	}
+	for _, download := range b.Downloads {
+		w.downloads[download.URL] = download.ServedAt(s.Config.Files.BaseURL)
+	}
+	return w
+}
+
+func (w *rewriter) eachUse(visit func(source ref.Image, use *lock.Use)) {
+	for _, r := range w.bundle.References {
+		for n := range r.Uses {
+			visit(r.Source, &r.Uses[n])
+		}
+	}
+	for _, d := range w.bundle.Downloads {
+		for n := range d.Uses {
+			visit(ref.Image{}, &d.Uses[n])
+		}
+	}
+}
+
+func (w *rewriter) rewrite(path string, file *splice.File) ([]byte, error) {
+	found, err := scan.Find(file)
+	if err != nil {
+		return nil, err
+	}
+	// Sites share a span where one registry field serves several images, or aliases name one scalar.
+	shared := map[scan.Span][]scan.Site{}
+	for _, site := range found.Sites {
+		shared[site.Span] = append(shared[site.Span], site)
+	}
+	for _, site := range found.Sites {
+		if sites := shared[site.Span]; sites != nil {
+			w.repoint(path, sites)
+			delete(shared, site.Span)
+		}
+	}
+	for _, doc := range file.Docs {
+		if scan.IsCSV(doc) {
+			w.relate(file, doc)
+		}
+	}
+	return file.Bytes()
+}
+
+// repoint rewrites one span, if a single text serves all the sites that share it.
+func (w *rewriter) repoint(path string, sites []scan.Site) {
+	if sure := slices.DeleteFunc(slices.Clone(sites), func(site scan.Site) bool { return site.Kind == "" }); len(sure) > 0 {
+		sites = sure
+	}
+	first := sites[0]
+	if w.downloads[first.Text] == "" && !slices.ContainsFunc(sites, func(site scan.Site) bool { return w.images[site.Image] != nil }) {
+		return
+	}
+	text, err := w.agree(sites)
+	if err != nil {
+		w.findings = append(w.findings, lock.Finding{
+			Kind: lock.Unrepointed, File: path, Field: first.Field, Value: first.Text, Why: err.Error(),
+			Next: "the image is in the mirror; name it there with the package's env, args or defaults, or in your own resources",
+		})
+		return
+	}
+	first.Span.Replace(text)
+	for _, site := range sites {
+		w.written[listing{site.Image, lock.Use{File: path, Field: site.Field, Before: site.Text}}] = text
+	}
+	if r := w.images[first.Image]; r != nil && r.Kind == lock.Partial && first.Image.Tag == "" && first.Image.Digest == "" {
+		w.findings = append(w.findings, lock.Finding{
+			Kind: lock.Warning, File: path, Field: first.Field, Value: first.Text, Why: "it has no tag, so only latest was mirrored",
+			Next: "if the operator adds a tag of its own, list that image under the package's images",
+		})
+	}
+}
+
+func (w *rewriter) agree(sites []scan.Site) (agreed string, err error) {
+	if sites[0].Form == scan.URL {
+		return w.downloads[sites[0].Text], nil
+	}
+	for _, site := range sites {
+		r := w.images[site.Image]
+		if r == nil {
+			return "", fmt.Errorf("the field also leads to %s, which is not in the mirror", site.Image)
+		}
+		text, err := spell(site, r, w.mirror, w.pin)
+		if err != nil {
+			return "", err
+		}
+		if agreed != "" && text != agreed {
+			return "", errors.New("the images that share the field lie under different prefixes in the mirror")
+		}
+		agreed = text
+	}
+	return agreed, nil
+}

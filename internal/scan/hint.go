@@ -1,0 +1,67 @@
+package scan
+
+import (
+	"slices"
+	"strings"
+)
+
+// fold makes IMAGE_TAG, imageTag and --image-tag one name.
+func fold(key string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case r >= 'a' && r <= 'z' || r >= '0' && r <= '9':
+			return r
+		case r >= 'A' && r <= 'Z':
+			return r + 'a' - 'A'
+		}
+		return -1
+	}, key[max(0, len(key)-maxKey):])
+}
+
+// maxKey is how much of a key's end is read for hints.
+const maxKey = 128
+
+func endsWith(s string, suffixes ...string) bool {
+	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(s, suffix) })
+}
+
+func containsAny(s string, words ...string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(s, word) })
+}
+
+// mentions says, without allocating, whether a key has to do with images or registries.
+func mentions(key string) bool {
+	for at := range min(len(key), maxKey) {
+		rest := key[len(key)-1-at:]
+		switch rest[0] | 0x20 {
+		case 'i':
+			if startsFolded(rest, "image") || startsFolded(rest, "img") {
+				return true
+			}
+		case 'r':
+			if startsFolded(rest, "repo") || startsFolded(rest, "registry") {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func startsFolded(s, word string) bool {
+	return len(s) >= len(word) && strings.EqualFold(s[:len(word)], word)
+}
+
+// namesOther says whether a folded key names something that is no image, whatever else it mentions.
+func namesOther(key string) bool {
+	return endsWith(key, "policy", "secret", "secrets", "secretname", "type", "addr", "address", "host", "hosts", "endpoint",
+		"pattern", "patterns", "file", "dir", "stream", "streamtag", "urn", "arn", "apiversion", "selector", "namespace", "pullsecrets")
+}
+
+// namesImage says whether a key, or the key above it, suggests an image.
+func namesImage(key, parent string) bool {
+	key = fold(key)
+	if namesOther(key) {
+		return false
+	}
+	return containsAny(key, "image", "img") || endsWith(key, "container") || endsWith(fold(parent), "image", "images")
+}

@@ -1,0 +1,193 @@
+// Package splice edits YAML and JSON text in place. An encoder would redo a
+// file's indentation, folding and comments, so changes are made on the node
+// tree, turned into byte ranges, and proved by parsing the result.
+package splice
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// MaxDepth is the deepest nesting of mappings and lists that a File may have.
+const MaxDepth = 200
+
+var errTooDeep = fmt.Errorf("it nests more than %d levels deep", MaxDepth)
+
+const bom = "\xef\xbb\xbf"
+
+// File is a parsed text with the changes made to it so far.
+type File struct {
+	Docs []*yaml.Node // the root of each document
+
+	text   []byte
+	isJSON bool
+	lines  []int // where each line starts, once asked for
+
+	edits    map[*yaml.Node][]edit       // within the values of scalars
+	original map[*yaml.Node][]*yaml.Node // what changed collections held
+	nested   map[*yaml.Node]*File
+}
+
+// edit replaces a byte range.
+type edit struct {
+	start, end int
+	text       string
+}
+
+// Parse reads JSON, or any number of YAML documents. Duplicate keys are accepted.
+func Parse(text []byte) (*File, error) {
+	if bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff")) {
+		return nil, errors.New("it is UTF-16, and only UTF-8 is read")
+	}
+	f := &File{text: text}
+	body := bytes.TrimPrefix(text, []byte(bom))
+	if first := bytes.TrimLeft(body, " \t\r\n"); len(first) > 0 && (first[0] == '{' || first[0] == '[') && json.Valid(body) {
+		reader := jsonReader{text: string(text), at: len(text) - len(body)}
+		root, err := reader.value(0)
+		if err != nil {
+			return nil, err
+		}
+		f.isJSON, f.Docs = true, []*yaml.Node{root}
+		return f, nil
+	}
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var doc yaml.Node
+		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+			return f, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if deeper(doc.Content[0], MaxDepth) {
+			return nil, errTooDeep
+		}
+		f.Docs = append(f.Docs, doc.Content[0])
+	}
+}
+
+func deeper(n *yaml.Node, room int) bool {
+	return room < 0 || slices.ContainsFunc(n.Content, func(child *yaml.Node) bool { return deeper(child, room-1) })
+}
+
+// IsJSON says whether the text is strict JSON.
+func (f *File) IsJSON() bool { return f.isJSON }
+
+// Nest declares inner to be the parsed value of a scalar, so that its changes reach f.
+func (f *File) Nest(scalar *yaml.Node, inner *File) {
+	if f.nested == nil {
+		f.nested = map[*yaml.Node]*File{}
+	}
+	f.nested[scalar] = inner
+}
+
+// Replace puts text in place of bytes start to end of a scalar's value, which
+// must begin and end on something other than white space. Offsets count in the value as parsed.
+func (f *File) Replace(scalar *yaml.Node, start, end int, text string) {
+	if f.edits == nil {
+		f.edits = map[*yaml.Node][]edit{}
+	}
+	if e := (edit{start, end, text}); !slices.Contains(f.edits[scalar], e) {
+		f.edits[scalar] = append(f.edits[scalar], e)
+	}
+}
+
+// Set gives a mapping's key a value. What it replaces must be a scalar or an alias.
+func (f *File) Set(mapping *yaml.Node, key string, value *yaml.Node) {
+	f.remember(mapping)
+	for n := len(mapping.Content) - 2; n >= 0; n -= 2 {
+		if mapping.Content[n].Value == key {
+			mapping.Content[n+1] = value
+			return
+		}
+	}
+	mapping.Content = append(mapping.Content, String(key), value)
+}
+
+// SetItem replaces a scalar in a list.
+func (f *File) SetItem(list *yaml.Node, index int, value *yaml.Node) {
+	f.remember(list)
+	list.Content[index] = value
+}
+
+// Append adds an item to the list under a mapping's key, making the list if there is none.
+func (f *File) Append(mapping *yaml.Node, key string, item *yaml.Node) {
+	list := Get(mapping, key)
+	if list == nil || list.Kind != yaml.SequenceNode {
+		list = &yaml.Node{Kind: yaml.SequenceNode}
+		f.Set(mapping, key, list)
+	}
+	f.remember(list)
+	list.Content = append(list.Content, item)
+}
+
+func (f *File) remember(collection *yaml.Node) {
+	if f.original == nil {
+		f.original = map[*yaml.Node][]*yaml.Node{}
+	}
+	if _, known := f.original[collection]; !known && !IsNew(collection) {
+		f.original[collection] = slices.Clone(collection.Content)
+	}
+}
+
+// Bytes is the text with all changes, or the very same slice if there are none. It ends the File's use.
+func (f *File) Bytes() ([]byte, error) {
+	_, text, err := f.commit()
+	return text, err
+}
+
+// commit returns the changes as ranges of the text, and the text that they make.
+func (f *File) commit() ([]edit, []byte, error) {
+	for scalar, inner := range f.nested {
+		edits, _, err := inner.commit()
+		if err != nil {
+			return nil, nil, fmt.Errorf("in the document within a value: %w", err)
+		}
+		for _, e := range edits {
+			f.Replace(scalar, e.start, e.end, e.text)
+		}
+	}
+	if len(f.edits) == 0 && len(f.original) == 0 {
+		return nil, f.text, nil
+	}
+	p := planner{File: f, values: map[*yaml.Node]string{}}
+	for _, doc := range f.Docs {
+		if err := p.plan(doc, false); err != nil {
+			return nil, nil, err
+		}
+	}
+	text, err := apply(f.text, p.out)
+	if err != nil {
+		return nil, nil, err
+	}
+	after, err := Parse(text)
+	if err != nil {
+		return nil, nil, fmt.Errorf("the changed text does not parse: %w", err)
+	}
+	if after.isJSON != f.isJSON && f.isJSON || !slices.EqualFunc(f.Docs, after.Docs, p.same) {
+		return nil, nil, errors.New("the changed text differs in more than the intended values")
+	}
+	return p.out, text, nil
+}
+
+// apply sorts edits in place, and makes them.
+func apply(text []byte, edits []edit) ([]byte, error) {
+	slices.SortStableFunc(edits, func(a, b edit) int { return a.start - b.start })
+	size := len(text)
+	for _, e := range edits {
+		size += len(e.text)
+	}
+	out, at := make([]byte, 0, size), 0
+	for _, e := range edits {
+		if e.start < at || e.end < e.start || e.end > len(text) {
+			return nil, errors.New("two changes overlap")
+		}
+		out = append(append(out, text[at:e.start]...), e.text...)
+		at = e.end
+	}
+	return append(out, text[at:]...), nil
+}

@@ -1,0 +1,92 @@
+package splice
+
+import "go.yaml.in/yaml/v3"
+
+// maxMerged bounds the mappings that one look-up searches through merge keys.
+const maxMerged = 64
+
+// String makes a string scalar.
+func String(value string) *yaml.Node {
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value}
+}
+
+// Mapping makes a mapping of strings from keys and values in turn.
+func Mapping(pairs ...string) *yaml.Node {
+	mapping := &yaml.Node{Kind: yaml.MappingNode}
+	for _, s := range pairs {
+		mapping.Content = append(mapping.Content, String(s))
+	}
+	return mapping
+}
+
+// Copy makes a new node, fit to go into any File, from one that holds no alias.
+func Copy(n *yaml.Node) *yaml.Node {
+	made := &yaml.Node{Kind: n.Kind, Tag: n.Tag, Value: n.Value}
+	for _, child := range n.Content {
+		made.Content = append(made.Content, Copy(child))
+	}
+	return made
+}
+
+// IsNew says whether a node was made rather than parsed.
+func IsNew(n *yaml.Node) bool { return n.Line == 0 }
+
+// Resolve follows an alias to its anchor.
+func Resolve(n *yaml.Node) *yaml.Node {
+	if n != nil && n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+// Get returns the value below a path of keys, or nil. As in Kubernetes, the
+// last of duplicate keys wins, and aliases and merge keys are followed.
+func Get(n *yaml.Node, path ...string) *yaml.Node {
+	for _, key := range path {
+		room := maxMerged
+		n = lookUp(Resolve(n), key, &room)
+	}
+	return Resolve(n)
+}
+
+func lookUp(mapping *yaml.Node, key string, room *int) *yaml.Node {
+	if *room--; *room < 0 || mapping == nil || mapping.Kind != yaml.MappingNode {
+		return nil
+	}
+	var merged *yaml.Node
+	for n := len(mapping.Content) - 2; n >= 0; n -= 2 {
+		if k := mapping.Content[n]; k.Value == key {
+			return mapping.Content[n+1]
+		} else if k.Tag == "!!merge" {
+			merged = Resolve(mapping.Content[n+1])
+		}
+	}
+	if merged == nil || merged.Kind != yaml.SequenceNode {
+		return lookUp(merged, key, room)
+	}
+	for _, source := range merged.Content[:min(len(merged.Content), maxMerged)] {
+		if value := lookUp(Resolve(source), key, room); value != nil {
+			return value
+		}
+	}
+	return nil
+}
+
+// Text returns the scalar below a path of keys, or "" if it is absent or null.
+func Text(n *yaml.Node, path ...string) string {
+	if n = Get(n, path...); n != nil && n.Kind == yaml.ScalarNode && n.Tag != "!!null" {
+		return n.Value
+	}
+	return ""
+}
+
+// Items returns the items of the list below a path of keys, which may be aliases.
+func Items(n *yaml.Node, path ...string) []*yaml.Node {
+	if n = Get(n, path...); n != nil && n.Kind == yaml.SequenceNode {
+		return n.Content
+	}
+	return nil
+}
+
+// IsMapping says whether n is there, and a mapping.
+func IsMapping(n *yaml.Node) bool { return n != nil && n.Kind == yaml.MappingNode }

@@ -1,0 +1,162 @@
+package splice
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// planner turns a File's changes into ranges of its text.
+type planner struct {
+	*File
+	out    []edit
+	values map[*yaml.Node]string // what edited scalars must come to hold
+}
+
+// plan takes children first, so that of two additions at one offset the inner comes first.
+func (p *planner) plan(n *yaml.Node, inFlow bool) error {
+	if edits := p.edits[n]; edits != nil {
+		return p.editScalar(n, edits)
+	}
+	inFlow = inFlow || n.Style&yaml.FlowStyle != 0
+	original := p.content(n)
+	for at, was := range original {
+		now := n.Content[at]
+		switch {
+		case now == was:
+			if err := p.plan(now, inFlow); err != nil {
+				return err
+			}
+		case was.Kind != yaml.ScalarNode && was.Kind != yaml.AliasNode:
+			return fmt.Errorf("line %d holds a mapping or list where another type belongs", p.line(was))
+		case was.Anchor != "":
+			return fmt.Errorf("the value on line %d cannot be set, since other values share its anchor %q", p.line(was), was.Anchor)
+		case isEmpty(was):
+			p.out = append(p.out, edit{p.offset(was), p.end(was), " " + p.flow(now)})
+		default:
+			p.out = append(p.out, edit{p.offset(was), p.end(was), p.flow(now)})
+		}
+	}
+	switch added := n.Content[len(original):]; {
+	case len(added) == 0:
+	case inFlow:
+		p.addFlow(n, original, added)
+	default:
+		p.addBlock(n, original, added)
+	}
+	return nil
+}
+
+func (p *planner) line(n *yaml.Node) int { return 1 + bytes.Count(p.text[:p.offset(n)], []byte("\n")) }
+
+func (p *planner) editScalar(n *yaml.Node, edits []edit) error {
+	value, err := apply([]byte(n.Value), edits)
+	if err != nil {
+		return fmt.Errorf("on line %d: %w", p.line(n), err)
+	}
+	p.values[n] = string(value)
+	if slices.ContainsFunc(edits, func(e edit) bool { return !fits(n, e) }) {
+		p.out = append(p.out, edit{p.start(n), p.end(n), quote(string(value))})
+		return nil
+	}
+	c := p.cursor(n)
+	for _, e := range edits {
+		if n.Style&yaml.DoubleQuotedStyle != 0 {
+			quoted := quote(e.text)
+			e.text = quoted[1 : len(quoted)-1]
+		} else if n.Style&yaml.SingleQuotedStyle != 0 {
+			e.text = strings.ReplaceAll(e.text, "'", "''")
+		}
+		p.out = append(p.out, edit{c.before(e.start), c.after(e.end), e.text})
+	}
+	return nil
+}
+
+// fits says whether a scalar's style can hold an edit's text.
+func fits(n *yaml.Node, e edit) bool {
+	switch {
+	case n.Style&yaml.DoubleQuotedStyle != 0:
+		return true
+	case n.Style&(yaml.SingleQuotedStyle|blockScalar) != 0:
+		return e.text != "" && e.text == strings.TrimSpace(e.text) && !strings.ContainsFunc(e.text, needsEscape)
+	}
+	return isPlain(e.text)
+}
+
+// addFlow adds after the last entry, on lines of their own if that has one.
+func (p *planner) addFlow(n *yaml.Node, original, added []*yaml.Node) {
+	step := entrySize(n)
+	at, gap := p.start(n)+1, " "
+	if len(original) > 0 {
+		at = p.end(original[len(original)-1])
+		before := p.text[:p.offset(original[len(original)-step])]
+		if indent := before[bytes.LastIndexByte(before, '\n')+1:]; len(bytes.Trim(indent, " \t")) == 0 {
+			gap = p.newline() + string(indent)
+		}
+	}
+	var text strings.Builder
+	for entry := range slices.Chunk(added, step) {
+		if len(original) > 0 || text.Len() > 0 {
+			text.WriteString("," + gap)
+		}
+		text.WriteString(p.flowEntry(entry))
+	}
+	p.out = append(p.out, edit{at, at, text.String()})
+}
+
+// addBlock adds lines after the collection's last one.
+func (p *planner) addBlock(n *yaml.Node, original, added []*yaml.Node) {
+	last := original[len(original)-1]
+	for len(p.content(last)) > 0 && last.Style&yaml.FlowStyle == 0 {
+		last = p.content(last)[len(p.content(last))-1]
+	}
+	at := p.lineEnd(p.end(last))
+	if last.Style&blockScalar != 0 {
+		at = p.endBlockScalar(last, at)
+	}
+	column := original[0].Column
+	if n.Kind == yaml.SequenceNode {
+		dash := p.start(n)
+		column = dash - bytes.LastIndexAny(p.text[:dash], "\r\n")
+	}
+	var text strings.Builder
+	p.block(&text, &yaml.Node{Kind: n.Kind, Content: added}, p.newline()+strings.Repeat(" ", column-1), false)
+	p.out = append(p.out, edit{at, at, text.String()})
+}
+
+// endBlockScalar passes the blank lines that belong to a block scalar. One that
+// ends the file with no line break would gain one, and so is told to strip it.
+func (p *planner) endBlockScalar(n *yaml.Node, at int) int {
+	for next := p.nextLine(at); next < len(p.text) && len(bytes.TrimSpace(p.text[next:p.lineEnd(next)])) == 0; next = p.nextLine(at) {
+		at = p.lineEnd(next)
+	}
+	start := p.start(n) + 1
+	header := p.text[start:]
+	header = header[:len(header)-len(bytes.TrimLeft(header, "+-123456789"))]
+	strip := edit{start, start + len(header), strings.Trim(string(header), "+-") + "-"}
+	if at == len(p.text) && !strings.HasSuffix(n.Value, "\n") && !slices.Contains(p.out, strip) {
+		p.out = append(p.out, strip)
+	}
+	return at
+}
+
+func (p *planner) newline() string {
+	if bytes.HasPrefix(p.text[p.lineEnd(0):], []byte("\r\n")) {
+		return "\r\n"
+	}
+	return "\n"
+}
+
+// same compares the tree as it was meant to become with what the new text parses to.
+func (p *planner) same(want, got *yaml.Node) bool {
+	value, edited := p.values[want]
+	if !edited {
+		value = want.Value
+	}
+	return want.Kind == got.Kind && value == got.Value && want.Anchor == got.Anchor &&
+		(want.Kind != yaml.ScalarNode || want.Tag == got.Tag) &&
+		slices.EqualFunc(want.Content, got.Content, p.same)
+}

@@ -1,0 +1,216 @@
+package scan
+
+import (
+	"iter"
+	"regexp"
+	"strings"
+
+	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/ref"
+)
+
+// maxReference is longer than any valid reference: a name, a tag and a digest.
+const maxReference = 512
+
+// token is a word of a value that may be a reference or a URL.
+type token struct {
+	start, end int
+	key        string // the word that it is assigned to, as in key=word, "key": "word" or --key word
+	templated  bool   // a variable or a wildcard adjoins it
+}
+
+func isWordByte(c byte) bool {
+	return c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || c >= '-' && c <= ':' || c == '_' || c == '@' || c == '+' || c >= 0x80
+}
+
+// tokens yields the words that hold a colon or a slash, outside comment lines.
+func tokens(text string) iter.Seq[token] {
+	return func(yield func(token) bool) {
+		previous, previousEnd, lineStart := "", 0, true
+		for at := 0; at < len(text); {
+			c := text[at]
+			switch {
+			case c == '#' && lineStart && strings.Contains(text, "\n"):
+				line, _, _ := strings.Cut(text[at:], "\n")
+				at += len(line)
+				continue
+			case c == '\\' && at+1 < len(text) && strings.IndexByte("nrt", text[at+1]) >= 0:
+				at += 2
+				continue
+			case !isWordByte(c):
+				lineStart = c == '\n' || lineStart && (c == ' ' || c == '\t')
+				at++
+				continue
+			}
+			start := at
+			at, lineStart = wordEnd(text, at), false
+			word := strings.TrimRight(text[start:at], ".:")
+			if strings.ContainsAny(word, ":/") {
+				t := token{start: start, end: start + len(word), key: assignedTo(previous, text[previousEnd:start])}
+				t.templated = start > 0 && strings.IndexByte("$})>*%", text[start-1]) >= 0 || at < len(text) && strings.IndexByte("${<*%", text[at]) >= 0
+				if !yield(t) {
+					return
+				}
+			}
+			if word != "" {
+				previous, previousEnd = word, start+len(word)
+			}
+			if strings.HasPrefix(text[at:], ":-") {
+				at += 2
+			}
+		}
+	}
+}
+
+func wordEnd(text string, at int) int {
+	if isURL(text[at:]) {
+		if length := strings.IndexAny(text[at:], " \t\r\n\"'`<>\\|,;()[]{}$"); length >= 0 {
+			return at + length
+		}
+		return len(text)
+	}
+	// ":-" ends the variable's name in ${IMAGE:-default}.
+	for at++; at < len(text) && isWordByte(text[at]) && !strings.HasPrefix(text[at:], ":-"); {
+		at++
+	}
+	return at
+}
+
+func assignedTo(previous, gap string) string {
+	switch strings.Trim(gap, " \t\"'\\") {
+	case "=", ":", ":-":
+		return previous
+	case "":
+		if previous == "FROM" {
+			return "image"
+		} else if strings.HasPrefix(previous, "-") {
+			return previous
+		}
+	}
+	return ""
+}
+
+// text searches a value that is no document.
+func (s *scanner) text(value Span, at place) {
+	text := value.text()
+	for t := range tokens(text) {
+		if s.full() {
+			return
+		}
+		span, where := value.part(t.start, t.end), at
+		if t.key != "" {
+			where = at.below(t.key)
+		}
+		alone := t.key != "" || t.end-t.start == len(text)
+		switch {
+		case isURL(span.text()):
+			s.url(span, where, t.templated)
+		case t.templated:
+			if namesImage(where.key, where.parent) && strings.Contains(span.text(), "/") {
+				s.report(lock.Unrepointed, text, "a variable or placeholder stands for part of the name", listImages)
+				return
+			}
+		default:
+			s.word(span, where, alone)
+		}
+	}
+}
+
+const listImages = "if the operator uses it, list the whole name under the package's images, and set the field with env, args or defaults"
+
+// word judges one token. It is alone if it is a whole value, or assigned to a key.
+func (s *scanner) word(span Span, at place, alone bool) {
+	image, shape := classify(span.text())
+	if key, rest, _ := strings.Cut(span.text(), ":"); shape == noImage {
+		// As in "4.2:quay.io/org/name:tag".
+		if image, shape = classify(rest); shape != certain || strings.Contains(key, "/") {
+			return
+		}
+		span = span.part(len(key)+1, len(span.text()))
+	}
+	site := Site{Form: Whole, Image: image, Span: withoutScheme(span)}
+	hinted := shape != certain && namesImage(at.key, at.parent)
+	switch shape {
+	case untagged:
+		site.Form = Name
+		if alone && isRegistry(span.text()) && !isAbout(at.key) {
+			s.report(lock.Unrepointed, span.text(), "it looks like an image's name, but has no tag", listImages)
+		}
+	case withPath:
+		if hinted || alone && !namesOther(fold(at.key)) || isVersion(image.Tag) {
+			site.Kind = lock.Found
+		}
+	case oneWord:
+		if hinted || alone && isVersion(image.Tag) && mayHoldImage(fold(at.key)) {
+			site.Kind = lock.Found
+		}
+	default:
+		site.Kind = lock.Found
+	}
+	s.add(site)
+}
+
+// isAbout names the keys that describe an operator, and pull nothing.
+func isAbout(key string) bool { return key == "containerImage" || key == "example" }
+
+// mayHoldImage rules out the keys under which python:3.12 is a runtime or a model, though an image has that name too.
+func mayHoldImage(key string) bool {
+	return !namesOther(key) && !containsAny(key, "version", "runtime", "model", "tag", "label", "dependenc", "package", "plugin")
+}
+
+// shape is how much a word looks like an image by itself.
+type shape int
+
+const (
+	noImage  shape = iota
+	untagged       // org/name or host/name, like label keys and paths
+	oneWord        // name:tag, like host:port and RBAC names
+	withPath       // org/name:tag
+	certain        // host/name:tag, or anything with a digest
+)
+
+var (
+	versionTag = regexp.MustCompile(`^(v?\d+\.\d|latest|stable|v?\d+-[a-z]|alpine)`)
+	apiVersion = regexp.MustCompile(`^[^/]+/v\d+((alpha|beta)\d*)?$`)
+	hostName   = regexp.MustCompile(`^(localhost(:\d+)?|[\w.-]+:\d+|([\w-]+\.)+[A-Za-z]{2,}|\d+(\.\d+){3})$`)
+	// Hosts that name source code, labels and taints, and serve no images.
+	otherHost    = regexp.MustCompile(`^(github\.com|gitlab\.com|bitbucket\.org|(.+\.)?kubernetes\.io)$`)
+	registryHost = regexp.MustCompile(`^(([\w-]+\.)*(quay\.io|docker\.io|[gi]cr\.io|ghcr\.io|nvcr\.io|azurecr\.io|pkg\.dev|ecr\.aws)|(registry|docker|cr|mcr)\.[\w.-]+\.[a-z]+)(:\d+)?(/|$)`)
+)
+
+func isVersion(tag string) bool { return versionTag.MatchString(tag) }
+
+// isRegistry says whether a name starts with a host that is plainly a registry's.
+func isRegistry(name string) bool { return registryHost.MatchString(name) }
+
+func hasHost(name string) bool {
+	host, _, hasPath := strings.Cut(name, "/")
+	return hasPath && (strings.ContainsAny(host, ".:") || host == "localhost")
+}
+
+func classify(word string) (ref.Image, shape) {
+	scheme, name := ref.CutScheme(word)
+	first, _, hasPath := strings.Cut(name, "/")
+	if name == "" || len(name) > maxReference || name[0] == '/' || !strings.Contains(name, "@") &&
+		(strings.HasPrefix(name, "sha256:") || !hasPath && strings.Count(name, ":") != 1 || apiVersion.MatchString(name)) {
+		return ref.Image{}, noImage
+	}
+	image, err := ref.Parse(name)
+	hosted := hasHost(name)
+	switch {
+	case err != nil, hosted && (!hostName.MatchString(first) || otherHost.MatchString(first)),
+		!hosted && image.Host != ref.DockerHub, endsWith(image.Tag, "NoSchedule", "NoExecute"):
+		return ref.Image{}, noImage
+	case isBare(image):
+		return image, untagged
+	case image.Digest != "" || hosted || scheme != "":
+		return image, certain
+	case hasPath:
+		return image, withPath
+	}
+	// A dotted name is a host before its port, and digits alone are a time or an address.
+	if word, _, _ := strings.Cut(name, ":"); word == "localhost" || strings.Contains(word, ".") || strings.Trim(word, "0123456789") == "" {
+		return ref.Image{}, noImage
+	}
+	return image, oneWord
+}
