@@ -1,0 +1,73 @@
+package sandbox
+
+import (
+	"context"
+	"crypto/tls"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+
+	"github.com/distribution/distribution/v3/configuration"
+	"github.com/distribution/distribution/v3/registry/handlers"
+	"github.com/sirupsen/logrus"
+
+	_ "github.com/distribution/distribution/v3/registry/storage/driver/filesystem" // the mirror's storage
+)
+
+// Mirror is a real distribution registry, behind TLS from a CA of its own.
+//
+// Its methods take a name in full, or below Repository. They use a second port,
+// so they need no login, meet no fault and are not counted.
+type Mirror struct {
+	Server
+	Host       string // 127.0.0.1:port
+	Repository string // Host/olm
+	CAFile     string
+	Dir        string // the registry's storage
+
+	t         T
+	authority *authority
+	backDoor  string
+}
+
+func newMirror(t T, caFile string) *Mirror {
+	t.Helper()
+	front, back := listen(t), listen(t)
+	m := &Mirror{
+		Host: front.Addr().String(), Repository: front.Addr().String() + "/olm", CAFile: caFile, Dir: t.TempDir(),
+		t: t, authority: newAuthority(t, "Sandbox Mirror CA", caFile), backDoor: back.Addr().String(),
+	}
+	// distribution logs every request to logrus's global logger, and offers no other.
+	logrus.SetOutput(io.Discard)
+	logrus.SetLevel(logrus.PanicLevel)
+	config := &configuration.Configuration{Storage: configuration.Storage{
+		"filesystem":  {"rootdirectory": m.Dir},
+		"delete":      {"enabled": true},
+		"maintenance": {"uploadpurging": map[any]any{"enabled": false}},
+	}}
+	config.Catalog.MaxEntries = 1000
+	registry := handlers.NewApp(context.Background(), config)
+	m.handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !m.demanded().admits(r.Header.Get("Authorization")) {
+			w.Header().Set("WWW-Authenticate", `Basic realm="mirror"`)
+			registryError(w, http.StatusUnauthorized, "UNAUTHORIZED")
+			return
+		}
+		registry.ServeHTTP(w, r)
+	})
+	secure, err := m.authority.serverConfig("127.0.0.1")
+	check(t, err)
+	start(t, tls.NewListener(front, secure), m.serve)
+	start(t, back, registry.ServeHTTP)
+	return m
+}
+
+// RequireLogin makes the mirror answer 401 to any other login. Sandbox.LogIn gives it to the client.
+func (m *Mirror) RequireLogin(login Login) { m.setLogin(login) }
+
+// Empty removes everything from the mirror.
+func (m *Mirror) Empty() {
+	m.t.Helper()
+	check(m.t, os.RemoveAll(filepath.Join(m.Dir, "docker")))
+}
