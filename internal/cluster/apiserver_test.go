@@ -24,9 +24,10 @@ import (
 
 // apiServer runs policies through the API server's own compiler, cost limits and patcher.
 type apiServer struct {
-	scheme   *runtime.Scheme
-	policies []admissionv1.MutatingAdmissionPolicy
-	patchers []patch.Patcher
+	scheme    *runtime.Scheme
+	policies  []admissionv1.MutatingAdmissionPolicy
+	patchers  []patch.Patcher
+	compilers []*plugincel.CompositedCompiler
 }
 
 func policiesOf(t testing.TB, l *lock.Lock, c *config.Config) []admissionv1.MutatingAdmissionPolicy {
@@ -54,6 +55,7 @@ func newAPIServer(t testing.TB, policies []admissionv1.MutatingAdmissionPolicy) 
 				t.Fatalf("%s: %v", v.Name, result.Error)
 			}
 		}
+		s.compilers = append(s.compilers, compiler)
 		options.HasPatchTypes = true
 		condition := &patch.JSONPatchCondition{Expression: policy.Spec.Mutations[0].JSONPatch.Expression}
 		s.patchers = append(s.patchers, patch.NewJSONPatcher(compiler.CompileMutatingEvaluator(condition, options, environment.NewExpressions)))
@@ -84,7 +86,7 @@ func (s *apiServer) admit(t testing.TB, object, old runtime.Object, subresource 
 		if !slices.ContainsFunc(s.policies[n].Spec.MatchConstraints.ResourceRules, matches) {
 			continue
 		}
-		object, err = patcher.Patch(t.Context(), patch.Request{
+		object, err = patcher.Patch(s.compilers[n].CreateContext(t.Context()), patch.Request{
 			MatchedResource:  resource,
 			ObjectInterfaces: admission.NewObjectInterfacesFromScheme(s.scheme),
 			VersionedAttributes: &admission.VersionedAttributes{
