@@ -8,6 +8,9 @@ type Recipe struct {
 	Args     []string          `yaml:"args" doc:"Flags to set on the operator's container."`
 	Defaults []Default         `yaml:"defaults" doc:"Defaults to set in the bundle's CRD schemas."`
 	Pin      Pin               `yaml:"pin" enum:"declared,all,none" doc:"Overrides images.pin for this package."`
+
+	Container string `yaml:"container" doc:"The container that env and args are for. Omitted: the operator's own."`
+	NoRecipe  bool   `yaml:"noRecipe" doc:"Leave out the built-in recipe for this package."`
 }
 
 // File is a download to mirror.
@@ -20,5 +23,5 @@ type File struct {
 type Default struct {
 	CRD   string `yaml:"crd" required:"true" doc:"The CRD's name."`
 	Field string `yaml:"field" required:"true" doc:"The field's dotted path, such as spec.image."`
-	Value string `yaml:"value" required:"true" doc:"Its default."`
+	Value string `yaml:"value" required:"true" doc:"Its default: text for a string field, else JSON in quotes."`
 }

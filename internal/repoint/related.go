@@ -8,17 +8,15 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/recatalog/recatalog/internal/lock"
 	"github.com/recatalog/recatalog/internal/ref"
-	"github.com/recatalog/recatalog/internal/scan"
 	"github.com/recatalog/recatalog/internal/scan/splice"
 )
 
 // relate appends to a CSV's relatedImages whatever was copied for it and is not listed.
-func (w *rewriter) relate(file *splice.File, csv *yaml.Node) {
+func (w *rewriter) relate(file *splice.File, csv *yaml.Node) error {
 	spec := splice.Get(csv, "spec")
 	if !splice.IsMapping(spec) {
-		return
+		return nil
 	}
 	names, listed := map[string]bool{}, map[ref.Image]bool{}
 	for _, entry := range splice.Items(spec, "relatedImages") {
@@ -31,10 +29,12 @@ func (w *rewriter) relate(file *splice.File, csv *yaml.Node) {
 		r := &w.bundle.References[n]
 		if pinned := r.Pinned(w.mirror); !listed[pinned] {
 			listed[pinned] = true
-			image := spellWhole(scan.Site{Form: scan.Whole, Kind: lock.Declared, Image: r.Source}, r, w.mirror, w.pin)
-			file.Append(spec, "relatedImages", splice.Mapping("name", freeName(r.Source, names), "image", image.String()))
+			if err := file.Append(spec, "relatedImages", splice.Mapping("name", freeName(r.Source, names), "image", w.declared(r))); err != nil {
+				return err
+			}
 		}
 	}
+	return nil
 }
 
 var notInLabel = regexp.MustCompile(`[^a-z0-9]+`)

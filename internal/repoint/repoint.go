@@ -5,6 +5,7 @@ package repoint
 import (
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/recipe"
 	"github.com/recatalog/recatalog/internal/ref"
 )
 
@@ -44,4 +45,4 @@ type Needs struct {
 }
 
 // CheckRecipe rejects a package entry whose recipe keys no bundle could satisfy.
-func CheckRecipe(c *config.Config, pkg config.Package) error { return nil }
+func CheckRecipe(c *config.Config, pkg config.Package) error { return recipe.Check(c, pkg) }

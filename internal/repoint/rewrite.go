@@ -23,12 +23,17 @@ func (s Subject) Rewrite(files map[string][]byte, b *lock.Bundle) (map[string][]
 	if err != nil {
 		return nil, err
 	}
+	plan, err := s.plan(m.csv)
+	if err != nil {
+		return nil, err
+	}
 	w := s.rewriter(b)
+	w.resolve(plan, m.csv, s.Config.Cluster.PullSecret)
 	used := map[string]bool{m.csvPath: true}
 	w.eachUse(func(_ ref.Image, use *lock.Use) { used[use.File] = true })
 	out := maps.Clone(files)
 	for _, path := range m.paths {
-		if !used[path] {
+		if !used[path] && !w.setsDefaults(m, path) {
 			continue
 		}
 		file, err := m.parse(path)
@@ -43,6 +48,7 @@ func (s Subject) Rewrite(files map[string][]byte, b *lock.Bundle) (map[string][]
 	w.eachUse(func(source ref.Image, use *lock.Use) {
 		use.After = w.written[listing{source, lock.Use{File: use.File, Field: use.Field, Before: use.Before}}]
 	})
+	b.Settings = w.settle()
 	for _, finding := range w.findings {
 		if finding.Bundle = s.Name; !slices.Contains(b.Findings, finding) {
 			b.Findings = append(b.Findings, finding)
@@ -56,7 +62,9 @@ func (s Subject) Rewrite(files map[string][]byte, b *lock.Bundle) (map[string][]
 func (s Subject) RewriteEmbedded(data []byte, b *lock.Bundle) ([]byte, error) {
 	file, err := splice.Parse(data)
 	if err == nil {
-		data, err = s.rewriter(b).rewrite(inCatalog, file)
+		w := s.rewriter(b)
+		w.adopt(b.Settings)
+		data, err = w.rewrite(inCatalog, file)
 	}
 	if err != nil {
 		return nil, fault.Advise(fmt.Errorf("the catalog's copy of a manifest cannot be rewritten: %w", err), skipBundle)
@@ -71,6 +79,9 @@ type rewriter struct {
 	images    map[ref.Image]*lock.Reference
 	downloads map[string]string // old URL to new
 
+	settings []lock.Setting
+	outcomes map[lock.Setting]error // nil for one that was made
+
 	written  map[listing]string
 	findings []lock.Finding
 }
@@ -79,6 +90,7 @@ func (s Subject) rewriter(b *lock.Bundle) *rewriter {
 	w := &rewriter{
 		bundle: b, mirror: s.Config.Layout().PullAs, pin: s.Config.Images.Pin,
 		images: map[ref.Image]*lock.Reference{}, downloads: map[string]string{}, written: map[listing]string{},
+		outcomes: map[lock.Setting]error{},
 	}
 	for n := range b.References {
 		w.images[b.References[n].Source] = &b.References[n]
@@ -103,6 +115,10 @@ func (w *rewriter) eachUse(visit func(source ref.Image, use *lock.Use)) {
 }
 
 func (w *rewriter) rewrite(path string, file *splice.File) ([]byte, error) {
+	// Settings go first: the search passes over what they have replaced.
+	for _, doc := range file.Docs {
+		w.apply(file, doc)
+	}
 	found, err := scan.Find(file)
 	if err != nil {
 		return nil, err
@@ -119,8 +135,13 @@ func (w *rewriter) rewrite(path string, file *splice.File) ([]byte, error) {
 		}
 	}
 	for _, doc := range file.Docs {
-		if scan.IsCSV(doc) {
-			w.relate(file, doc)
+		if !scan.IsCSV(doc) {
+			continue
+		}
+		if err := w.relate(file, doc); err != nil {
+			w.findings = append(w.findings, lock.Finding{
+				Kind: lock.Invalid, File: path, Field: "spec.relatedImages", Why: "it cannot be added to: " + err.Error(), Next: "tell the operator's authors",
+			})
 		}
 	}
 	return file.Bytes()

@@ -22,8 +22,12 @@ func (s Subject) Survey(files map[string][]byte, embedded [][]byte) (*Needs, err
 	if err != nil {
 		return nil, err
 	}
+	plan, err := s.plan(m.csv)
+	if err != nil {
+		return nil, err
+	}
 	v := &survey{
-		pin:    s.Config.Images.Pin,
+		pin: plan.Pin, findings: plan.Findings,
 		images: map[ref.Image]*Need{}, files: map[string]*FileNeed{}, listed: map[listing]bool{}, named: map[string]bool{},
 	}
 	for _, path := range m.paths {
@@ -41,6 +45,12 @@ func (s Subject) Survey(files map[string][]byte, embedded [][]byte) (*Needs, err
 		if err := v.read(inCatalog, file, err); err != nil {
 			return nil, err
 		}
+	}
+	for _, image := range plan.Images {
+		v.image(image.Image, image.Kind, image.Unpinned, image.Use)
+	}
+	for _, file := range plan.Files {
+		v.file(file.URL, file.SHA256, file.Kind, file.Use)
 	}
 	return v.needs(s.Name, m.install()), nil
 }

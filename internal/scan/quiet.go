@@ -119,7 +119,7 @@ func (o *outline) quietValue(value string, continued bool) bool {
 	case "type", "format", "required", "enum", "rule", "message":
 		return true
 	case "default":
-		return len(o.keys) < 2 || !mentions(o.keys[len(o.keys)-2].name) && o.keys[len(o.keys)-2].name != "name"
+		return len(o.keys) < 2 || !mentions(o.keys[len(o.keys)-2].name)
 	}
 	return !mentions(key)
 }

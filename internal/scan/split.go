@@ -41,7 +41,7 @@ func mappingFields(n *yaml.Node, at place) (fields []field) {
 		key := n.Content[k].Value
 		relevant = mentions(key) || key == "tag" || key == "version" && at.key == "spec" && at.nesting > 0
 	}
-	if !relevant || splice.Text(n, "type") != "" && isSchema(n) {
+	if !relevant || isSchema(n) {
 		return nil
 	}
 	for pair := range slices.Chunk(n.Content, 2) {
@@ -126,7 +126,7 @@ func (s *scanner) joinFields(fields []field, at place) outer {
 	for _, repositories := range []bool{false, true} {
 		for n := range fields {
 			f := &fields[n]
-			if key := fold(f.key); endsWith(key, "repository", "repo") == repositories && !s.taken[f.value.node] && s.roles[f.value.node] == 0 {
+			if key := fold(f.key); endsWith(key, "repository", "repo") == repositories && !s.taken[f.value.node] && s.roles[f.value.node] != imageField {
 				s.within(f, func() { s.joinName(f, key, group, at) })
 			}
 		}
@@ -172,11 +172,15 @@ func partsOf(f *field, key string, group siblings, at place) (parts, bool) {
 		if !strings.Contains(f.text(), ":") && !(strings.Contains(f.text(), "/") && stem != "") {
 			stems = append(stems, "image", "") // one registry may serve several short names
 		}
-		p.registry = group.find(stems, []string{"registry", "hub", "repository", "repo"}, func(s string) bool { return s != f.text() && isPrefix(s) })
+		prefixes := []string{"registry"}
+		if (containsAny(key, "image", "img") || endsWith(fold(at.key), "image")) && !strings.Contains(f.text(), ":") {
+			prefixes = append(prefixes, "hub", "repository", "repo")
+		}
+		p.registry = group.find(stems, prefixes, func(s string) bool { return s != f.text() && isPrefix(s) })
 		p.project = group.find(stems, []string{"registrynamespace", "imagenamespace", "project", "organization", "org"}, pathText.MatchString)
 	}
 	switch {
-	case namesOther(key) || isAbout(f.key) && p.tag == nil:
+	case namesOther(key) || endsWith(stem, "tag", "registry") || isAbout(f.key) && p.tag == nil:
 		return p, false
 	case containsAny(suffix, "image", "img"):
 		return p, true
@@ -217,7 +221,9 @@ func (s *scanner) joinName(f *field, key string, group siblings, at place) {
 		return
 	}
 	alone, shape := classify(f.text())
-	switch {
+	switch role := s.roles[f.value.node]; {
+	case role != 0 && (role != relatedEnv || p.tag == nil || shape != untagged):
+		return
 	case p.registry != nil:
 	case shape == untagged:
 	case shape == noImage && pathText.MatchString(f.text()) && !strings.ContainsAny(f.text(), "./") && endsWith(key, "image", "repository") && !isFiller(f.text()):
@@ -250,8 +256,10 @@ func (s *scanner) joinName(f *field, key string, group siblings, at place) {
 	default:
 		s.add(Site{Form: Name, Kind: lock.Partial, Image: image, Span: withoutScheme(f.value)})
 	}
-	if p.registry != nil {
-		s.taken[p.registry.value.node] = true
+	for _, part := range []*field{p.registry, p.project, p.tag, p.digest} {
+		if part != nil {
+			s.taken[part.value.node] = true
+		}
 	}
 	if why == "" {
 		return

@@ -47,7 +47,7 @@ func tokens(text string) iter.Seq[token] {
 			word := strings.TrimRight(text[start:at], ".:")
 			if strings.ContainsAny(word, ":/") {
 				t := token{start: start, end: start + len(word), key: assignedTo(previous, text[previousEnd:start])}
-				t.templated = start > 0 && strings.IndexByte("$})>*%", text[start-1]) >= 0 || at < len(text) && strings.IndexByte("${<*%", text[at]) >= 0
+				t.templated = isTemplated(text[:start], word, text[at:])
 				if !yield(t) {
 					return
 				}
@@ -60,6 +60,13 @@ func tokens(text string) iter.Seq[token] {
 			}
 		}
 	}
+}
+
+func isTemplated(before, word, after string) bool {
+	if endsWith(before, "$", "}", "*", "%") || endsWith(before, ")", ">") && strings.IndexByte("/:.-", word[0]) >= 0 {
+		return true
+	}
+	return after != "" && strings.IndexByte("${<*%", after[0]) >= 0 && !strings.HasPrefix(after, "</") && !strings.HasPrefix(after, "<br")
 }
 
 func wordEnd(text string, at int) int {

@@ -22,7 +22,7 @@ func (s *scanner) url(span Span, at place, templated bool) {
 	tarball := at.key == "url" && at.parent == "httpSource" && at.grandparent == "crdTarball" ||
 		archive && (strings.Contains(path.Base(file), "crd") || strings.Contains(file, "/crds/") || strings.Contains(keys, "crd"))
 	download := archive || isDownload(file) || isDownload(parsed.RawQuery) ||
-		strings.Contains(keys, "repo") && containsAny(keys+parsed.Host+file, "chart", "helm") && !strings.HasSuffix(file, ".git")
+		strings.Contains(keys, "repo") && containsAny(keys+parsed.Host+file, "chart", "helm") && !strings.HasSuffix(file, ".git") && parsed.Host != "github.com"
 	site := Site{Form: URL, Span: span}
 	switch {
 	case templated:

@@ -96,33 +96,43 @@ func (f *File) Replace(scalar *yaml.Node, start, end int, text string) {
 	}
 }
 
-// Set gives a mapping's key a value. What it replaces must be a scalar or an alias.
-func (f *File) Set(mapping *yaml.Node, key string, value *yaml.Node) {
-	f.remember(mapping)
+// Set gives a mapping's key a value.
+func (f *File) Set(mapping *yaml.Node, key string, value *yaml.Node) error {
 	for n := len(mapping.Content) - 2; n >= 0; n -= 2 {
 		if mapping.Content[n].Value == key {
-			mapping.Content[n+1] = value
-			return
+			return f.SetItem(mapping, n+1, value)
 		}
 	}
+	f.remember(mapping)
 	mapping.Content = append(mapping.Content, String(key), value)
+	return nil
 }
 
-// SetItem replaces a scalar in a list.
-func (f *File) SetItem(list *yaml.Node, index int, value *yaml.Node) {
-	f.remember(list)
-	list.Content[index] = value
+// SetItem replaces one node of a collection: an alias, or a scalar that no alias shares.
+func (f *File) SetItem(collection *yaml.Node, index int, value *yaml.Node) error {
+	switch was := collection.Content[index]; {
+	case !IsNew(was) && (was.Kind == yaml.MappingNode || was.Kind == yaml.SequenceNode):
+		return errors.New("a mapping or list stands where another type belongs")
+	case was.Anchor != "":
+		return fmt.Errorf("other values share its anchor %q", was.Anchor)
+	}
+	f.remember(collection)
+	collection.Content[index] = value
+	return nil
 }
 
 // Append adds an item to the list under a mapping's key, making the list if there is none.
-func (f *File) Append(mapping *yaml.Node, key string, item *yaml.Node) {
+func (f *File) Append(mapping *yaml.Node, key string, item *yaml.Node) error {
 	list := Get(mapping, key)
 	if list == nil || list.Kind != yaml.SequenceNode {
 		list = &yaml.Node{Kind: yaml.SequenceNode}
-		f.Set(mapping, key, list)
+		if err := f.Set(mapping, key, list); err != nil {
+			return err
+		}
 	}
 	f.remember(list)
 	list.Content = append(list.Content, item)
+	return nil
 }
 
 func (f *File) remember(collection *yaml.Node) {
@@ -168,7 +178,7 @@ func (f *File) commit() ([]edit, []byte, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("the changed text does not parse: %w", err)
 	}
-	if after.isJSON != f.isJSON && f.isJSON || !slices.EqualFunc(f.Docs, after.Docs, p.same) {
+	if f.isJSON && !after.isJSON || !slices.EqualFunc(f.Docs, after.Docs, p.same) {
 		return nil, nil, errors.New("the changed text differs in more than the intended values")
 	}
 	return p.out, text, nil

@@ -30,10 +30,6 @@ func (p *planner) plan(n *yaml.Node, inFlow bool) error {
 			if err := p.plan(now, inFlow); err != nil {
 				return err
 			}
-		case was.Kind != yaml.ScalarNode && was.Kind != yaml.AliasNode:
-			return fmt.Errorf("line %d holds a mapping or list where another type belongs", p.line(was))
-		case was.Anchor != "":
-			return fmt.Errorf("the value on line %d cannot be set, since other values share its anchor %q", p.line(was), was.Anchor)
 		case isEmpty(was):
 			p.out = append(p.out, edit{p.offset(was), p.end(was), " " + p.flow(now)})
 		default:

@@ -1,0 +1,68 @@
+// Package recipe works out what an operator needs beyond its bundle, from the
+// built-in recipes and the package's entry in the config.
+package recipe
+
+import (
+	"bytes"
+	"embed"
+	"fmt"
+
+	"github.com/blang/semver/v4"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/recatalog/recatalog/internal/config"
+)
+
+//go:embed builtin/*.yaml
+var builtins embed.FS
+
+// section is the part of a built-in recipe for one range of versions.
+type section struct {
+	Versions      string `yaml:"versions"`
+	config.Recipe `yaml:",inline"`
+	Warnings      []warning `yaml:"warnings"`
+}
+
+// warning is a known trap that no setting can remove.
+type warning struct {
+	When condition `yaml:"when"`
+	Why  string    `yaml:"why"`
+	Next string    `yaml:"next"`
+}
+
+type condition string
+
+const (
+	always           condition = "always"
+	mirrorHasPort    condition = "mirrorHasPort"
+	operatorHasNoTag condition = "operatorHasNoTag"
+	clusterHasProxy  condition = "clusterHasProxy"
+)
+
+// sections reads the parts of a package's built-in recipe that fit a version.
+func sections(pkg string, version semver.Version) ([]section, error) {
+	all, err := readBuiltin(pkg)
+	if err != nil {
+		return nil, fmt.Errorf("the built-in recipe for %s is faulty: %w", pkg, err)
+	}
+	var fitting []section
+	for _, s := range all {
+		fits, err := semver.ParseRange(s.Versions)
+		if err != nil {
+			return nil, fmt.Errorf("the built-in recipe for %s is faulty: versions %q: %w", pkg, s.Versions, err)
+		}
+		if fits(version) {
+			fitting = append(fitting, s)
+		}
+	}
+	return fitting, nil
+}
+
+func readBuiltin(pkg string) (all []section, err error) {
+	if text, absent := builtins.ReadFile("builtin/" + pkg + ".yaml"); absent == nil {
+		decoder := yaml.NewDecoder(bytes.NewReader(text))
+		decoder.KnownFields(true)
+		err = decoder.Decode(&all)
+	}
+	return all, err
+}
