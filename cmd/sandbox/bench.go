@@ -1,0 +1,165 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/recatalog/recatalog/internal/sandbox"
+)
+
+const (
+	megabyte = 1e6
+	mebibyte = 1 << 20
+)
+
+type bench struct {
+	binary string
+	cases  []string
+	peers  []string
+
+	packages, versions           int
+	scalePackages, scaleVersions int
+	layerMB, bigLayerMB          float64
+
+	out, progress io.Writer
+}
+
+func benchCommand() *cobra.Command {
+	var b bench
+	command := &cobra.Command{
+		Use: "bench", Short: "Measure recatalog beside crane and skopeo, and at scale", Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) (err error) {
+			if b.binary, err = findBinary(b.binary); err != nil {
+				return err
+			}
+			b.out, b.progress = command.OutOrStdout(), command.ErrOrStderr()
+			return b.run(command.Context())
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&b.binary, "binary", "bin/recatalog", "the recatalog to measure")
+	flags.StringSliceVar(&b.cases, "cases", benchCases(), "the cases to run; opm also runs scale")
+	flags.StringSliceVar(&b.peers, "peers", []string{"crane", "skopeo"}, "speed: the tools to compare with")
+	flags.IntVar(&b.packages, "packages", 20, "speed: packages")
+	flags.IntVar(&b.versions, "versions", 3, "speed: versions of each")
+	flags.Float64Var(&b.layerMB, "layer-mb", 2, "speed: an image's own layer; the shared base is four times that")
+	flags.Float64Var(&b.bigLayerMB, "big-layer-mb", 256, "layers: the size of each of four layers")
+	flags.IntVar(&b.scalePackages, "scale-packages", 400, "scale: packages; a tenth of them is run first")
+	flags.IntVar(&b.scaleVersions, "scale-versions", 15, "scale: versions of each")
+	return command
+}
+
+func benchCases() []string { return []string{"speed", "layers", "scale", "opm"} }
+
+func (b bench) run(ctx context.Context) error {
+	if err := b.check(); err != nil {
+		return err
+	}
+	fmt.Fprintf(b.out, "%s/%s, %d CPUs, shared by the tool and the sandbox's servers.\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
+	if b.wants("speed") {
+		if err := within(func(t *scope) { b.speed(ctx, t) }); err != nil {
+			return err
+		}
+	}
+	if b.wants("layers") {
+		if err := within(func(t *scope) { b.layers(ctx, t) }); err != nil {
+			return err
+		}
+	}
+	if b.wants("scale") || b.wants("opm") {
+		return b.scale(ctx)
+	}
+	return nil
+}
+
+func (b bench) wants(name string) bool { return slices.Contains(b.cases, name) }
+
+// check finds what is amiss before minutes are spent.
+func (b bench) check() error {
+	for _, name := range b.cases {
+		if !slices.Contains(benchCases(), name) {
+			return fmt.Errorf("there is no case %q: choose from %s", name, strings.Join(benchCases(), ", "))
+		}
+	}
+	if min(b.packages, b.versions, b.scalePackages, b.scaleVersions) < 1 || min(b.layerMB, b.bigLayerMB) <= 0 {
+		return errors.New("every count and size must be above zero")
+	}
+	for _, peer := range b.peers {
+		if peerArgs(peer, "", "") == nil {
+			return fmt.Errorf("there is no peer %q: choose from crane, skopeo", peer)
+		}
+		if _, err := exec.LookPath(peer); err != nil && b.wants("speed") {
+			return fmt.Errorf("%s is not on PATH: install it, or leave it out of --peers", peer)
+		}
+	}
+	if _, err := exec.LookPath("opm"); err != nil && b.wants("opm") {
+		return errors.New("opm is not on PATH: install it, or leave it out of --cases")
+	}
+	return nil
+}
+
+// rebuild measures a signed run on a new workspace.
+func (b bench) rebuild(ctx context.Context, t *scope, s *sandbox.Sandbox) usage {
+	run := exec.CommandContext(ctx, b.binary, "run", "--config", s.Config("versions: all"), "--workspace", t.TempDir())
+	run.Dir, run.Env = s.Dir, s.Env()
+	used, err := measure(run)
+	t.check(err)
+	return used
+}
+
+// mustPublish keeps a run that left work undone from counting as fast.
+func mustPublish(t *scope, s *sandbox.Sandbox, bundles int) {
+	published := s.Mirror.Catalog(sandbox.Published).Bundles
+	if len(published) != bundles {
+		t.Fatalf("recatalog published %d of %d bundles", len(published), bundles)
+	}
+	for _, b := range published {
+		mustHold(t, s, b.Image)
+		for _, related := range b.RelatedImages {
+			mustHold(t, s, related.Image)
+		}
+	}
+}
+
+func mustHold(t *scope, s *sandbox.Sandbox, image string) {
+	if !strings.HasPrefix(image, s.Mirror.Repository+"/") || s.Mirror.Digest(image) == "" {
+		t.Fatalf("%s is not in the mirror", image)
+	}
+}
+
+func (b bench) layers(ctx context.Context, t *scope) {
+	const count = 4
+	fmt.Fprintln(b.progress, "layers: building the world")
+	s := sandbox.New(t)
+	operator := sandbox.Operator{Package: "heavy", Version: "1.0.0", Image: "quay.io/heavy/operator:v1"}
+	s.Upstream.PutImage(operator.Image, sandbox.Image{
+		Platforms: []string{"linux/amd64"},
+		Layers:    slices.Repeat([]sandbox.Layer{{Size: int64(b.bigLayerMB * megabyte)}}, count),
+	})
+	s.Upstream.PutCatalog(sandbox.CatalogImage, sandbox.Catalog{Bundles: []sandbox.Bundle{s.Upstream.PutOperator(operator)}})
+	used := b.rebuild(ctx, t, s)
+	mustPublish(t, s, 1)
+	b.table("Large layers", "Layers", "Downloaded", "Time", "Peak RSS")
+	b.row(fmt.Sprintf("%d of %g MB", count, b.bigLayerMB), megabytes(s.Upstream.Stats().BlobBytes), seconds(used.wall), used.memory())
+}
+
+func (b bench) table(title string, columns ...string) {
+	fmt.Fprintf(b.out, "\n## %s\n\n", title)
+	b.row(columns...)
+	b.row(slices.Repeat([]string{"---"}, len(columns))...)
+}
+
+func (b bench) row(cells ...string) { fmt.Fprintf(b.out, "| %s |\n", strings.Join(cells, " | ")) }
+
+func megabytes(n int64) string { return fmt.Sprintf("%.0f MB", float64(n)/megabyte) }
+
+func seconds(d time.Duration) string { return fmt.Sprintf("%.1f s", d.Seconds()) }

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+)
+
+// usage is what a process cost.
+type usage struct {
+	wall, cpu time.Duration
+	peakRSS   int64 // 0 where there is no /proc
+}
+
+func (u usage) memory() string {
+	if u.peakRSS == 0 {
+		return "not measured"
+	}
+	return fmt.Sprintf("%d MiB", u.peakRSS/mebibyte)
+}
+
+// measure runs a command to its end. It samples the kernel's high-water mark,
+// since the one in rusage starts from the parent's, and this process is large.
+func measure(command *exec.Cmd) (usage, error) {
+	var output bytes.Buffer
+	command.Stdout, command.Stderr = &output, &output
+	start := time.Now()
+	if err := command.Start(); err != nil {
+		return usage{}, err
+	}
+	done := make(chan error)
+	go func() { done <- command.Wait() }()
+	var used usage
+	for sample := time.Tick(20 * time.Millisecond); ; {
+		select {
+		case <-sample:
+			used.peakRSS = max(used.peakRSS, peakRSS(command.Process.Pid))
+		case err := <-done:
+			if err != nil {
+				const tail = 4000
+				return usage{}, fmt.Errorf("%s: %w\n%s", filepath.Base(command.Path), err, output.Bytes()[max(0, output.Len()-tail):])
+			}
+			used.wall, used.cpu = time.Since(start), command.ProcessState.UserTime()+command.ProcessState.SystemTime()
+			return used, nil
+		}
+	}
+}
+
+func peakRSS(pid int) int64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // absent off Linux, and once the process ends
+	_, field, _ := bytes.Cut(status, []byte("VmHWM:"))
+	var kibibytes int64
+	_, _ = fmt.Sscan(string(field), &kibibytes)
+	return kibibytes << 10
+}

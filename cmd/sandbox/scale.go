@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/recatalog/recatalog/internal/sandbox"
+)
+
+// scale rebuilds a tenth of a large catalog and then the whole, with no limit on the link.
+func (b bench) scale(ctx context.Context) error {
+	columns := []string{"Packages", "Bundles", "Manifests", "Time", "recatalog's CPU", "Peak RSS", "With no change"}
+	if b.wants("opm") {
+		columns = append(columns, "`opm serve` answers after")
+	}
+	b.table("Scale", columns...)
+	for _, packages := range slices.Compact([]int{max(1, b.scalePackages/10), b.scalePackages}) {
+		err := within(func(t *scope) {
+			fmt.Fprintf(b.progress, "scale: building a world of %d packages\n", packages)
+			s, bundles := sandbox.New(t), packages*b.scaleVersions
+			size := b.putScaleWorld(ctx, t, s, packages)
+			fmt.Fprintln(b.progress, "scale: running recatalog")
+			first, again := b.rebuild(ctx, t, s), b.rebuild(ctx, t, s)
+			mustPublish(t, s, bundles)
+			cells := []string{strconv.Itoa(packages), strconv.Itoa(bundles), megabytes(size), seconds(first.wall), seconds(first.cpu), first.memory(), seconds(again.wall)}
+			if b.wants("opm") {
+				cells = append(cells, seconds(timeToServe(ctx, t, s.Mirror.Configs(sandbox.Published).Write(t, t.TempDir()))))
+			}
+			b.row(cells...)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// putScaleWorld returns the size of all bundles' files. Images are tiny: each bundle has
+// one of its own and one that its package shares, on one platform.
+func (b bench) putScaleWorld(ctx context.Context, t *scope, s *sandbox.Sandbox, packages int) (size int64) {
+	tiny := sandbox.Image{Platforms: []string{"linux/amd64"}}
+	var bundles []sandbox.Bundle
+	for p := range packages {
+		t.check(ctx.Err())
+		operand := fmt.Sprintf("ghcr.io/%s/operand:v1", release(p, 0).Package)
+		s.Upstream.PutImage(operand, tiny)
+		for v := range b.scaleVersions {
+			operator := release(p, v)
+			operator.Related = []string{operand}
+			s.Upstream.PutImage(operator.Image, tiny)
+			bundle := s.Upstream.PutOperator(padded(operator, bundleSize(p, packages), uint64(p*b.scaleVersions+v)))
+			for _, text := range bundle.Files {
+				size += int64(len(text))
+			}
+			// The catalog is rendered without the CRDs, and all of them would fill the memory.
+			maps.DeleteFunc(bundle.Files, func(name, _ string) bool { return strings.HasSuffix(name, crdSuffix) })
+			bundles = append(bundles, bundle)
+		}
+	}
+	s.Upstream.PutCatalog(sandbox.CatalogImage, sandbox.Catalog{Bundles: bundles})
+	return size
+}

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/recatalog/recatalog/internal/sandbox"
+)
+
+// peersAtOnce is how many images a peer is given at a time.
+const peersAtOnce = 8
+
+// speed gives each tool the same images over the same link, first into an empty mirror and then again.
+func (b bench) speed(ctx context.Context, t *scope) {
+	fmt.Fprintln(b.progress, "speed: building the world")
+	s := sandbox.New(t)
+	images := b.putSpeedWorld(s)
+	link := sandbox.Link{RoundTrip: 40 * time.Millisecond, StreamRate: 12.5 * megabyte, TotalRate: 50 * megabyte}
+	s.Upstream.SetLink(link)
+
+	b.table(fmt.Sprintf("Speed: %d images, %s round trip, %g MB/s a stream, %g MB/s in all", len(images), link.RoundTrip, link.StreamRate/megabyte, link.TotalRate/megabyte),
+		"Tool", "First run", "Downloaded", "Upstream requests with no change")
+	compare := func(tool string, run func() time.Duration) sandbox.Stats {
+		s.Mirror.Empty()
+		s.Upstream.ResetStats()
+		took := run()
+		first := s.Upstream.Stats()
+		s.Upstream.ResetStats()
+		run()
+		b.row(tool, seconds(took), megabytes(first.BlobBytes), strconv.Itoa(s.Upstream.Stats().Requests))
+		return first
+	}
+	unique := compare("recatalog, rewriting and signing too", func() time.Duration {
+		used := b.rebuild(ctx, t, s)
+		mustPublish(t, s, b.packages*b.versions)
+		return used.wall
+	}).UniqueBlobBytes
+	for _, peer := range b.peers {
+		compare(fmt.Sprintf("%s, %d at once", peer, peersAtOnce), func() time.Duration { return copyWith(ctx, t, s, peer, images) })
+	}
+	fmt.Fprintf(b.out, "\nThe distinct blobs come to %s, which the link could carry in %.1f s.\n", megabytes(unique), float64(unique)/link.TotalRate)
+}
+
+// putSpeedWorld returns the images that a peer must copy. The bundles declare them all, so every tool has the same bytes to move.
+func (b bench) putSpeedWorld(s *sandbox.Sandbox) (images []string) {
+	size := int64(b.layerMB * megabyte)
+	var bundles []sandbox.Bundle
+	for p := range b.packages {
+		for v := range b.versions {
+			operator := release(p, v)
+			operator.Related = []string{fmt.Sprintf("ghcr.io/%s/operand:v%s", operator.Package, operator.Version)}
+			for _, name := range []string{operator.Image, operator.Related[0]} {
+				s.Upstream.PutImage(name, sandbox.Image{Layers: []sandbox.Layer{{Seed: "base", Size: 4 * size}, {Size: size}}})
+			}
+			bundle := s.Upstream.PutOperator(operator)
+			bundles, images = append(bundles, bundle), append(images, operator.Image, operator.Related[0], bundle.Image)
+		}
+	}
+	s.Upstream.PutCatalog(sandbox.CatalogImage, sandbox.Catalog{Bundles: bundles})
+	return images
+}
+
+// release is version v of package p, which replaces the version before it.
+func release(p, v int) sandbox.Operator {
+	operator := sandbox.Operator{Package: fmt.Sprintf("operator-%03d", p), Version: fmt.Sprintf("1.%d.0", v)}
+	operator.Image = fmt.Sprintf("quay.io/%s/operator:v%s", operator.Package, operator.Version)
+	if v > 0 {
+		operator.Replaces = fmt.Sprintf("1.%d.0", v-1)
+	}
+	return operator
+}
+
+// peerArgs is nil for a tool that is no peer.
+func peerArgs(peer, from, to string) []string {
+	switch peer {
+	case "crane":
+		return []string{"copy", from, to}
+	case "skopeo":
+		return []string{"--insecure-policy", "copy", "--quiet", "--all", "--retry-times=3", "docker://" + from, "docker://" + to}
+	}
+	return nil
+}
+
+func copyWith(ctx context.Context, t *scope, s *sandbox.Sandbox, peer string, images []string) time.Duration {
+	var roots []byte
+	for _, file := range []string{s.Upstream.CAFile, s.Mirror.CAFile} {
+		pem, err := os.ReadFile(file)
+		t.check(err)
+		roots = append(roots, pem...)
+	}
+	rootsFile := filepath.Join(s.Dir, "roots.pem")
+	t.check(os.WriteFile(rootsFile, roots, 0o644))
+
+	start := time.Now()
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(peersAtOnce)
+	for _, image := range images {
+		group.Go(func() error {
+			run := exec.CommandContext(ctx, peer, peerArgs(peer, image, s.Mirror.Repository+"/"+image)...)
+			run.Env = append(s.Env(), "SSL_CERT_FILE="+rootsFile, "REGISTRY_AUTH_FILE="+filepath.Join(s.Dir, "config.json"))
+			if output, err := run.CombinedOutput(); err != nil {
+				return fmt.Errorf("%s on %s: %w\n%s", peer, image, err, output)
+			}
+			return nil
+		})
+	}
+	t.check(group.Wait())
+	took := time.Since(start)
+	for _, image := range images {
+		mustHold(t, s, s.Mirror.Repository+"/"+image)
+	}
+	return took
+}
