@@ -113,14 +113,10 @@ func (m mapping) tables(mirror ref.Prefix, limit int) ([]string, error) {
 	return tables, nil
 }
 
-// spell returns the parts of t that key does not imply. Both must be
-// references, whose grammar has no character that could end a CEL string.
+// spell returns the parts of t that key does not imply.
 func (t target) spell(key ref.Image, mirror ref.Prefix) (string, error) {
-	pinned := lock.Reference{Path: t.path, Tag: t.tag, Digest: t.digest}.Pinned(mirror)
-	for _, image := range []ref.Image{key, pinned} {
-		if parsed, err := ref.Parse(image.String()); err != nil || parsed.Tag != image.Tag || parsed.Digest != image.Digest || t.digest == "" {
-			return "", fmt.Errorf("the lock maps %q to %q, which is not from one reference to a pinned one: run again with --reset-lock", key, pinned)
-		}
+	if t.digest == "" || strings.ContainsFunc(key.String()+t.path+t.tag+t.digest, foreign) {
+		return "", fmt.Errorf("the lock's entry for %q is damaged: run again with --reset-lock", key)
 	}
 	value := ""
 	if t.path != strings.TrimPrefix(key.Name(), mirror.String()+"/") {
@@ -133,4 +129,9 @@ func (t target) spell(key ref.Image, mirror ref.Prefix) (string, error) {
 		value += "@" + t.digest
 	}
 	return value, nil
+}
+
+// foreign says whether no reference holds r. Without such characters, text cannot leave a CEL string.
+func foreign(r rune) bool {
+	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("._-/:@[]", r)
 }
