@@ -3,6 +3,9 @@ apiVersion: triggers.tekton.dev/v1beta1
 kind: EventListener
 metadata:
   name: recatalog
+  annotations:
+    # Lets a plain POST come with no body.
+    tekton.dev/payload-validation: "false"
 spec:
   serviceAccountName: recatalog-webhook
   triggers:

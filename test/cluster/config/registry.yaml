@@ -1,0 +1,10 @@
+# Shared by the three registries; the address, folder and login come from the environment.
+version: 0.1
+log:
+  level: warn
+storage:
+  filesystem: {}
+http:
+  tls:
+    certificate: /run/cluster/tls.crt
+    key: /run/cluster/tls.key
