@@ -28,28 +28,39 @@ type Request struct {
 // Select returns the kept packages, sorted by name. A package that ends with no
 // bundle has only its Findings. Mistakes in the config come all at once, in a fault.Usage.
 func Select(c *catalog.Catalog, r Request) ([]lock.Package, error) {
-	// What is published today is history tomorrow. Counting it as history
-	// now is what makes the next run, with nothing changed, choose the same.
-	history := map[string][]lock.Release{}
-	for name, releases := range r.History {
-		history[name] = slices.Clone(releases)
-	}
-	r.History = history
+	// What is published today is history tomorrow. So look for a selection that
+	// comes out again once it is in the history: the next run will choose it too.
+	const patience = 8
+	settled := r.History
 	offered := map[string][]*catalog.Package{}
-	for {
+	for pass := 0; ; pass++ {
 		s := &selector{Request: r, catalog: c, picks: map[string]*pick{}, offered: offered}
 		if err := s.start(); err != nil {
 			return nil, err
 		}
 		s.followDependencies()
-		if packages := s.result(); !remember(history, packages) {
+		packages := s.result()
+		if pass >= patience {
+			settled = r.History // a history that only grows cannot go round in circles
+		}
+		next := withPublished(settled, packages)
+		if maps.EqualFunc(next, r.History, sameReleases) {
 			return packages, nil
 		}
+		r.History = next
 	}
 }
 
-// remember adds the packages' bundles to history, and says whether any was new to its channel.
-func remember(history map[string][]lock.Release, packages []lock.Package) (grew bool) {
+func sameReleases(a, b []lock.Release) bool {
+	return slices.EqualFunc(a, b, func(a, b lock.Release) bool { return a.Name == b.Name && slices.Equal(a.Channels, b.Channels) })
+}
+
+// withPublished is the history after packages are published.
+func withPublished(before map[string][]lock.Release, packages []lock.Package) map[string][]lock.Release {
+	history := map[string][]lock.Release{}
+	for name, releases := range before {
+		history[name] = slices.Clip(releases)
+	}
 	for _, p := range packages {
 		known := map[[2]string]bool{}
 		for _, r := range history[p.Name] {
@@ -65,12 +76,11 @@ func remember(history map[string][]lock.Release, packages []lock.Package) (grew 
 			for _, e := range channel.Entries {
 				if !known[[2]string{channel.Name, e.Name}] {
 					history[p.Name] = append(history[p.Name], lock.Release{Name: e.Name, Version: version[e.Name], Channels: []string{channel.Name}})
-					grew = true
 				}
 			}
 		}
 	}
-	return grew
+	return history
 }
 
 // selector is one pass over the catalog.
