@@ -1,0 +1,139 @@
+package report_test
+
+import (
+	"flag"
+	"io"
+	"os"
+	"strconv"
+	"testing"
+
+	"github.com/recatalog/recatalog/internal/lock"
+)
+
+var screenshot = flag.String("screenshot", "", "write a picture of the sample report to this file")
+
+const shownPackages = `all(".package").map((p) => p.dataset.name)`
+
+func TestPageInChromium(t *testing.T) {
+	b := newBrowser(t)
+	page := writePage(t, sample())
+	run := func(name string, test func()) {
+		t.Run(name, func(t *testing.T) {
+			b.TB, b.complaints = t, nil
+			b.open(page)
+			test()
+			if len(b.complaints) > 0 {
+				t.Errorf("the browser complained: %s", b.complaints)
+			}
+		})
+	}
+	run("opens with the answer", func() {
+		b.expect(`all("h1")[0].innerText`, "2 of 4 operators will work offline")
+		b.expect(`all("section").map((s) => s.id)`, "attention,offline,changes,packages,catalog")
+		b.expect(`all(".concern").map((c) => c.dataset.package)`, "vault-operator,ledger-operator")
+		b.expect(`all(".concern .kind").map((k) => k.innerText)`, "held,stranded,unconfirmed")
+		b.expect(`all(".moves td").map((c) => c.innerText)`, "karmada-operator,v1.16.0,,v1.12.0,ledger-operator,v2.1.0,,")
+	})
+	run("a link opens the graph and the newest bundle", func() {
+		b.act(`all(".chips a")[0].click()`)
+		b.expect(`all(".picture g").map((g) => g.lastChild.textContent + ":" + g.classList[0])`,
+			"1.12.0:former,1.13.0:bridge,1.14.0:undefined,1.14.1:undefined,1.15.0:undefined,1.16.0:head")
+		b.expect(`all(".picture path").map((p) => p.textContent).join("; ")`, "1.13.0 replaces 1.12.0; 1.14.0 replaces 1.13.0; 1.14.1 replaces 1.14.0; "+
+			"1.15.0 replaces 1.14.0; 1.15.0 skips 1.14.1; 1.16.0 replaces 1.15.0; 1.16.0 has the skipRange >=1.14.0 <1.16.0")
+		b.expect(`all("del")[1].innerText`, "quay.example/team/karmada-operator:1.16.0")
+		b.expect(`all("ins")[1].innerText`, sample().Packages[0].Bundles[4].References[0].Uses[0].After)
+		b.expect(`all(".references code")[1].innerText`, "spec.relatedImages[0].image")
+		if *screenshot != "" {
+			b.call("Emulation.setDeviceMetricsOverride", params{"width": 1100, "height": 1400, "deviceScaleFactor": 1, "mobile": false})
+			b.act(`scrollTo(0, 0)`)
+			if err := os.WriteFile(*screenshot, b.call("Page.captureScreenshot", params{}).Data, 0o644); err != nil {
+				b.Fatal(err)
+			}
+		}
+	})
+	run("search", func() {
+		b.search("CRDS.tar.gz karmada")
+		b.expect(shownPackages, "karmada-operator")
+		b.expect(`all(".bundle summary code").map((c) => c.innerText)`, "karmada-operator.v1.16.0")
+		b.search("private.example")
+		b.expect(shownPackages, "ledger-operator")
+		b.expect(`all(".picture .stranded text")[0].textContent`, "1.0.0")
+		b.search("thead")
+		b.expect(`all("output")[0].innerText`, "0 of 5 packages")
+		b.search(" ")
+		b.expect(shownPackages+".length", "5")
+	})
+	run("dark and narrow", func() {
+		const background = `getComputedStyle(document.body).backgroundColor`
+		light := b.eval(background)
+		b.call("Emulation.setEmulatedMedia", params{"features": []params{{"name": "prefers-color-scheme", "value": "dark"}}})
+		b.call("Emulation.setDeviceMetricsOverride", params{"width": 380, "height": 800, "deviceScaleFactor": 1, "mobile": false})
+		b.act(`document.querySelectorAll("details").forEach((d) => d.open = true)`)
+		b.expect(background+" === "+strconv.Quote(light), "false")
+		b.expect(`document.documentElement.scrollWidth <= innerWidth`, "true")
+	})
+	run("without scripts", func() {
+		b.call("Emulation.setScriptExecutionDisabled", params{"value": true})
+		b.open(page)
+		b.expect(`[all("input").length, document.querySelectorAll("ins").length]`, "0,20")
+	})
+}
+
+func TestBundleTextStaysText(t *testing.T) {
+	const markup = `</noscript></title></script>"'><img src="x.png" onerror="document.title='ran'"><script>document.title='ran'</script>&amp;+`
+	p := operator(markup, markup)
+	p.DefaultChannel, p.Channels[0].Name, p.Channels[0].Entries[0].SkipRange = markup, markup, markup
+	bundle := p.Bundles[0]
+	bundle.Reasons = []string{markup}
+	bundle.References[0].Uses = []lock.Use{{File: markup, Field: "only-here" + markup, Before: markup, After: markup}}
+	bundle.Settings = []lock.Setting{{By: markup, Kind: markup, Target: markup, Name: markup, Value: markup}}
+	bundle.Findings = []lock.Finding{{Kind: markup, File: markup, Field: markup, Value: markup + "!", Why: markup, Next: markup}}
+	l := publication(p)
+	l.Source.Catalog, l.Findings = markup, bundle.Findings
+	l.Changes = lock.Changes{Previous: markup, Added: []lock.Change{{Package: markup, Bundle: markup}}}
+
+	b := newBrowser(t)
+	b.open(writePage(t, l))
+	b.search("only-here" + markup)
+	b.expect(`all("del")[1].textContent`, markup)
+	b.expect(`[document.images.length, document.scripts.length, document.title === "ran"]`, "0,1,false")
+	if len(b.complaints) > 0 {
+		t.Errorf("the browser complained: %s", b.complaints)
+	}
+	// Had markup got in, the policy would still stop it.
+	b.act(`document.body.append(Object.assign(document.createElement("script"), {text: "document.title = 'ran'"}))`)
+	b.expect(`document.title === "ran"`, "false")
+}
+
+func BenchmarkLargePage(b *testing.B) {
+	l := large()
+	b.Run("write", func(b *testing.B) {
+		for b.Loop() {
+			if err := describe(l).WriteHTML(io.Discard); err != nil {
+				b.Fatal(err)
+			}
+		}
+	})
+	page, tab := writePage(b, l), newBrowser(b)
+	info, err := os.Stat(page)
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.Run("load", func(b *testing.B) {
+		tab.TB = b
+		for b.Loop() {
+			tab.open(page)
+			tab.act("0")
+		}
+		b.ReportMetric(float64(info.Size())/1e6, "MB")
+	})
+	b.Run("search", func(b *testing.B) {
+		tab.TB = b
+		tab.open(page)
+		tab.search("operator") // this finishes the index
+		for n := 100; b.Loop(); n = 100 + (n+1)%300 {
+			tab.search(strconv.Itoa(n) + "-backup:1.7.0")
+			tab.expect(shownPackages, "operator-"+strconv.Itoa(n))
+		}
+	})
+}

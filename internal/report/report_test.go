@@ -1,0 +1,91 @@
+package report_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/report"
+)
+
+func text(t *testing.T, l *lock.Lock) string {
+	t.Helper()
+	var out strings.Builder
+	if err := describe(l).WriteText(&out); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func TestJSONGivesTheAnswerAndTheClustersNames(t *testing.T) {
+	l := sample()
+	var out bytes.Buffer
+	var r report.Report
+	if err := describe(l).WriteJSON(&out); err != nil {
+		t.Fatal(err)
+	}
+	if err := json.Unmarshal(out.Bytes(), &r); err != nil {
+		t.Fatal(err)
+	}
+	want := report.Summary{Packages: 4, WorksOffline: 2, NeedsAttention: 1, Held: 1, NotPublished: 1, Bundles: 9, Images: 9, Files: 1}
+	if diff := cmp.Diff(want, r.Summary); diff != "" {
+		t.Error(diff)
+	}
+	got, locked := r.Packages[0].Bundles[4], l.Packages[0].Bundles[4]
+	for _, pair := range [][2]string{
+		{r.Catalog.Name, "registry.corp.example/olm/catalog:latest"},
+		{got.After, "registry.corp.example/olm/bundles/karmada-operator@" + locked.Digest},
+		{got.References[0].Before, "quay.example/team/karmada-operator:1.16.0"},
+		{got.References[0].After, "registry.corp.example/olm/quay.example/team/karmada-operator:1.16.0@" + locked.References[0].Digest},
+		{got.Files[0].After, locked.Downloads[0].Uses[0].After},
+		{got.Settings[0].By, "recipe karmada"},
+		{string(r.Packages[2].Status), "needs-attention"},
+		{r.Packages[2].Findings[1].Bundle, "ledger-operator.v2.0.0"},
+	} {
+		if pair[0] != pair[1] {
+			t.Errorf("got %q, want %q", pair[0], pair[1])
+		}
+	}
+}
+
+func TestTextSaysWhoNeedsAttention(t *testing.T) {
+	l := sample()
+	l.Findings = []lock.Finding{{Kind: lock.Missing, Value: "quay.example/extra:1", Why: "not found"}}
+	want := "Published registry.corp.example/olm/catalog:latest (" + l.Catalog.Digest + `)
+4 packages, 9 bundles, 9 images, 1 file. 2 bundles added, 0 rebuilt, 1 dropped.
+2 of 4 operators will work offline.
+  vault-operator (held): 1.0.0 names an image that upstream does not have
+  the catalog (needs attention): quay.example/extra:1: not found
+  ledger-operator (needs attention): a cluster on 1.0.0 cannot upgrade in channel stable (and 1 more)
+`
+	if diff := cmp.Diff(want, text(t, l)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAnswer(t *testing.T) {
+	a, skipped := operator("a", "1.0.0"), lock.Package{Name: "b", Findings: []lock.Finding{{Kind: lock.Skipped}}}
+	for want, l := range map[string]*lock.Lock{
+		"No operator is published":          publication(),
+		"The one operator will work":        publication(a, lock.Package{Name: "retired"}),
+		"All 2 operators will work offline": publication(a, operator("b", "1.0.0")),
+		"1 of 2 operators will work":        publication(a, skipped),
+	} {
+		if got := text(t, l); !strings.Contains(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestTextIsShortAndCannotDriveATerminal(t *testing.T) {
+	l := large()
+	l.Findings = []lock.Finding{{Kind: lock.Invalid, Value: "\x1b[2J\nPublished\u202e" + strings.Repeat("x", 5000), Why: "no reference"}}
+	got := text(t, l)
+	if strings.ContainsAny(got, "\x1b\u202e") || strings.Count(got, "\n") != 14 || len(got) > 2000 || !strings.Contains(got, "and 91 more") {
+		t.Errorf("got %q", got)
+	}
+}
