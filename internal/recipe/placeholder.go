@@ -128,7 +128,7 @@ func split(text string, layout ref.Layout) (parts []Part, err error) {
 	for _, match := range anyPlaceholder.FindAllStringSubmatchIndex(text, -1) {
 		part, err := readPart(Form(text[match[2]:match[3]]), strings.TrimSpace(text[match[4]:match[5]]), layout)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", text[match[0]:match[1]], err)
+			return nil, fmt.Errorf("${%s}: %w", part.Form, err) // the argument may hold a password
 		}
 		if err := literal(text[at:match[0]]); err != nil {
 			return nil, err

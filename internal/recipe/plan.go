@@ -207,7 +207,7 @@ func (p *planner) set(setting lock.Setting, value string) {
 	var parts []Part
 	texts, err := p.bundle.expand(value)
 	if err == nil && len(texts) != 1 {
-		err = fmt.Errorf("%q stands for %d values, and a setting takes one", value, len(texts))
+		err = fmt.Errorf("it stands for %d values, and a setting takes one", len(texts))
 	}
 	if err == nil {
 		parts, err = split(texts[0], p.config.Layout())

@@ -50,12 +50,13 @@ func (o *outline) quiet(line string) bool {
 		return true
 	}
 	if o.inScalar && indent > o.margin {
-		return o.inProse || o.quietValue(rest, true)
+		return o.inProse || o.quietValue(rest)
 	}
 	o.inScalar = false
 	if rest[0] == '#' || line == "---" {
 		return true
 	}
+	isItem := strings.HasPrefix(rest, "- ")
 	for strings.HasPrefix(rest, "- ") {
 		o.close(indent + 1)
 		o.margin, rest = indent, strings.TrimLeft(rest[1:], " ")
@@ -65,14 +66,14 @@ func (o *outline) quiet(line string) bool {
 	if isPair {
 		o.close(indent)
 		o.keys, o.margin = append(o.keys, openKey{indent, key}), indent
-	} else if indent == 0 || line[strings.IndexFunc(line, func(r rune) bool { return r != ' ' })] != '-' {
+	} else if !isItem {
 		return false
 	}
 	if value == "" || value == "{}" || value == "[]" {
 		return true
 	}
 	o.inScalar, o.inProse = true, isPair && isProse(key)
-	return strings.IndexByte("{[&*!#?\t", value[0]) < 0 && (o.inProse || o.quietValue(value, false))
+	return strings.IndexByte("{[&*!#?\t", value[0]) < 0 && (o.inProse || o.quietValue(value))
 }
 
 // close forgets the keys that a line at indent is not below.
@@ -93,33 +94,34 @@ func cutKey(line string) (key, value string, ok bool) {
 	return "", line, false
 }
 
-func (o *outline) quietValue(value string, continued bool) bool {
-	if len(o.keys) == 0 {
+func (o *outline) quietValue(value string) bool {
+	if len(o.keys) == 0 || hidesText(value) {
 		return false
 	}
-	key := o.keys[len(o.keys)-1].name
-	if strings.Contains(value, `\`) && key != "rule" || key == "value" {
-		return false // an escape can spell anything, and a variable's name stands on another line
-	}
 	if strings.ContainsAny(value, ":/") {
-		// A colon with a space may belong to a document within the value.
-		if mentions(value) && strings.Contains(value, ":") {
-			return false
-		}
 		for t := range tokens(value) {
-			if _, shape := classify(value[t.start:t.end]); shape != noImage || t.templated || strings.Contains(value[t.start:t.end], ":") {
+			word := value[t.start:t.end]
+			if _, shape, _ := classifyKeyed(word); shape != noImage || t.templated || isURL(word) {
 				return false
 			}
 		}
 	}
-	if value[0] == '-' || strings.HasPrefix(value[1:], "-") && !continued && value[0] != '|' && value[0] != '>' {
-		return !mentions(value) // a flag
+	// What is left can only be a name of one word or a registry's host, which take a key to make them count.
+	if mentions(value) && (strings.ContainsAny(value, ":{") || strings.HasPrefix(strings.TrimLeft(value, `"'`), "-")) {
+		return false // the key is within the value
 	}
-	switch key {
-	case "type", "format", "required", "enum", "rule", "message":
+	if word := strings.Trim(value, `"'`); isFiller(word) || len(word) > 0 && word[0] < 'a' && !strings.ContainsAny(word, ".:0123456789") {
 		return true
-	case "default":
-		return len(o.keys) < 2 || !mentions(o.keys[len(o.keys)-2].name)
 	}
-	return !mentions(key)
+	key := o.keys[len(o.keys)-1].name
+	if key == "default" && len(o.keys) > 1 {
+		key = o.keys[len(o.keys)-2].name
+	}
+	// The name that goes with "value" stands on another line.
+	return key != "value" && !mentions(key) && !endsWith(key, "hub", "Hub", "HUB")
+}
+
+// hidesText spots the escapes that can spell a character of a reference, or join its halves across lines.
+func hidesText(value string) bool {
+	return strings.Contains(value, `\`) && (strings.HasSuffix(value, `\`) || containsAny(value, `\x`, `\u`, `\U`, `\/`))
 }

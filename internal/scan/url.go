@@ -21,13 +21,17 @@ func (s *scanner) url(span Span, at place, templated bool) {
 	archive := endsWith(file, ".tar.gz", ".tgz", ".tar", ".zip")
 	tarball := at.key == "url" && at.parent == "httpSource" && at.grandparent == "crdTarball" ||
 		archive && (strings.Contains(path.Base(file), "crd") || strings.Contains(file, "/crds/") || strings.Contains(keys, "crd"))
-	download := archive || isDownload(file) || isDownload(parsed.RawQuery) ||
+	download := isDownload(file) || isDownload(parsed.RawQuery) ||
 		strings.Contains(keys, "repo") && containsAny(keys+parsed.Host+file, "chart", "helm") && !strings.HasSuffix(file, ".git") && parsed.Host != "github.com"
 	site := Site{Form: URL, Span: span}
 	switch {
 	case templated:
-		if tarball || download || strings.Contains(file, "/releases/download/") {
-			s.report(lock.OtherURL, span.node.Value[span.start:], "a variable stands for part of the download's URL", "list the whole URL under the package's files, and set the field with env, args or defaults")
+		whole := span.node.Value[span.start:min(len(span.node.Value), span.start+maxShown)]
+		if end := strings.IndexAny(whole, " \n\"'"); end >= 0 {
+			whole = whole[:end]
+		}
+		if tarball || isDownload(whole) {
+			s.report(lock.OtherURL, whole, "a variable stands for part of the download's URL", "list the whole URL under the package's files, and set the field with env, args or defaults")
 		}
 		return
 	case tarball && at.key != "example":
@@ -39,6 +43,6 @@ func (s *scanner) url(span Span, at place, templated bool) {
 }
 
 func isDownload(file string) bool {
-	return endsWith(file, ".gz", ".xz", ".bz2", ".zst", ".jar", ".war", ".nar", ".iso", ".img", ".qcow2", ".rpm", ".deb", ".whl",
+	return endsWith(file, ".tgz", ".tar", ".zip", ".gz", ".xz", ".bz2", ".zst", ".jar", ".war", ".nar", ".iso", ".img", ".qcow2", ".rpm", ".deb", ".whl",
 		".wasm", ".sh", ".json", ".yaml", ".yml")
 }

@@ -102,7 +102,13 @@ func (s *scanner) mapping(n *yaml.Node, at place) {
 }
 
 // isProse names the keys whose text is never pulled or fetched.
-func isProse(key string) bool { return key == "description" || key == "base64data" || key == "pattern" }
+func isProse(key string) bool {
+	switch key {
+	case "description", "deprecationWarning", "base64data", "pattern", "jsonPath", "api-approved.kubernetes.io", "cert-manager.io/inject-ca-from":
+		return true
+	}
+	return false
+}
 
 // nameOf is the name that a mapping's key gives its value; "" if it passes on the mapping's own.
 func nameOf(mapping *yaml.Node, key string) string {

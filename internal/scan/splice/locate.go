@@ -22,10 +22,14 @@ func isSpace(r rune) bool { return r == ' ' || r == '\t' || isBreak(r) }
 
 // lineEnd is the offset of the line break at or after at.
 func (f *File) lineEnd(at int) int {
-	if n := bytes.IndexFunc(f.text[at:], isBreak); n >= 0 {
-		return at + n
+	for ; at < len(f.text); at++ {
+		if c := f.text[at]; c < ' ' || c >= utf8.RuneSelf {
+			if r, _ := utf8.DecodeRune(f.text[at:]); isBreak(r) {
+				break
+			}
+		}
 	}
-	return len(f.text)
+	return at
 }
 
 // nextLine is the offset after the line break at or after at.

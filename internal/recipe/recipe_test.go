@@ -1,0 +1,140 @@
+package recipe
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/blang/semver/v4"
+
+	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/fault"
+)
+
+func testConfig() *config.Config {
+	c := config.Defaults()
+	c.Destination.Repository = "m.test/olm"
+	return c
+}
+
+func plan(t *testing.T, c *config.Config, pkg config.Package, version string, samples ...string) *Plan {
+	t.Helper()
+	p, err := For(c, pkg, Bundle{
+		Version: version,
+		Sample:  func(string, string) []string { return slices.Clone(samples) },
+		HasEnv:  func(name string) bool { return name == "ARGOCD_DEX_IMAGE" },
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+func images(p *Plan) (list []string) {
+	for _, need := range p.Images {
+		list = append(list, string(need.Kind)+" "+need.Image.String())
+	}
+	return list
+}
+
+func TestBuiltinRecipesPassTheChecksThatAConfigMust(t *testing.T) {
+	entries, err := builtins.ReadDir("builtin")
+	if err != nil || len(entries) == 0 {
+		t.Fatal("no recipes: ", err)
+	}
+	for _, entry := range entries {
+		name := strings.TrimSuffix(entry.Name(), ".yaml")
+		all, err := readBuiltin(name)
+		for _, s := range all {
+			_, badRange := semver.ParseRange(s.Versions)
+			err = errors.Join(err, badRange, Check(testConfig(), config.Package{Name: name, Recipe: s.Recipe}))
+			for _, w := range s.Warnings {
+				if !slices.Contains([]condition{always, mirrorHasPort, operatorHasNoTag, clusterHasProxy}, w.When) || w.Why == "" || w.Next == "" {
+					t.Errorf("%s: bad warning %+v", name, w)
+				}
+			}
+		}
+		if err != nil || len(all) == 0 {
+			t.Errorf("%s: %d sections, %v", name, len(all), err)
+		}
+	}
+}
+
+func TestRecipesKeepToTheirVersions(t *testing.T) {
+	for _, c := range []struct {
+		pkg, version       string
+		settings, findings int
+	}{
+		{"elastic-cloud-eck", "1.0.1", 0, 0}, {"elastic-cloud-eck", "1.1.0", 1, 0}, {"elastic-cloud-eck", "nightly", 0, 0},
+		{"cloudnative-pg", "1.26.0", 0, 1}, {"cloudnative-pg", "1.27.1", 1, 0}, {"cloudnative-pg", "1.30.0", 2, 0},
+		{"prometheus", "0.47.0", 0, 1}, {"prometheus", "0.56.3", 6, 0}, {"prometheus", "0.70.0", 6, 0},
+		{"karmada-operator", "1.10.0", 0, 0}, {"argocd-operator", "0.17.0", 0, 1}, {"../builtin/prometheus", "0.70.0", 0, 0},
+	} {
+		if p := plan(t, testConfig(), config.Package{Name: c.pkg}, c.version); len(p.Settings) != c.settings || len(p.Findings) != c.findings {
+			t.Errorf("%s %s: settings %v, findings %v", c.pkg, c.version, p.Settings, p.Findings)
+		}
+	}
+}
+
+func TestConfigAndBundleOverrideARecipe(t *testing.T) {
+	pkg := config.Package{Name: "argocd-operator", Recipe: config.Recipe{Env: map[string]string{"ARGOCD_IMAGE": "${image a.io/argo:1}"}}}
+	got := strings.Join(images(plan(t, testConfig(), pkg, "0.18.0")), "\n")
+	if !strings.Contains(got, "declared a.io/argo:1") || !strings.Contains(got, "guessed public.ecr.aws") || strings.Contains(got, "argoproj") || strings.Contains(got, "dex") {
+		t.Errorf("images:\n%s", got)
+	}
+	pkg.NoRecipe = true
+	if got := images(plan(t, testConfig(), pkg, "0.18.0")); len(got) != 1 {
+		t.Errorf("with noRecipe: %q", got)
+	}
+}
+
+func TestRecipeNeverPinsLessButThePackageMay(t *testing.T) {
+	for _, c := range [][3]config.Pin{{"none", "", "declared"}, {"all", "", "all"}, {"all", "none", "none"}} {
+		conf := testConfig()
+		conf.Images.Pin = c[0]
+		if got := plan(t, conf, config.Package{Name: "grafana-operator", Recipe: config.Recipe{Pin: c[1]}}, "5.20.0").Pin; got != c[2] {
+			t.Errorf("images.pin %q, pin %q: got %s", c[0], c[1], got)
+		}
+	}
+}
+
+func TestSamplesStayText(t *testing.T) {
+	pkg := config.Package{Name: "op", Recipe: config.Recipe{Images: []string{"a.io/x:${sample A spec.version}"}}}
+	got := images(plan(t, testConfig(), pkg, "1.0.0", "2", "${file https://b.io/x}", `1", "a`, "", "1", "2"))
+	if !slices.Equal(got, []string{"declared a.io/x:1", "declared a.io/x:2"}) {
+		t.Errorf("%q", got)
+	}
+	pkg.Images, pkg.Env = []string{"a.io/x:" + strings.Repeat("${sample A b}", 7)}, map[string]string{"A": "${sample A b}"}
+	if p := plan(t, testConfig(), pkg, "1.0.0", "1", "2"); len(p.Images)+len(p.Settings) > 0 || len(p.Findings) != 2 {
+		t.Errorf("too many values gave %+v", p)
+	}
+}
+
+func TestCheckNamesTheKeyAndTheCause(t *testing.T) {
+	c := testConfig()
+	c.Destination.MaxDepth = 2
+	env := func(value string) config.Recipe { return config.Recipe{Env: map[string]string{"A": value}} }
+	for want, r := range map[string]config.Recipe{
+		"env A: ${verison}: no such placeholder; the nearest is ${version}": env("${verison}"),
+		"destination.maxDepth":            env("${prefix a.io}"),
+		"not closed":                      env("${image a.io/x:1"),
+		"a kind and a field":              env("${sample A}"),
+		"a setting takes one":             env("${earlier 1}"),
+		"with the tag":                    env("${repository a.io/x}"),
+		"not an http or https URL":        env("${file ftp://a.io/x}"),
+		"not a variable's name":           {Env: map[string]string{"A=B": ""}},
+		"not an image reference":          {Images: []string{"a.io/X Y"}},
+		"holds upstream names":            {Images: []string{"${image a.io/x:1}"}},
+		"with a login":                    {Files: []config.File{{URL: "https://me:hunter2@a.io/x"}}},
+		"${file}: a URL with a login":     env("${file https://me:hunter2@a.io/x}"),
+		"not 64 hexadecimal digits":       {Files: []config.File{{URL: "https://a.io/x", SHA256: "abc"}}},
+		"write --name=value":              {Args: []string{"--name value"}},
+		"a field that can have a default": {Defaults: []config.Default{{CRD: "a", Field: "metadata.name"}}},
+	} {
+		err := Check(c, config.Package{Name: "op", Recipe: r})
+		if _, usage := errors.AsType[*fault.Usage](err); !usage || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
