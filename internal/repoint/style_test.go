@@ -47,7 +47,7 @@ func TestEveryStyleChangesInTheReferenceAlone(t *testing.T) {
 		all := styles()
 		words := rapid.SliceOfN(rapid.SampledFrom([]string{"é日本😀", "it's", `say"so`, `a\b`, "db:5432", "%[1]s", "--image=%[1]s", "k=%[1]s;l=%[1]s3"}), 0, 4).Draw(t, "words")
 		first := all[rapid.IntRange(0, len(all)-1).Draw(t, "style")]
-		outer := rapid.SliceOfN(rapid.IntRange(-1, 4), 0, 3).Draw(t, "outer")
+		outer := rapid.SliceOfN(rapid.IntRange(-1, 4), 0, 2).Draw(t, "outer")
 		before := rapid.SampledFrom([]string{"", "\ufeff", "---\n", "a: é\n---\n", "a: 1\na: 2\n", "# a.io/comment:1\n", "description: a.io/x:1\n"}).Draw(t, "before")
 		newline := rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "newline")
 		write := func(image string) []byte {

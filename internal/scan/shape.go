@@ -37,14 +37,18 @@ func hasHost(name string) bool {
 	return hasPath && (strings.ContainsAny(host, ".:") || host == "localhost")
 }
 
-// classifyKeyed also finds a reference after a key, as in 4.2:quay.io/org/name:tag, and says where it starts.
+// classifyKeyed also finds a reference after keys, as in 4.2:quay.io/org/name:tag, and says where it starts.
 func classifyKeyed(word string) (ref.Image, shape, int) {
 	if image, shape := classify(word); shape != noImage {
 		return image, shape, 0
 	}
-	key, rest, _ := strings.Cut(word, ":")
-	if image, shape := classify(rest); shape == certain && !strings.Contains(key, "/") {
-		return image, shape, len(key) + 1
+	for at := range min(strings.IndexByte(word, '/'), maxKey) {
+		if word[at] != ':' {
+			continue
+		}
+		if image, shape := classify(word[at+1:]); shape == certain {
+			return image, shape, at + 1
+		}
 	}
 	return ref.Image{}, noImage, 0
 }

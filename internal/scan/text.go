@@ -143,7 +143,8 @@ func (s *scanner) word(span Span, at place, alone bool) {
 			site.Kind = lock.Found
 		}
 	case oneWord:
-		if hinted || alone && isVersion(image.Tag) && mayHoldImage(fold(at.key)) {
+		nearImages := containsAny(fold(at.parent)+" "+fold(at.grandparent), "image") && !isPort(image.Tag)
+		if hinted || alone && (isVersion(image.Tag) || nearImages) && mayHoldImage(fold(at.key)) {
 			site.Kind = lock.Found
 		}
 	default:
@@ -151,6 +152,8 @@ func (s *scanner) word(span Span, at place, alone bool) {
 	}
 	s.add(site)
 }
+
+func isPort(tag string) bool { return len(tag) > 2 && strings.Trim(tag, "0123456789") == "" }
 
 // isAbout names the keys that describe an operator, and pull nothing.
 func isAbout(key string) bool { return key == "containerImage" || key == "example" }

@@ -96,6 +96,9 @@ func (s *scanner) mapping(n *yaml.Node, at place) {
 			below = at.below(name)
 		}
 		s.path = append(s.path, step{key: key})
+		if at.nesting > 0 && strings.Contains(key, ":") {
+			s.walk(pair[0], at) // a key of a manifest's own cannot be an image, but one in an operator's JSON can
+		}
 		s.walk(value, below)
 		s.path = s.path[:len(s.path)-1]
 	}
