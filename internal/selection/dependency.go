@@ -26,7 +26,8 @@ func (s *selector) followDependencies() {
 	s.eachRequirement(func(b *catalog.Bundle, r catalog.Requirement) {
 		switch provider := s.provider(b, r); provider {
 		case nil:
-			s.picks[b.Package].findings = append(s.picks[b.Package].findings, s.unmet(b, r))
+			k := s.picks[b.Package]
+			k.unmet[b] = append(k.unmet[b], s.unmet(b, r))
 		case b:
 		default:
 			k := s.picks[provider.Package]

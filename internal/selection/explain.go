@@ -19,7 +19,7 @@ func (k *pick) result() lock.Package {
 		}
 	}
 	for _, b := range k.bundles() {
-		why := append(reasons[b.Name], abridge(k.requiredBy[b], "required by %d more bundles")...)
+		why := slices.Concat(reasons[b.Name], abridge(k.requiredBy[b], "required by %d more bundles"))
 		p.Bundles = append(p.Bundles, &lock.Bundle{Name: b.Name, Version: b.Version, Source: b.Image, Reasons: why})
 	}
 	if len(p.Bundles) > 0 {
@@ -32,6 +32,9 @@ func (k *pick) result() lock.Package {
 		}
 	}
 	p.Findings = slices.Concat(p.Findings, k.homeless(), k.findings)
+	for _, b := range k.bundles() {
+		p.Findings = append(p.Findings, k.unmet[b]...)
+	}
 	return p
 }
 
@@ -44,11 +47,8 @@ func (k *pick) explain(c *cut, reasons map[string][]string) []lock.Finding {
 			if c.keeps(c.graph.byName[r.name]) {
 				continue
 			}
-			steps, _ := c.chain.route(r)
-			for _, n := range steps {
-				if serves[n] == "" {
-					serves[n] = r.name
-				}
+			for at := c.chain.next(r); at >= 0 && serves[c.chain[at]] == ""; at = c.chain[:at].next(c.chain[at].release()) {
+				serves[c.chain[at]] = r.name
 			}
 		}
 	}
@@ -87,7 +87,7 @@ func (k *pick) stranded(c *cut) []lock.Finding {
 	reported := map[string]bool{}
 	head := c.head()
 	for _, r := range k.releases(c.graph.Name) {
-		if _, arrives := c.chain.route(r); !arrives {
+		if !c.chain.leadsOn(r) {
 			cause, next := c.obstacle(r)
 			reported[r.name] = true
 			findings = append(findings, lock.Finding{

@@ -89,17 +89,8 @@ func (c chain) next(r release) int {
 	return slices.IndexFunc(c, func(n *node) bool { return n.upgrades(r) })
 }
 
-// route is every step that OLM v0 takes from r to the head.
-func (c chain) route(r release) (steps []*node, arrives bool) {
-	for r.name != c[0].Name {
-		at := c.next(r)
-		if at < 0 {
-			return nil, false
-		}
-		steps, r = append(steps, c[at]), c[at].release()
-	}
-	return steps, true
-}
+// leadsOn says whether r reaches the head. One step will do, since every link is replaced by the one above.
+func (c chain) leadsOn(r release) bool { return r.name == c[0].Name || c.next(r) >= 0 }
 
 // accepts says whether n can follow c without being skipped or closing a cycle.
 func (c chain) accepts(n *node) bool {

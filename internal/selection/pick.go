@@ -25,13 +25,15 @@ type pick struct {
 	cuts       map[string]*cut  // by channel
 
 	requiredBy map[*catalog.Bundle][]string
+	unmet      map[*catalog.Bundle][]lock.Finding
 	findings   []lock.Finding
 }
 
 func newPick(p *catalog.Package, r Request) *pick {
 	k := &pick{
 		Package: p, history: r.History[p.Name], frozen: r.Frozen[p.Name],
-		asked: map[*node]string{}, needed: map[*node]bool{}, cuts: map[string]*cut{}, requiredBy: map[*catalog.Bundle][]string{},
+		asked: map[*node]string{}, needed: map[*node]bool{}, cuts: map[string]*cut{},
+		requiredBy: map[*catalog.Bundle][]string{}, unmet: map[*catalog.Bundle][]lock.Finding{},
 	}
 	broken := r.Broken[p.Name]
 	if k.frozen {
@@ -98,7 +100,7 @@ func (k *pick) solve() {
 			for _, kept := range k.kept() {
 				g := kept.graph
 				wider := g.cut(g.filter(k.wants), slices.Concat(k.releases(g.Name), guests[g.Name], []release{r}))
-				if _, arrives := wider.chain.route(r); arrives {
+				if wider.chain.leadsOn(r) {
 					k.cuts[g.Name], guests[g.Name] = wider, append(guests[g.Name], r)
 					break
 				}
@@ -159,7 +161,7 @@ func publishedChannels(history []lock.Release) []string {
 // refuge is a kept channel in which r reaches the head, or nil.
 func (k *pick) refuge(r release) *cut {
 	for _, c := range k.kept() {
-		if _, arrives := c.chain.route(r); arrives {
+		if c.chain.leadsOn(r) {
 			return c
 		}
 	}

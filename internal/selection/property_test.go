@@ -65,6 +65,11 @@ func randomChannel(t *rapid.T) []string {
 			}
 			return skips
 		})
+		if !side && oneIn(t, 12) { // real catalogs skip what they replace, too
+			for _, earlier := range versions[:n] {
+				entry += " skips=" + earlier
+			}
+		}
 		if oneIn(t, 3) {
 			entry += " range=>=" + anyVersion(t) + ",<" + rapid.SampledFrom([]string{v, v, anyVersion(t)}).Draw(t, "bound")
 		}
@@ -95,8 +100,8 @@ func randomScenario(t *rapid.T, spool string, names ...string) scenario {
 			}
 		}
 		if n == 0 || oneIn(t, 3) {
-			last := version(versionCount - 1)
-			choices := []string{"heads", "all", ">=" + anyVersion(t), "<=" + u.Channels[len(u.Channels)-1].Entries[0].Name[len(name)+2:] + " || <" + anyVersion(t), anyVersion(t) + " || " + last}
+			last, first := version(versionCount-1), versionOf(u.Channels[len(u.Channels)-1].Entries[0].Name)
+			choices := []string{"heads", "all", ">=" + anyVersion(t), "<=" + first + " || <" + anyVersion(t), anyVersion(t) + " || " + last}
 			r.Config.Packages = append(r.Config.Packages, config.Package{Name: name, Versions: rapid.SampledFrom(choices).Draw(t, "versions")})
 		}
 		r.Broken[name] = map[string]bool{}
