@@ -32,6 +32,7 @@ type page struct {
 
 	Answer, Changed string
 	Concerns        []concern
+	Failed          int // packages that were selected and are not published
 	Moves           []*move
 }
 
@@ -63,13 +64,18 @@ func (r *Report) WriteHTML(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	out := bufio.NewWriter(w)
-	err = t.Execute(out, page{
+	p := page{
 		Report: r, Style: template.CSS(pageCSS), Script: template.JS(pageJS),
 		Policy: fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; base-uri 'none'; form-action 'none'", hash(pageCSS), hash(pageJS)),
 		Answer: r.answer(), Changed: r.changeSummary(), Concerns: r.concerns(), Moves: r.moves(),
-	})
-	if err != nil {
+	}
+	for _, c := range p.Concerns {
+		if c.Status == NotPublished {
+			p.Failed++
+		}
+	}
+	out := bufio.NewWriter(w)
+	if err := t.Execute(out, p); err != nil {
 		return err
 	}
 	return out.Flush()

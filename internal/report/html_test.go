@@ -44,7 +44,7 @@ func TestPageInChromium(t *testing.T) {
 		b.expect(`all("ins")[1].innerText`, sample().Packages[0].Bundles[4].References[0].Uses[0].After)
 		b.expect(`all(".references code")[1].innerText`, "spec.relatedImages[0].image")
 		if *screenshot != "" {
-			b.call("Emulation.setDeviceMetricsOverride", params{"width": 1100, "height": 1400, "deviceScaleFactor": 1, "mobile": false})
+			b.call("Emulation.setDeviceMetricsOverride", params{"width": 1100, "height": 1422, "deviceScaleFactor": 1, "mobile": false})
 			b.act(`scrollTo(0, 0)`)
 			if err := os.WriteFile(*screenshot, b.call("Page.captureScreenshot", params{}).Data, 0o644); err != nil {
 				b.Fatal(err)
