@@ -69,7 +69,7 @@ func (r Requirement) MetBy(b *Bundle) bool {
 // maxConstraint is the size in bytes above which OLM refuses a constraint.
 const maxConstraint = 128 << 10
 
-// constraint is the value of olm.constraint. The api module's own type would link in CEL.
+// constraint is the value of olm.constraint, read more leniently than the api module does.
 type constraint struct {
 	Package *struct {
 		property.PackageRequired
