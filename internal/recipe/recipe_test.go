@@ -116,7 +116,7 @@ func TestCheckNamesTheKeyAndTheCause(t *testing.T) {
 	c.Destination.MaxDepth = 2
 	env := func(value string) config.Recipe { return config.Recipe{Env: map[string]string{"A": value}} }
 	for want, r := range map[string]config.Recipe{
-		"env A: ${verison}: no such placeholder; the nearest is ${version}": env("${verison}"),
+		"env A: ${versions}: no such placeholder; the nearest is ${version}": env("${versions}"),
 		"destination.maxDepth":            env("${prefix a.io}"),
 		"not closed":                      env("${image a.io/x:1"),
 		"a kind and a field":              env("${sample A}"),

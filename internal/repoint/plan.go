@@ -15,9 +15,13 @@ import (
 	"github.com/recatalog/recatalog/internal/scan/splice"
 )
 
-// plan is what the recipe and the config give this bundle, with env and args aimed at their container.
-func (s Subject) plan(csv *yaml.Node) (*recipe.Plan, error) {
-	pkg := s.Config.Package(s.Package)
+// open finds a bundle's CSV, and what the recipe and the config give it, with env and args aimed at their container.
+func (s Subject) open(files map[string][]byte) (*manifests, *recipe.Plan, error) {
+	m, err := readManifests(files)
+	if err != nil {
+		return nil, nil, err
+	}
+	csv, pkg := m.csv, s.Config.Package(s.Package)
 	operator := operatorContainer(csv, pkg.Container)
 	image, _ := ref.Parse(splice.Text(operator.node, "image")) // the search reports an invalid one
 	plan, err := recipe.For(s.Config, pkg, recipe.Bundle{
@@ -29,14 +33,14 @@ func (s Subject) plan(csv *yaml.Node) (*recipe.Plan, error) {
 		},
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for n, setting := range plan.Settings {
 		if setting.Kind == recipe.Env || setting.Kind == recipe.Arg {
 			plan.Settings[n].Target = operator.target
 		}
 	}
-	return plan, nil
+	return m, plan, nil
 }
 
 func sampleValues(csv *yaml.Node, kind, field string) (values []string) {

@@ -19,11 +19,7 @@ import (
 // the Uses from Survey, and whatever is not there is left untouched. Rewrite
 // fills in each Use's After and b.Settings, and adds to b.Findings.
 func (s Subject) Rewrite(files map[string][]byte, b *lock.Bundle) (map[string][]byte, error) {
-	m, err := readManifests(files)
-	if err != nil {
-		return nil, err
-	}
-	plan, err := s.plan(m.csv)
+	m, plan, err := s.open(files)
 	if err != nil {
 		return nil, err
 	}

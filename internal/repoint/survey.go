@@ -18,11 +18,7 @@ import (
 // Survey lists what a bundle needs. files maps the paths in the bundle image
 // to their bytes, and embedded holds the JSON copies in the catalog's entry.
 func (s Subject) Survey(files map[string][]byte, embedded [][]byte) (*Needs, error) {
-	m, err := readManifests(files)
-	if err != nil {
-		return nil, err
-	}
-	plan, err := s.plan(m.csv)
+	m, plan, err := s.open(files)
 	if err != nil {
 		return nil, err
 	}

@@ -169,7 +169,7 @@ func partsOf(f *field, key string, group siblings, at place) (parts, bool) {
 	p.tag = group.find(stems, []string{"tag", "tagname", "version"}, func(s string) bool { return tagText.MatchString(s) || ref.IsDigest(s) })
 	p.digest = group.find(stems, []string{"digest", "sha"}, ref.IsDigest)
 	if !hasHost(f.text()) {
-		if !strings.Contains(f.text(), ":") && !(strings.Contains(f.text(), "/") && stem != "") {
+		if !strings.Contains(f.text(), ":") && (stem == "" || !strings.Contains(f.text(), "/")) {
 			stems = append(stems, "image", "") // one registry may serve several short names
 		}
 		prefixes := []string{"registry"}

@@ -207,7 +207,8 @@ func withoutScheme(value Span) Span {
 func (s *scanner) document(n *yaml.Node, at place) *splice.File {
 	text := strings.TrimSpace(n.Value)
 	bracketed := strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[")
-	if at.nesting == maxNesting || !bracketed && !(strings.Contains(text, "\n") && strings.Contains(text, ": ")) {
+	keyed := strings.Contains(text, "\n") && strings.Contains(text, ": ")
+	if at.nesting == maxNesting || !bracketed && !keyed {
 		return nil
 	}
 	inner, err := splice.Parse([]byte(n.Value))

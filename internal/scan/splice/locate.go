@@ -191,10 +191,10 @@ func (f *File) content(n *yaml.Node) []*yaml.Node {
 
 // end is the offset after a node's last character.
 func (f *File) end(n *yaml.Node) int {
-	switch {
-	case n.Kind == yaml.AliasNode:
+	switch n.Kind {
+	case yaml.AliasNode:
 		return f.offset(n) + 1 + len(n.Value)
-	case n.Kind == yaml.ScalarNode:
+	case yaml.ScalarNode:
 		c := f.cursor(n)
 		c.after(len(n.Value))
 		if n.Style&quotedScalar != 0 {
