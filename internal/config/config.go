@@ -22,6 +22,8 @@ type Config struct {
 
 	// Dir is where relative paths start.
 	Dir string `yaml:"-" json:"-"`
+
+	origin origin
 }
 
 // Source is the upstream catalog.

@@ -15,6 +15,8 @@ type Bundle struct {
 
 	Path   string `json:"path"`
 	Digest string `json:"digest"` // empty until it is rebuilt
+	// Settled stands for Digest in a bundle that has no image, and lives in the catalog alone.
+	Settled bool `json:"settled,omitempty"`
 
 	Install    Install     `json:"install"`
 	References []Reference `json:"references,omitempty"` // sorted by Source

@@ -44,6 +44,7 @@ type Source struct {
 // Catalog is the rebuilt catalog image.
 type Catalog struct {
 	Destination ref.Image `json:"destination"`
+	Path        string    `json:"path"`
 	Digest      string    `json:"digest"`
 	Children    []string  `json:"children,omitempty"` // its platforms' manifests
 	ConfigsDir  string    `json:"configsDir"`
@@ -106,6 +107,7 @@ type Image struct {
 	Path     string   `json:"path"`
 	Digest   string   `json:"digest"`
 	Children []string `json:"children,omitempty"` // the manifests below an index
+	Foreign  bool     `json:"foreign,omitempty"`  // it has layers that runtimes fetch from outside URLs
 }
 
 // File is a download, stored as an OCI artifact.
@@ -114,7 +116,8 @@ type File struct {
 	Name     string `json:"name"`
 	SHA256   string `json:"sha256"` // hex, of the bytes
 	Size     int64  `json:"size"`
-	Artifact string `json:"artifact"` // the artifact manifest's digest
+	Artifact string `json:"artifact"`          // the artifact manifest's digest
+	Tarball  bool   `json:"tarball,omitempty"` // a gzipped tar archive
 }
 
 // ServedAt is the file's URL below baseURL.

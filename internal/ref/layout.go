@@ -33,7 +33,7 @@ func (l Layout) ImagePath(i Image) string {
 func (l Layout) BundlePath(pkg string) string { return l.fit([]string{"bundles", pkg}) }
 
 // FilesPath is where downloaded files land.
-func (l Layout) FilesPath() string { return "files" }
+const FilesPath = "files"
 
 // fit makes parts a legal path. Whatever loses information adds a hash of the
 // full name, so that two names never share a path.
@@ -80,3 +80,8 @@ var digestPattern = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
 
 // IsDigest says whether s is a well-formed sha256 digest, and so safe in a path or URL.
 func IsDigest(s string) bool { return digestPattern.MatchString(s) }
+
+var reservedTag = regexp.MustCompile(`^(d-|sha256-|lock-.*-)[0-9a-f]{64}(\.[a-z]+)?$`)
+
+// IsReservedTag says whether the tag has a meaning of its own in the mirror, so that no image may be given it.
+func IsReservedTag(tag string) bool { return reservedTag.MatchString(tag) }

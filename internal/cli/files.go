@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+
+	"github.com/spf13/cobra"
+
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/preload"
+	"github.com/recatalog/recatalog/internal/serve"
+	"github.com/recatalog/recatalog/internal/workspace"
+)
+
+func (a *app) serveCommand() *cobra.Command {
+	var address string
+	command := a.command("serve", "Serve the mirrored files over plain GET", nil, func(ctx context.Context, _ []string) error {
+		w, err := a.wire(needs{mirror: true, keys: true})
+		if err != nil {
+			return err
+		}
+		defer w.close()
+		cache, remove, err := temporary()
+		if err != nil {
+			return err
+		}
+		defer remove()
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+		if err != nil {
+			return fault.Advise(err, "choose another address with --listen")
+		}
+		w.display.Note(fmt.Sprintf("serving the files of %s on %s", w.config.Catalog(), listener.Addr()))
+		server := &serve.Server{Store: w.store, Cache: workspace.Workspace{Dir: cache}.Blobs(), Log: w.display.Note}
+		return server.Serve(ctx, listener)
+	})
+	command.Flags().StringVar(&address, "listen", ":8080", "the `address` to listen on")
+	return command
+}
+
+func (a *app) preloadCommand() *cobra.Command {
+	var out string
+	command := a.command("preload", "Lay the mirrored CRD tarballs out as the Karmada operator's cache", nil, func(ctx context.Context, _ []string) error {
+		return a.withLock(ctx, func(w *wiring, l *lock.Lock) error {
+			scratch, remove, err := temporary()
+			if err != nil {
+				return err
+			}
+			defer remove()
+			entries, err := preload.Write(ctx, w.store.Mirror, l, w.config.Files.BaseURL, out, workspace.Workspace{Dir: scratch}.Blobs())
+			if w.close(); err != nil {
+				return err
+			}
+			return emit(a, struct {
+				Entries []preload.Entry `json:"entries"`
+			}{entries}, func(text io.Writer) {
+				for _, entry := range entries {
+					fmt.Fprintf(text, "%s  %s\n", entry.Key, entry.URL)
+				}
+				if len(entries) == 0 {
+					fmt.Fprintln(text, "No tarball is published.")
+				}
+			})
+		})
+	})
+	command.Flags().StringVar(&out, "out", "", "the `folder` to write cache/ into; Karmada reads /var/lib/karmada")
+	_ = command.MarkFlagRequired("out")
+	return command
+}

@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/recatalog/recatalog/internal/workspace"
+)
+
+// flags holds the flags that several commands share.
+type flags struct {
+	config      string
+	configGiven bool
+	output      string
+	results     []string
+
+	from, to   string
+	packages   []string
+	key        string
+	unsigned   bool
+	publicKeys []string
+	caDir      string
+
+	workspace          string
+	refresh, resetLock bool
+	allowHeld          bool
+}
+
+func (f *flags) addGlobal(root *cobra.Command) {
+	set := root.PersistentFlags()
+	set.StringVarP(&f.config, "config", "c", "recatalog.yaml", "the config `file`")
+	set.StringVarP(&f.output, "output", "o", "text", "the `format` of results: text or json")
+	set.StringVar(&f.from, "from", "", "the catalog `image` or folder, in place of source.catalog")
+	set.StringVar(&f.to, "to", "", "the mirror's `repository`, in place of destination.repository")
+	set.StringSliceVar(&f.packages, "package", nil, "a package's `name`, in place of the config's list (repeatable)")
+	set.StringVar(&f.key, "key", "", "the cosign private key's `file`, in place of sign.key")
+	set.BoolVar(&f.unsigned, "unsigned", false, "sign nothing, as sign.disabled does")
+	set.StringArrayVar(&f.publicKeys, "public-key", nil, "a public key's `file` to trust, besides sign.publicKeys (repeatable)")
+	set.StringVar(&f.caDir, "ca-dir", "", "a `folder` of CA certificates to trust, besides network.caFiles")
+	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml")
+	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (f *flags) addResults(command *cobra.Command, names []string) {
+	if len(names) > 0 {
+		command.Flags().StringArrayVar(&f.results, "result", nil, "write one value to a file, as `NAME=PATH`; the names are "+strings.Join(names, ", "))
+	}
+}
+
+func (f *flags) addWorkspace(command *cobra.Command) {
+	command.Flags().StringVarP(&f.workspace, "workspace", "w", ".recatalog", "the `folder` through which the stages talk")
+	_ = command.MarkFlagDirname("workspace")
+}
+
+// addUnusedWorkspace lets a script pass run's flags to a command that needs no workspace.
+func (f *flags) addUnusedWorkspace(command *cobra.Command) {
+	f.addWorkspace(command)
+	_ = command.Flags().MarkHidden("workspace")
+}
+
+func (f *flags) addLock(command *cobra.Command) {
+	command.Flags().BoolVar(&f.refresh, "refresh", false, "resolve every reference again, rebuild every bundle, and repair the mirror")
+	command.Flags().BoolVar(&f.resetLock, "reset-lock", false, "ignore the published lock, and start from nothing")
+}
+
+func (f *flags) addAllowHeld(command *cobra.Command) {
+	command.Flags().BoolVar(&f.allowHeld, "allow-held", false, "exit 0, not 3, when packages are held back")
+}
+
+func (f *flags) check(command *cobra.Command, results []string) error {
+	f.configGiven = command.Flags().Changed("config")
+	if f.output != "text" && f.output != "json" {
+		return fmt.Errorf("--output must be text or json, not %q", f.output)
+	}
+	for _, result := range f.results {
+		if name, path, _ := strings.Cut(result, "="); path == "" || !slices.Contains(results, name) {
+			return fmt.Errorf("--result %q is not NAME=PATH with one of the names %s", result, strings.Join(results, ", "))
+		}
+	}
+	return nil
+}
+
+// shardFlag reads I/N.
+type shardFlag struct{ workspace.Shard }
+
+const maxShards = 256 // as many as a Tekton matrix takes
+
+func (s *shardFlag) Set(text string) error {
+	index, count, _ := strings.Cut(text, "/")
+	var indexErr, countErr error
+	s.Index, indexErr = strconv.Atoi(index)
+	s.Count, countErr = strconv.Atoi(count)
+	if errors.Join(indexErr, countErr) != nil || s.Index < 1 || s.Index > s.Count || s.Count > maxShards {
+		return fmt.Errorf("write I/N, with I from 1 to N and N at most %d", maxShards)
+	}
+	return nil
+}
+
+func (s *shardFlag) Type() string { return "I/N" }

@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/recatalog/recatalog/internal/catalog"
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/stage/discover"
+)
+
+type listedPackage struct {
+	Name           string          `json:"name"`
+	DefaultChannel string          `json:"defaultChannel"`
+	Channels       []listedChannel `json:"channels"`
+}
+
+type listedChannel struct {
+	Name     string   `json:"name"`
+	Head     string   `json:"head"` // its version
+	Versions []string `json:"versions"`
+}
+
+func (a *app) listCommand() *cobra.Command {
+	command := a.command("list [PACKAGE]", "Show the upstream packages, or one package's channels and versions", nil, func(ctx context.Context, args []string) error {
+		w, err := a.wire(needs{upstream: true})
+		if err != nil {
+			return err
+		}
+		defer w.close()
+		scratch, remove, err := temporary()
+		if err != nil {
+			return err
+		}
+		defer remove()
+		upstream, err := discover.ReadCatalog(ctx, w.config, w.upstream, scratch)
+		if err != nil {
+			return err
+		}
+		names, write := append(args, a.flags.packages...), writeChannels
+		if len(names) == 0 {
+			names, write = upstream.Names(), writePackages
+		}
+		packages := []listedPackage{}
+		for _, name := range names {
+			if upstream.Package(name) == nil {
+				return fault.Usagef("the catalog has no package %q; did you mean %q?", name, fault.Nearest(name, upstream.Names()))
+			}
+			packages = append(packages, describePackage(upstream.Package(name)))
+		}
+		w.close()
+		return emit(a, struct {
+			Packages []listedPackage `json:"packages"`
+		}{packages}, func(out io.Writer) {
+			table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+			write(table, packages)
+			_ = table.Flush() // into memory
+		})
+	})
+	command.Args = cobra.MaximumNArgs(1)
+	return command
+}
+
+func describePackage(pkg *catalog.Package) listedPackage {
+	listed := listedPackage{Name: pkg.Name, DefaultChannel: pkg.DefaultChannel, Channels: []listedChannel{}}
+	for _, channel := range pkg.Channels {
+		one := listedChannel{Name: channel.Name, Versions: []string{}}
+		for _, entry := range channel.Entries {
+			if bundle := pkg.Bundle(entry.Name); bundle != nil {
+				if one.Versions = append(one.Versions, bundle.Version); entry.Name == channel.Head {
+					one.Head = bundle.Version
+				}
+			}
+		}
+		listed.Channels = append(listed.Channels, one)
+	}
+	return listed
+}
+
+func writePackages(out io.Writer, packages []listedPackage) {
+	fmt.Fprintln(out, "PACKAGE\tDEFAULT CHANNEL\tHEAD\tCHANNELS")
+	for _, pkg := range packages {
+		var head string
+		var names []string
+		for _, channel := range pkg.Channels {
+			if names = append(names, channel.Name); channel.Name == pkg.DefaultChannel {
+				head = channel.Head
+			}
+		}
+		fmt.Fprintf(out, "%s\t%s\t%s\t%s\n", pkg.Name, pkg.DefaultChannel, head, strings.Join(names, ", "))
+	}
+}
+
+func writeChannels(out io.Writer, packages []listedPackage) {
+	fmt.Fprintln(out, "PACKAGE\tCHANNEL\tHEAD\tVERSIONS")
+	for _, pkg := range packages {
+		for _, channel := range pkg.Channels {
+			name := channel.Name
+			if name == pkg.DefaultChannel {
+				name += " (default)"
+			}
+			fmt.Fprintf(out, "%s\t%s\t%s\t%s\n", pkg.Name, name, channel.Head, strings.Join(channel.Versions, ", "))
+		}
+	}
+}

@@ -1,0 +1,98 @@
+package config
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/ref"
+)
+
+// Path makes a path of the config usable from the working folder.
+func (c *Config) Path(path string) string {
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(c.Dir, path)
+}
+
+// Upstream tells which kind of source the config names: a folder if there is one, else an image.
+func (c *Config) Upstream() (folder string, image ref.Image, err error) {
+	source := c.Source.Catalog
+	info, statErr := os.Stat(c.Path(source))
+	if statErr == nil && info.IsDir() {
+		return c.Path(source), ref.Image{}, nil
+	}
+	if statErr == nil {
+		return "", image, &fault.Usage{Err: c.origin.errorf("source.catalog", "%s is a file; name the folder that holds it", source)}
+	}
+	if image, err = ref.Parse(source); err != nil || !strings.ContainsAny(source, "/:") {
+		return "", image, &fault.Usage{Err: c.origin.errorf("source.catalog", "there is no folder %s, and it is no image reference; check the name", c.Path(source))}
+	}
+	return "", image, nil
+}
+
+// PullThrough is network.pullThrough, parsed.
+func (c *Config) PullThrough() map[string]ref.Prefix {
+	places := map[string]ref.Prefix{}
+	for host, place := range c.Network.PullThrough {
+		if prefix, err := ref.ParsePrefix(host); err == nil {
+			host = prefix.Host // any spelling of Docker Hub
+		}
+		places[host], _ = ref.ParsePrefix(place)
+	}
+	return places
+}
+
+// NamedHosts lists the hosts that the config names outside network.allowHosts, which bundles may then name too.
+func (c *Config) NamedHosts() []string {
+	names := slices.Concat([]string{c.Source.Catalog}, c.Images.Extra)
+	for _, rule := range c.Images.Substitute {
+		names = append(names, rule.To)
+	}
+	for _, pkg := range c.Packages {
+		names = append(names, pkg.Images...)
+		for _, file := range pkg.Files {
+			names = append(names, file.URL)
+		}
+	}
+	for host, place := range c.Network.PullThrough {
+		names = append(names, host, place)
+	}
+	for n, name := range names {
+		if _, rest, ok := strings.Cut(name, "://"); ok {
+			name = rest
+		}
+		names[n], _, _ = strings.Cut(name, "/")
+	}
+	return names
+}
+
+// Hash covers every setting that a run's result can depend on. It leaves out
+// the keys' paths, which differ from stage to stage, and the proxy's login.
+func (c *Config) Hash() string {
+	shaping := *c
+	shaping.Sign = Sign{Disabled: c.Sign.Disabled}
+	shaping.Network.Proxy = c.Network.Proxy[strings.LastIndex(c.Network.Proxy, "@")+1:]
+	shaping.Network.Concurrency = 0
+	return HashOf(shaping)
+}
+
+// PlanHash is Hash without the network, which may be mended between stages.
+func (c *Config) PlanHash() string {
+	shaping := *c
+	shaping.Network = Network{}
+	return shaping.Hash()
+}
+
+// HashOf hashes plain data.
+func HashOf[T any](value T) string {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err) // strings, numbers and structs of them always encode
+	}
+	return ref.Digest(data)
+}

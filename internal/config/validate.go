@@ -1,0 +1,253 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/ref"
+)
+
+// Checks are the parts of validation that belong to packages which import this one.
+type Checks struct {
+	Versions func(string) error
+	Recipe   func(*Config, Package) error
+
+	// A command that talks to one side need not be told of the other.
+	UpstreamOnly, MirrorOnly bool
+}
+
+type validator struct {
+	*Config
+	problems []error
+}
+
+func (v *validator) fail(path, format string, args ...any) {
+	v.problems = append(v.problems, v.origin.errorf(path, format, args...))
+}
+
+func (v *validator) check(path string, err error) {
+	if err != nil {
+		v.fail(path, "%w", err)
+	}
+}
+
+// Validate names every bad value at once. It reads no file, since a stage may lack those of another.
+func (c *Config) Validate(checks Checks) error {
+	c.tidy()
+	v := &validator{Config: c}
+	if c.Source.Catalog == "" && !checks.MirrorOnly {
+		v.fail("source.catalog", "is required; name a catalog image or a folder")
+	}
+	v.check("versions", checks.Versions(c.Versions))
+	oneOf(v, "onMissing", c.OnMissing, Fail, Hold, Skip)
+	v.images()
+	v.network()
+	if !checks.UpstreamOnly {
+		v.destination()
+		v.sign()
+		v.cluster()
+	}
+	v.packages(checks)
+	if len(v.problems) > 0 {
+		return &fault.Usage{Err: errors.Join(v.problems...)}
+	}
+	return nil
+}
+
+// tidy reads an empty value as the default, and drops spaces and slashes that mean nothing.
+func (c *Config) tidy() {
+	defaults := Defaults()
+	for value, fallback := range map[*string]string{
+		&c.Source.Catalog: "", &c.Destination.Repository: "", &c.Destination.PullAs: "", &c.Destination.Catalog: defaults.Destination.Catalog,
+		&c.Versions: defaults.Versions, &c.Files.BaseURL: defaults.Files.BaseURL,
+		&c.Cluster.Namespace: defaults.Cluster.Namespace, &c.Cluster.Domain: defaults.Cluster.Domain,
+	} {
+		*value = cmp.Or(strings.TrimRight(strings.TrimSpace(*value), "/"), fallback)
+	}
+	c.OnMissing, c.Images.Pin = cmp.Or(c.OnMissing, defaults.OnMissing), cmp.Or(c.Images.Pin, defaults.Images.Pin)
+	for n := range c.Packages {
+		c.Packages[n].Name = strings.TrimSpace(c.Packages[n].Name)
+	}
+	// People paste NO_PROXY's value as one item.
+	for _, list := range []*[]string{&c.Network.NoProxy, &c.Cluster.Proxy.NoProxy} {
+		*list = strings.Fields(strings.ReplaceAll(strings.Join(*list, ","), ",", " "))
+	}
+}
+
+func oneOf[T ~string](v *validator, path string, value T, allowed ...T) {
+	if !slices.Contains(allowed, value) {
+		v.fail(path, "%q is not one of %v", value, allowed)
+	}
+}
+
+func (v *validator) destination() {
+	d := v.Destination
+	if d.Repository == "" {
+		v.fail("destination.repository", "is required; name the registry and a path in it, such as registry.example.com/olm")
+		return
+	}
+	repository, err := ref.ParsePrefix(d.Repository)
+	if v.check("destination.repository", err); err != nil {
+		return
+	}
+	if d.PullAs != "" {
+		_, err := ref.ParsePrefix(d.PullAs)
+		v.check("destination.pullAs", err)
+	}
+	path, _ := v.CatalogName()
+	if image, err := ref.Parse(repository.String() + "/" + d.Catalog); err != nil || image.Digest != "" || strings.Contains(strings.Split(path, "/")[0], ".") && strings.Contains(path, "/") {
+		v.fail("destination.catalog", "%q must be a name and a tag below the repository, such as catalog:latest", d.Catalog)
+	} else if path == ref.FilesPath || strings.HasPrefix(path, "bundles/") || ref.IsReservedTag(image.Tag) {
+		v.fail("destination.catalog", "%q is taken by recatalog's own layout; choose another name", d.Catalog)
+	}
+	if least := repository.Depth() + strings.Count(path, "/") + 1; d.MaxDepth != 0 && d.MaxDepth < least {
+		v.fail("destination.maxDepth", "%d leaves no room: the catalog's own path has %d parts", d.MaxDepth, least)
+	}
+}
+
+func (v *validator) sign() {
+	switch s := v.Sign; {
+	case s.Disabled && s.Key != "":
+		v.fail("sign", "has both a key and disabled: true; keep one")
+	case !s.Disabled && s.Key == "" && len(s.PublicKeys) == 0:
+		v.fail("sign", "is required; set sign.key to a key from cosign generate-key-pair, or sign.disabled to true")
+	case strings.Contains(s.Key, "PRIVATE KEY"):
+		v.fail("sign.key", "holds a key itself; put the key in a file, and name that file")
+	}
+}
+
+var (
+	checksum = regexp.MustCompile(`^[0-9a-f]{64}$`)
+	dnsLabel = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
+	dnsName  = regexp.MustCompile(`^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$`)
+	platform = regexp.MustCompile(`^[a-z0-9]+/[a-z0-9]+(/[a-z0-9.]+)?$`)
+	hostPort = regexp.MustCompile(`^([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]+)?$`)
+)
+
+func (v *validator) match(path, value string, pattern *regexp.Regexp, wanted string) {
+	if !pattern.MatchString(value) {
+		v.fail(path, "%q is not %s", value, wanted)
+	}
+}
+
+func (v *validator) name(path, value string, pattern *regexp.Regexp) {
+	if value != "" {
+		v.match(path, value, pattern, "a Kubernetes name; use lower-case letters, digits and dashes")
+	}
+}
+
+func (v *validator) packages(checks Checks) {
+	if _, written := v.origin.lines["packages"]; written && len(v.Packages) == 0 {
+		v.fail("packages", "names no package; list some, or remove the key to take every package")
+	}
+	seen := map[string]bool{}
+	for n, pkg := range v.Packages {
+		at := fmt.Sprintf("packages[%d]", n)
+		switch {
+		case pkg.Name == "":
+			v.fail(at, "has no name")
+		case seen[pkg.Name]:
+			v.fail(at, "%s is listed twice; merge the entries", pkg.Name)
+		}
+		seen[pkg.Name] = true
+		if pkg.Versions != "" {
+			v.check(at+".versions", checks.Versions(pkg.Versions))
+		}
+		if pkg.Pin != "" {
+			oneOf(v, at+".pin", pkg.Pin, PinDeclared, PinAll, PinNone)
+		}
+		v.name(at+".namespace", pkg.Namespace, dnsLabel)
+		for i := range pkg.Files {
+			v.file(fmt.Sprintf("%s.files[%d]", at, i), &pkg.Files[i])
+		}
+		if len(v.problems) == 0 && !checks.UpstreamOnly {
+			v.check(at, checks.Recipe(v.Config, pkg))
+		}
+	}
+}
+
+var urlSecret = regexp.MustCompile(`(?i)^[a-z]+://[^/]*@|[?&](x-amz-signature|x-goog-signature|signature|sig|token|access_token)=`)
+
+func (v *validator) file(at string, file *File) {
+	switch {
+	case urlSecret.MatchString(file.URL):
+		v.fail(at+".url", "holds a login or a signature, which would be stored in the lock; use a plain URL")
+	case !strings.HasPrefix(file.URL, "https://") && !strings.HasPrefix(file.URL, "http://"):
+		v.fail(at+".url", "%q is not an http or https URL", file.URL)
+	}
+	if file.SHA256 = strings.ToLower(ref.Hex(strings.TrimSpace(file.SHA256))); file.SHA256 != "" {
+		v.match(at+".sha256", file.SHA256, checksum, "64 hex digits, as sha256sum prints them")
+	}
+}
+
+func (v *validator) images() {
+	oneOf(v, "images.pin", v.Images.Pin, PinDeclared, PinAll, PinNone)
+	for n, image := range v.Images.Extra {
+		_, err := ref.Parse(image)
+		v.check(fmt.Sprintf("images.extra[%d]", n), err)
+	}
+	for n, pattern := range v.Images.Ignore {
+		if _, err := ref.Parse(strings.TrimSuffix(pattern, "/")); err != nil && !strings.Contains(pattern, "*") && !isHost(strings.TrimSuffix(pattern, "/")) {
+			v.fail(fmt.Sprintf("images.ignore[%d]", n), "%q is not a reference, a repository, a prefix or a pattern with *", pattern)
+		}
+	}
+	for n, text := range v.Images.Platforms {
+		v.match(fmt.Sprintf("images.platforms[%d]", n), text, platform, "a platform, such as linux/amd64")
+	}
+	for n, rule := range v.Images.Substitute {
+		for key, text := range map[string]string{"from": rule.From, "to": rule.To} {
+			if _, ok := parseScope(text); !ok {
+				v.fail(fmt.Sprintf("images.substitute[%d].%s", n, key), "%q is not a reference, a repository or a prefix", text)
+			}
+		}
+	}
+	base, err := url.Parse(v.Files.BaseURL)
+	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" || base.User != nil || strings.ContainsAny(v.Files.BaseURL, "?# \"'\\") {
+		v.fail("files.baseURL", "must be an http or https URL with no login and no query")
+	}
+}
+
+func (v *validator) network() {
+	n := v.Network
+	for _, host := range slices.Sorted(maps.Keys(n.PullThrough)) {
+		v.match("network.pullThrough."+host, host, hostPort, "a registry host")
+		_, err := ref.ParsePrefix(n.PullThrough[host])
+		v.check("network.pullThrough."+host, err)
+	}
+	for key, hosts := range map[string][]string{"plainHTTP": n.PlainHTTP, "allowHosts": n.AllowHosts} {
+		for i, host := range hosts {
+			v.match(fmt.Sprintf("network.%s[%d]", key, i), host, hostPort, "a host or host:port")
+		}
+	}
+	if n.Concurrency < 1 || n.Concurrency > 256 {
+		v.fail("network.concurrency", "must be from 1 to 256")
+	}
+	if n.Retries < 0 || n.Retries > 100 {
+		v.fail("network.retries", "must be from 0 to 100")
+	}
+}
+
+func (v *validator) cluster() {
+	c := v.Cluster
+	v.name("cluster.name", c.Name, dnsLabel)
+	v.name("cluster.namespace", c.Namespace, dnsLabel)
+	v.name("cluster.domain", c.Domain, dnsName)
+	v.name("cluster.pullSecret", c.PullSecret, dnsName)
+	for n, namespace := range c.Proxy.Namespaces {
+		v.name(fmt.Sprintf("cluster.proxy.namespaces[%d]", n), namespace, dnsLabel)
+	}
+	for key, address := range map[string]string{"http": c.Proxy.HTTP, "https": c.Proxy.HTTPS} {
+		if parsed, err := url.Parse(address); strings.Contains(address, "@") {
+			v.fail("cluster.proxy."+key, "holds a login, which would be written into manifests; give the operators that in a Secret, through the Subscription's envFrom")
+		} else if address != "" && (err != nil || parsed.Host == "") {
+			v.fail("cluster.proxy."+key, "%q is not a URL, such as http://proxy.example.com:3128", address)
+		}
+	}
+}

@@ -1,0 +1,64 @@
+package oci
+
+import (
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+)
+
+// Family is Docker's media types or OCI's. Several registries refuse an image that mixes them.
+type Family struct{ Index, Manifest, Config, Gzip, Tar types.MediaType }
+
+// FamilyOf is the family of a manifest's or an index's type.
+func FamilyOf(t types.MediaType) Family {
+	if t == types.DockerManifestSchema2 || t == types.DockerManifestList {
+		return Family{types.DockerManifestList, types.DockerManifestSchema2, types.DockerConfigJSON, types.DockerLayer, types.DockerUncompressedLayer}
+	}
+	return Family{types.OCIImageIndex, types.OCIManifestSchema1, types.OCIConfigJSON, types.OCILayer, types.OCIUncompressedLayer}
+}
+
+// Layer is a layer with the digest of its unpacked form.
+type Layer struct {
+	Descriptor
+	DiffID string `json:"diffID"`
+}
+
+// Image builds a manifest and a config that hold no time and no history, so
+// that the same layers give the same digest.
+func (f Family) Image(platform v1.Platform, config v1.Config, layers []Layer) (manifest *Manifest, configBlob []byte) {
+	type rootFS struct {
+		Type    string   `json:"type"`
+		DiffIDs []string `json:"diff_ids"`
+	}
+	root := rootFS{Type: "layers"}
+	var descriptors []Descriptor
+	for _, layer := range layers {
+		mediaType := layer.MediaType
+		switch mediaType {
+		case types.DockerLayer, types.OCILayer:
+			mediaType = f.Gzip
+		case types.DockerUncompressedLayer, types.OCIUncompressedLayer:
+			mediaType = f.Tar
+		}
+		descriptors = append(descriptors, Descriptor{MediaType: mediaType, Size: layer.Size, Digest: layer.Digest})
+		root.DiffIDs = append(root.DiffIDs, layer.DiffID)
+	}
+	configBlob = mustJSON(struct {
+		Architecture string    `json:"architecture"`
+		OS           string    `json:"os"`
+		Variant      string    `json:"variant,omitempty"`
+		Config       v1.Config `json:"config"`
+		RootFS       rootFS    `json:"rootfs"`
+	}{platform.Architecture, platform.OS, platform.Variant, config, root})
+	described := Describe(f.Config, configBlob)
+	return Build(Content{MediaType: f.Manifest, Config: &described, Layers: descriptors}), configBlob
+}
+
+// ArtifactConfig is the config of every signature, lock and file. It has an
+// image's type, which all registries take, and one blob serves a whole repository.
+const ArtifactConfig = `{"architecture":"","os":"","config":{},"rootfs":{"type":"layers","diff_ids":[]}}`
+
+// Artifact builds a manifest of blobs that are not an image's layers.
+func Artifact(artifactType string, layers ...Descriptor) *Manifest {
+	config := Describe(types.OCIConfigJSON, []byte(ArtifactConfig))
+	return Build(Content{MediaType: types.OCIManifestSchema1, ArtifactType: artifactType, Config: &config, Layers: layers})
+}

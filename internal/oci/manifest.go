@@ -1,0 +1,212 @@
+// Package oci reads and builds manifests and layers, with no network.
+package oci
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/ref"
+)
+
+// Limits on an image's description.
+const (
+	MaxManifest  = 4 << 20 // bytes
+	MaxConfig    = 8 << 20 // bytes
+	MaxManifests = 512     // below one index
+	MaxNesting   = 4       // indexes within indexes
+	MaxLayers    = 256     // of a bundle or a catalog
+)
+
+// Descriptor points at a blob or a manifest.
+type Descriptor struct {
+	MediaType   types.MediaType   `json:"mediaType"`
+	Size        int64             `json:"size"`
+	Digest      string            `json:"digest"`
+	URLs        []string          `json:"urls,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+	Platform    *v1.Platform      `json:"platform,omitempty"`
+}
+
+// Describe points at data.
+func Describe(mediaType types.MediaType, data []byte) Descriptor {
+	return Descriptor{MediaType: mediaType, Size: int64(len(data)), Digest: ref.Digest(data)}
+}
+
+// IsForeign says whether runtimes fetch the layer from its own URLs, and not from the registry.
+func (d Descriptor) IsForeign() bool { return len(d.URLs) > 0 && !d.MediaType.IsDistributable() }
+
+// Content is the fields of an image manifest or of an index.
+type Content struct {
+	SchemaVersion int               `json:"schemaVersion"`
+	MediaType     types.MediaType   `json:"mediaType,omitempty"`
+	ArtifactType  string            `json:"artifactType,omitempty"`
+	Config        *Descriptor       `json:"config,omitempty"`
+	Layers        []Descriptor      `json:"layers,omitempty"`
+	Manifests     []Descriptor      `json:"manifests,omitempty"`
+	Annotations   map[string]string `json:"annotations,omitempty"`
+}
+
+// Manifest is an image manifest or an index, with the bytes that its digest covers.
+type Manifest struct {
+	Content
+	Raw    []byte
+	Digest string
+}
+
+// ErrUnusable marks content that no retry can make fit to mirror.
+var ErrUnusable = errors.New("unusable")
+
+type unusable struct{ error }
+
+func (u unusable) Is(target error) bool { return target == ErrUnusable }
+func (u unusable) Unwrap() error        { return u.error }
+
+// Unusable makes an error that is ErrUnusable, with its next step.
+func Unusable(next, format string, args ...any) error {
+	return unusable{fault.Advise(fmt.Errorf(format, args...), next)}
+}
+
+// TellPublisher is the next step for content that is broken at its source.
+const TellPublisher = "tell its publisher, and leave it out until it is mended"
+
+// Parse reads a manifest. Its type comes from its own fields, so that the bytes alone say all.
+func Parse(raw []byte) (*Manifest, error) {
+	m := &Manifest{Raw: raw, Digest: ref.Digest(raw)}
+	if err := json.Unmarshal(raw, &m.Content); err != nil {
+		return nil, Unusable(TellPublisher, "the manifest is not valid JSON: %w", err)
+	}
+	switch {
+	case m.SchemaVersion == 1:
+		return nil, Unusable("have it pushed again in a current format, or name a newer image under images.substitute",
+			"it is a Docker schema 1 image, which current registries and runtimes refuse, and converting it would change its digest")
+	case m.MediaType == "" && m.Config != nil:
+		m.MediaType = types.OCIManifestSchema1
+	case m.MediaType == "" && m.Manifests != nil:
+		m.MediaType = types.OCIImageIndex
+	}
+	if !m.IsIndex() && (!m.MediaType.IsImage() || m.Config == nil) {
+		return nil, Unusable(TellPublisher, "the manifest is neither an image nor an index (its type is %.80q)", m.MediaType)
+	}
+	if m.IsIndex() {
+		m.Config, m.Layers = nil, nil
+	} else {
+		m.Manifests = nil
+	}
+	for _, d := range append(m.Blobs(), m.Manifests...) {
+		if !ref.IsDigest(d.Digest) || d.Size < 0 {
+			return nil, Unusable(TellPublisher, "the manifest names %.80q, which is no sha256 digest with a size", d.Digest)
+		}
+	}
+	return m, nil
+}
+
+// Build encodes a manifest of our own.
+func Build(content Content) *Manifest {
+	content.SchemaVersion = 2
+	raw := mustJSON(content)
+	return &Manifest{Content: content, Raw: raw, Digest: ref.Digest(raw)}
+}
+
+// mustJSON encodes the plain structs of this package, which cannot fail.
+func mustJSON[T any](value T) []byte {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return data
+}
+
+// IsIndex says whether m lists other manifests.
+func (m *Manifest) IsIndex() bool { return m.MediaType.IsIndex() }
+
+// Descriptor points at m.
+func (m *Manifest) Descriptor() Descriptor {
+	return Descriptor{MediaType: m.MediaType, Size: int64(len(m.Raw)), Digest: m.Digest}
+}
+
+// Blobs lists the config and the layers that a registry must hold.
+func (m *Manifest) Blobs() (blobs []Descriptor) {
+	if m.Config != nil {
+		blobs = append(blobs, *m.Config)
+	}
+	for _, layer := range m.Layers {
+		if !layer.IsForeign() {
+			blobs = append(blobs, layer)
+		}
+	}
+	return blobs
+}
+
+// attests names the image that a build attestation in an index is about.
+const attests = "vnd.docker.reference.digest"
+
+// Runnable lists an index's children, less attestations.
+func (m *Manifest) Runnable() (children []Descriptor) {
+	for _, child := range m.Manifests {
+		if child.Annotations[attests] == "" && (child.Platform == nil || child.Platform.OS != "unknown") {
+			children = append(children, child)
+		}
+	}
+	return children
+}
+
+// Filter returns an index of only the given platforms and their attestations: m itself if that is all of it.
+func (m *Manifest) Filter(platforms []string) (*Manifest, error) {
+	if len(platforms) == 0 || !m.IsIndex() {
+		return m, nil
+	}
+	keep := map[string]bool{}
+	var offered []string
+	for _, child := range m.Runnable() {
+		if keep[child.Digest] = keep[child.Digest] || child.Platform == nil || matches(*child.Platform, platforms); !keep[child.Digest] {
+			offered = append(offered, child.Platform.String())
+		}
+	}
+	// Raw values keep the fields that we do not know.
+	var fields map[string]json.RawMessage
+	var children, kept []json.RawMessage
+	if json.Unmarshal(m.Raw, &fields) != nil || json.Unmarshal(fields["manifests"], &children) != nil || len(children) != len(m.Manifests) {
+		return nil, Unusable(TellPublisher, "the index's list of manifests is malformed")
+	}
+	for n, child := range m.Manifests {
+		if keep[child.Digest] || keep[child.Annotations[attests]] {
+			kept = append(kept, children[n])
+		}
+	}
+	if len(kept) == len(children) {
+		return m, nil
+	}
+	if len(kept) == 0 {
+		return nil, Unusable("add one of them to images.platforms", "it is built only for %.200s", strings.Join(offered, ", "))
+	}
+	fields["manifests"], fields["mediaType"] = mustJSON(kept), mustJSON(m.MediaType)
+	return Parse(mustJSON(fields))
+}
+
+func matches(have v1.Platform, platforms []string) bool {
+	if have.Architecture == "arm64" && have.Variant == "" {
+		have.Variant = "v8"
+	}
+	for _, text := range platforms {
+		if want, err := v1.ParsePlatform(text); err == nil && have.Satisfies(*want) {
+			return true
+		}
+	}
+	return false
+}
+
+// ParseConfig reads an image's config.
+func ParseConfig(data []byte) (*v1.ConfigFile, error) {
+	config, err := v1.ParseConfigFile(bytes.NewReader(data))
+	if err != nil {
+		return nil, Unusable(TellPublisher, "the image's config is malformed: %w", err)
+	}
+	return config, nil
+}

@@ -1,0 +1,67 @@
+package registry
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/recatalog/recatalog/internal/oci"
+	"github.com/recatalog/recatalog/internal/ref"
+	"github.com/recatalog/recatalog/internal/transport"
+)
+
+// PutManifest stores a manifest under the image's tag.
+func (c *Client) PutManifest(ctx context.Context, image ref.Image, m *oci.Manifest) error {
+	err := c.transport.Retry(ctx, func() error {
+		resp, err := c.do(ctx, call{
+			method: http.MethodPut, repo: image, path: "manifests/" + image.Identifier(),
+			header: http.Header{"Content-Type": {string(m.MediaType)}},
+			size:   int64(len(m.Raw)),
+			body:   func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(m.Raw)), nil },
+		})
+		if err != nil {
+			return err
+		}
+		if resp.StatusCode/100 != 2 {
+			return transport.StatusError(resp)
+		}
+		transport.Discard(resp)
+		if stored := resp.Header.Get("Docker-Content-Digest"); ref.IsDigest(stored) && stored != m.Digest {
+			return refused(image.Host, "turn off the registry's conversion of manifests", "%s stored the manifest %s as %s", image.Host, m.Digest, stored)
+		}
+		return nil
+	})
+	return c.explainWrite(image, err)
+}
+
+// CodeNoRepository is a registry's word for a repository that it will not create on push.
+const CodeNoRepository = "NAME_UNKNOWN"
+
+// explainWrite gives the known quirks of registries their cure.
+func (c *Client) explainWrite(image ref.Image, err error) error {
+	cause, ok := errors.AsType[*transport.Error](err)
+	if !ok {
+		return err
+	}
+	failed := *cause // others may hold the same error
+	switch {
+	case failed.Code == CodeNoRepository:
+		c.createsNone.Store(true)
+		failed.Cause = fmt.Sprintf("the mirror has no repository %s: %s", image.Path, failed.Cause)
+		failed.Next = "create it first"
+	case failed.Code == "NAME_INVALID":
+		failed.Next = "if the registry limits the depth of paths, set destination.maxDepth"
+	case failed.Kind == transport.Hidden || failed.Kind == transport.LoginRefused && failed.Status != http.StatusProxyAuthRequired:
+		if strings.Count(image.Path, "/") > 1 {
+			failed.Next += "; a registry that limits the depth of paths answers so too, and needs destination.maxDepth"
+		}
+	}
+	return &failed
+}
+
+// CreatesNoRepositories says whether a push has been refused because its repository did not exist.
+func (c *Client) CreatesNoRepositories() bool { return c.createsNone.Load() }

@@ -1,0 +1,116 @@
+// Package signature signs and verifies with cosign keys, as ".sig" tags. It contacts no Sigstore service.
+package signature
+
+import (
+	"bytes"
+	"crypto"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/sigstore/cosign/v2/pkg/cosign"
+	sigstore "github.com/sigstore/sigstore/pkg/signature"
+
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/ref"
+)
+
+// Keys is the private key, if this process has it, and the public keys that it trusts.
+type Keys struct {
+	signer  sigstore.Signer
+	own     string
+	noKey   error // why there is no signer
+	trusted map[string]sigstore.Verifier
+}
+
+// LoadKeys reads the keys. A private key that cannot be opened is no error
+// until it is needed, since only one stage has it.
+func LoadKeys(keyFile, password string, publicFiles []string) (*Keys, error) {
+	k := &Keys{trusted: map[string]sigstore.Verifier{}}
+	k.noKey = k.loadPrivate(keyFile, password)
+	for _, file := range publicFiles {
+		if err := k.loadPublic(file); err != nil {
+			return nil, fault.Usagef("sign.publicKeys: %w; name the cosign.pub that cosign generate-key-pair wrote", err)
+		}
+	}
+	return k, nil
+}
+
+func (k *Keys) loadPrivate(file, password string) error {
+	if file == "" {
+		return fault.Usagef("no private key is named; set sign.key, or pass --key")
+	}
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return fault.Usagef("sign.key: %w; make a key with cosign generate-key-pair", err)
+	}
+	if block, _ := pem.Decode(data); block == nil || block.Type != cosign.SigstorePrivateKeyPemType && block.Type != cosign.CosignPrivateKeyPemType {
+		return fault.Usagef("sign.key: %s is not a cosign private key; make one with cosign generate-key-pair or cosign import-key-pair", file)
+	}
+	key, err := cosign.LoadPrivateKey(data, []byte(password), nil)
+	if err != nil {
+		return fault.Usagef("sign.key: cannot open %s (%w); put its password in COSIGN_PASSWORD", file, err)
+	}
+	public, err := key.PublicKey()
+	if err != nil {
+		return err
+	}
+	k.signer = key
+	k.own, err = k.trust(public)
+	return err
+}
+
+func (k *Keys) loadPublic(file string) error {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	block, rest := pem.Decode(bytes.TrimPrefix(data, []byte("\ufeff")))
+	if block == nil {
+		return fmt.Errorf("%s holds no PEM public key", file)
+	}
+	for ; block != nil; block, rest = pem.Decode(rest) {
+		public, err := x509.ParsePKIXPublicKey(block.Bytes)
+		if err != nil {
+			return fmt.Errorf("%s holds something other than a public key", file)
+		}
+		if _, err := k.trust(public); err != nil {
+			return fmt.Errorf("%s: %w", file, err)
+		}
+	}
+	return nil
+}
+
+func (k *Keys) trust(public crypto.PublicKey) (fingerprint string, err error) {
+	der, err := x509.MarshalPKIXPublicKey(public)
+	if err != nil {
+		return "", err
+	}
+	verifier, err := sigstore.LoadDefaultVerifier(public, *cosign.GetDefaultLoadOptions(nil)...)
+	if err != nil {
+		return "", err
+	}
+	fingerprint = ref.Digest(der)
+	k.trusted[fingerprint] = verifier
+	return fingerprint, nil
+}
+
+// CanSign is nil if the private key is at hand, and else says why not.
+func (k *Keys) CanSign() error { return k.noKey }
+
+// Own is the private key's fingerprint, or "" if it is not at hand.
+func (k *Keys) Own() string { return k.own }
+
+// Trusted lists the fingerprints of the trusted keys, the private key's too.
+func (k *Keys) Trusted() []string { return slices.Sorted(maps.Keys(k.trusted)) }
+
+func (k *Keys) canVerify() error {
+	if len(k.trusted) > 0 {
+		return nil
+	}
+	return &fault.Usage{Err: errors.Join(errors.New("there is no key to verify with; list the public key under sign.publicKeys, or pass --public-key"), k.noKey)}
+}

@@ -1,0 +1,199 @@
+package discover
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/ref"
+	"github.com/recatalog/recatalog/internal/repoint"
+	"github.com/recatalog/recatalog/internal/transport"
+)
+
+// outcome is what became of one bundle, or of images.extra.
+type outcome struct {
+	*lock.Bundle
+	label  string   // its name in a failure
+	images []*image // of its References
+	files  []lock.File
+	gaps   []gap
+}
+
+// gap is a declared image or file that could not be had.
+type gap struct {
+	what    string
+	use     lock.Use
+	err     error
+	missing bool // else a fault of the run, which no onMissing forgives
+}
+
+func (o *outcome) isWhole() bool { return len(o.gaps) == 0 }
+
+func (o *outcome) note(kind lock.FindingKind, value string, uses []lock.Use, why, next string) {
+	finding := lock.Finding{Kind: kind, Bundle: o.Name, Value: value, Why: why, Next: next}
+	if len(uses) > 0 {
+		finding.File, finding.Field = uses[0].File, uses[0].Field
+	}
+	o.Findings = append(o.Findings, finding)
+}
+
+// answer is upstream's, or the mirror's, word on one need.
+type answer struct {
+	image *image
+	file  lock.File
+	gone  error // why upstream did not have what the mirror still has
+	err   error
+}
+
+// resolve settles a bundle's needs. last is the bundle as it was published, or nil.
+func (r *run) resolve(ctx context.Context, o *outcome, needs *repoint.Needs, last *lock.Bundle) {
+	if last == nil {
+		last = &lock.Bundle{}
+	}
+	answers := make([]answer, len(needs.Images)+len(needs.Files))
+	var asks []func()
+	for n, need := range needs.Images {
+		if !r.Config.Images.Ignores(need.Image) {
+			asks = append(asks, func() { answers[n] = r.askImage(ctx, need, last) })
+		}
+	}
+	for n, need := range needs.Files {
+		asks = append(asks, func() { answers[len(needs.Images)+n] = r.askFile(ctx, need, last) })
+	}
+	fault.Each(ctx, 8, asks, func(ask func()) { ask() })
+	if ctx.Err() != nil {
+		o.gaps = append(o.gaps, gap{err: ctx.Err()})
+		return
+	}
+	for n, need := range needs.Images {
+		r.recordImage(o, need, answers[n])
+	}
+	for n, need := range needs.Files {
+		recordFile(o, need, answers[len(needs.Images)+n])
+	}
+}
+
+func (r *run) askImage(ctx context.Context, need repoint.Need, last *lock.Bundle) answer {
+	target := r.Config.Images.Route(need.Image)
+	locked := target
+	if n := slices.IndexFunc(last.References, func(known lock.Reference) bool { return known.Source == need.Image }); n >= 0 {
+		// The lock holds only while the same name is fetched.
+		if was := last.References[n].Upstream; was.Name() == target.Name() && was.Tag == target.Tag && target.Digest == "" {
+			locked = was
+		}
+	}
+	if !r.Refresh {
+		target = locked
+	}
+	found, err := r.lookUp(ctx, target)
+	// A passing fault must not take away an image that an earlier run confirmed.
+	if err != nil && (isMissing(err) || need.Kind != lock.Declared) {
+		if kept := r.salvage(ctx, locked); kept != nil {
+			return answer{image: kept, gone: err}
+		}
+	}
+	return answer{image: found, err: err}
+}
+
+func (r *run) recordImage(o *outcome, need repoint.Need, a answer) {
+	name, target := need.Image.String(), r.Config.Images.Route(need.Image)
+	if r.Config.Images.Ignores(need.Image) {
+		o.Left = append(o.Left, lock.Left{Source: need.Image})
+		o.note(lock.Ignored, name, need.Uses, "images.ignore covers it, so it is neither copied nor repointed", "")
+		return
+	}
+	if target != need.Image && a.err != nil {
+		a.err = fmt.Errorf("its substitute %s: %w", target, a.err)
+	}
+	if a.err != nil {
+		o.leave(lock.Left{Source: need.Image}, name, need.Kind, need.Uses, a.err)
+		return
+	}
+	reference := a.image.reference(need.Image, target)
+	reference.Kind, reference.Unpinned, reference.Uses = need.Kind, need.Unpinned, need.Uses
+	o.References, o.images = append(o.References, reference), append(o.images, a.image)
+	if target != need.Image {
+		o.note(lock.Substituted, name, need.Uses, "images.substitute takes "+target.String()+" in its place", "")
+	}
+	if a.gone != nil {
+		o.note(lock.GoneUpstream, name, need.Uses, "the mirror's copy is used, since upstream did not give it: "+a.gone.Error(), "")
+	}
+	if a.image.Digest != a.image.upstream {
+		o.note(lock.Filtered, name, need.Uses, "images.platforms makes it a new index, which upstream's signature of "+a.image.upstream+" does not cover", "")
+	}
+	if a.image.Foreign {
+		o.note(lock.Warning, name, need.Uses, "it has foreign layers, which runtimes fetch from outside URLs", "leave its Windows platforms out with images.platforms")
+	}
+}
+
+func recordFile(o *outcome, need repoint.FileNeed, a answer) {
+	if a.err != nil {
+		o.leave(lock.Left{URL: need.URL}, redact(need.URL), need.Kind, need.Uses, a.err)
+		return
+	}
+	o.Downloads, o.files = append(o.Downloads, lock.Download{File: a.file, Kind: need.Kind, Uses: need.Uses}), append(o.files, a.file)
+	if a.gone != nil {
+		o.note(lock.GoneUpstream, redact(need.URL), need.Uses, "the mirror's copy is used, since upstream did not give it: "+a.gone.Error(), "")
+	}
+}
+
+// leave judges something that could not be had: a gap if it is declared, else a finding.
+func (o *outcome) leave(left lock.Left, what string, kind lock.Kind, uses []lock.Use, err error) {
+	if kind == lock.Declared {
+		g := gap{what: what, err: err, missing: isMissing(err)}
+		if len(uses) > 0 {
+			g.use = uses[0]
+		}
+		o.gaps = append(o.gaps, g)
+		return
+	}
+	next := ""
+	if adviser, ok := errors.AsType[fault.Adviser](err); ok {
+		next = adviser.Advice()
+	}
+	switch notFound := transport.KindOf(err) == transport.NotFound; {
+	case notFound && (kind == lock.Guessed || left.URL != ""):
+		o.note(lock.Unconfirmed, what, uses, "upstream does not have it: "+err.Error(), "if the operator needs it, name the right one in the package's entry")
+	case notFound && kind == lock.Partial:
+		o.note(lock.Unrepointed, what, uses, "upstream has no image of the name that the parts make, so they are left alone", "list the image in the package's entry, and set it in your resource")
+	case notFound:
+		o.note(lock.NoImage, what, uses, "upstream has no such image, so it is left alone", "")
+	case transport.KindOf(err) == transport.Guarded:
+		left.Again = true
+		o.note(lock.InsideHost, what, uses, err.Error(), next)
+	default:
+		left.Again = true
+		o.note(lock.Unconfirmed, what, uses, err.Error(), next)
+	}
+	o.Left = append(o.Left, left)
+}
+
+// isConfirmed asks again about what a published bundle left unconfirmed.
+func (r *run) isConfirmed(ctx context.Context, left lock.Left) bool {
+	if !left.Again {
+		return false
+	}
+	if left.URL != "" {
+		return r.askFile(ctx, repoint.FileNeed{URL: left.URL, Kind: lock.Found}, &lock.Bundle{}).err == nil
+	}
+	_, err := r.lookUp(ctx, r.Config.Images.Route(left.Source))
+	return err == nil
+}
+
+// extra resolves images.extra, as if one bundle declared them.
+func (r *run) extra(ctx context.Context) *outcome {
+	o := &outcome{Bundle: &lock.Bundle{}, label: "images.extra"}
+	var needs repoint.Needs
+	for _, text := range slices.Sorted(slices.Values(r.Config.Images.Extra)) {
+		named, _ := ref.Parse(text) // the config is valid
+		if !slices.ContainsFunc(needs.Images, func(need repoint.Need) bool { return need.Image == named }) {
+			use := lock.Use{File: "config", Field: "images.extra", Before: text}
+			needs.Images = append(needs.Images, repoint.Need{Image: named, Kind: lock.Declared, Unpinned: named.Digest == "", Uses: []lock.Use{use}})
+		}
+	}
+	r.resolve(ctx, o, &needs, &lock.Bundle{References: r.past.Extra})
+	return o
+}

@@ -1,0 +1,92 @@
+package discover
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/recatalog/recatalog/internal/catalogimage"
+	"github.com/recatalog/recatalog/internal/download"
+	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/repoint"
+	"github.com/recatalog/recatalog/internal/workspace"
+)
+
+// startPlan is the plan of a run that changes nothing.
+func (r *run) startPlan(status *Status) *workspace.Plan {
+	plan := &workspace.Plan{Config: r.Config.PlanHash(), Changed: status.Changed, Refresh: r.Refresh, Published: status.Published, Lock: r.past.Lock}
+	if status.last == nil {
+		return plan
+	}
+	plan.Previous = workspace.Previous{Changes: r.past.Changes, Bundles: map[string]map[string]string{}}
+	for pkg, bundle := range r.past.Bundles() {
+		if plan.Previous.Bundles[pkg.Name] == nil {
+			plan.Previous.Bundles[pkg.Name] = map[string]string{}
+		}
+		plan.Previous.Bundles[pkg.Name][bundle.Name] = bundle.Digest
+	}
+	// Signatures claim the cluster's name for an image, so a new name needs new ones.
+	if !r.Refresh && r.past.PullAs == r.mirror.Layout.PullAs.String() {
+		plan.Signers = status.last.Signers
+		for _, image := range r.past.Contents() {
+			plan.Carried = append(plan.Carried, image.Key())
+		}
+	}
+	return plan
+}
+
+func (r *run) draftLock(source *catalogimage.Result, packages []lock.Package, extra *outcome) *lock.Lock {
+	path, _ := r.Config.CatalogName()
+	l := &lock.Lock{
+		Version: lock.Version, Rules: repoint.Rules, Config: r.Config.Hash(),
+		Source: lock.Source{Catalog: r.Config.Source.Catalog, Digest: source.Digest},
+		Catalog: lock.Catalog{Destination: r.Config.Catalog(), Path: path,
+			ConfigsDir: "/" + source.Base.ConfigsDir, DataOnly: !source.Base.Serves(), Plain: source.Plain},
+		PullAs: r.mirror.Layout.PullAs.String(), Platforms: r.Config.Images.Platforms,
+		Packages: packages, Extra: extra.References, Findings: extra.Findings,
+	}
+	if r.Store.Notary != nil {
+		l.Trusted = r.Store.Notary.Keys.Trusted()
+	}
+	return l
+}
+
+// gather lists the kept bundles' images and files in the lock, and those that are new in the plan.
+func (r *run) gather(plan *workspace.Plan, extra *outcome) {
+	l := plan.Lock
+	outcomes := []*outcome{extra}
+	for pkg, bundle := range l.Bundles() {
+		outcomes = append(outcomes, r.outcomes[bundleKey{pkg.Name, bundle.Name}])
+	}
+	images, files := map[string]*image{}, map[lock.File]bool{}
+	for _, file := range r.past.Files {
+		files[file] = true
+	}
+	for _, o := range outcomes {
+		for _, image := range o.images {
+			if known := images[image.Key()]; known == nil || known.carried {
+				images[image.Key()] = image
+			}
+		}
+		for _, file := range o.files {
+			if files[file] = true; r.blobs.Has(download.Blob(file)) && !slices.Contains(plan.Files, file) {
+				plan.Files = append(plan.Files, file)
+			}
+		}
+	}
+	l.Layers = maps.Clone(r.past.Layers)
+	if l.Layers == nil {
+		l.Layers = map[string][]string{}
+	}
+	for _, key := range slices.Sorted(maps.Keys(images)) {
+		image := images[key]
+		if l.Images = append(l.Images, image.Image); !image.carried {
+			plan.Copies = append(plan.Copies, image.Transfer)
+			l.Layers[image.Path] = slices.Concat(l.Layers[image.Path], image.layers)
+		}
+	}
+	for path, layers := range l.Layers {
+		l.Layers[path] = slices.Compact(slices.Sorted(slices.Values(layers)))
+	}
+	l.Files = slices.SortedFunc(maps.Keys(files), func(a, b lock.File) int { return cmp.Or(cmp.Compare(a.URL, b.URL), cmp.Compare(a.SHA256, b.SHA256)) })
+}

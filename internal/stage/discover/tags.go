@@ -1,0 +1,135 @@
+package discover
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/blang/semver/v4"
+
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/ref"
+	"github.com/recatalog/recatalog/internal/workspace"
+)
+
+// claim is one reference's wish for a tag.
+type claim struct {
+	*lock.Reference
+	bundle  *lock.Bundle // nil for images.extra
+	version semver.Version
+}
+
+// contest is all the claims on one tag.
+type contest struct {
+	workspace.Tag
+	claims []claim
+	owner  string // the digest that has the tag now, or ""
+}
+
+// assignTags gives each tag to one digest, marks the references that lose, and returns the tags to write.
+func (r *run) assignTags(ctx context.Context, l *lock.Lock) (tags []workspace.Tag, err error) {
+	contests := gatherClaims(l)
+	keys := slices.Sorted(maps.Keys(contests))
+	var failures fault.Collector
+	fault.Each(ctx, r.Config.Network.Concurrency, keys, func(key string) {
+		if err := r.findOwner(ctx, key, contests[key]); err != nil {
+			failures.Add(fault.New(r.mirror.Layout.Repository.String()+"/"+key, nil, err))
+		}
+	})
+	if err := failures.Err(ctx); err != nil {
+		return nil, err
+	}
+	l.Tags = map[string]string{}
+	maps.Copy(l.Tags, r.past.Tags)
+	for _, key := range keys {
+		c := contests[key]
+		c.Digest = c.winner(r.Refresh)
+		// A tag that was never ours stays out of the lock, which vouches for what it lists.
+		if c.isClaimed(c.Digest) {
+			c.Move = c.owner != "" && c.owner != c.Digest
+			if l.Tags[key] = c.Digest; r.past.Tags[key] != c.Digest || r.Refresh {
+				tags = append(tags, c.Tag)
+			}
+		}
+		c.markLosers(l)
+	}
+	return tags, nil
+}
+
+func gatherClaims(l *lock.Lock) map[string]*contest {
+	contests := map[string]*contest{}
+	add := func(references []lock.Reference, bundle *lock.Bundle, version semver.Version) {
+		for n, reference := range references {
+			if reference.Tag == "" {
+				continue
+			}
+			key := reference.Path + ":" + reference.Tag
+			if contests[key] == nil {
+				contests[key] = &contest{Tag: workspace.Tag{Path: reference.Path, Tag: reference.Tag}}
+			}
+			contests[key].claims = append(contests[key].claims, claim{&references[n], bundle, version})
+		}
+	}
+	add(l.Extra, nil, semver.Version{})
+	for _, bundle := range l.Bundles() {
+		version, _ := semver.ParseTolerant(bundle.Version)
+		add(bundle.References, bundle, version)
+	}
+	return contests
+}
+
+func (r *run) findOwner(ctx context.Context, key string, c *contest) error {
+	if c.owner = r.past.Tags[key]; c.owner != "" && !r.Refresh {
+		return nil
+	}
+	listing, err := r.mirror.Listed(ctx, c.Path)
+	if err != nil || listing.Lacks(c.Tag.Tag) {
+		return err
+	}
+	named, err := r.mirror.Resolve(ctx, c.Path, c.Tag.Tag)
+	if named != "" {
+		c.owner = named
+	}
+	return err
+}
+
+func (c *contest) isClaimed(digest string) bool {
+	return slices.ContainsFunc(c.claims, func(one claim) bool { return one.Digest == digest })
+}
+
+// winner is the digest already published, else an unpinned use's, else the newest bundle's.
+// A refresh takes a tag only from a digest that nothing names by it any more.
+func (c *contest) winner(refresh bool) string {
+	if ref.IsReservedTag(c.Tag.Tag) {
+		return ""
+	}
+	if c.owner != "" && (!refresh || c.isClaimed(c.owner)) {
+		return c.owner
+	}
+	best := c.claims[0]
+	for _, next := range c.claims[1:] {
+		if next.Unpinned && !best.Unpinned || next.Unpinned == best.Unpinned && next.version.GT(best.version) {
+			best = next
+		}
+	}
+	return best.Digest
+}
+
+func (c *contest) markLosers(l *lock.Lock) {
+	for _, one := range c.claims {
+		if one.Digest == c.Digest || one.bundle != nil && one.bundle.Digest != "" { // a published bundle stays as it is
+			continue
+		}
+		one.TagLost = true
+		finding := lock.Finding{Kind: lock.TagClash, Value: one.Source.String(),
+			Why: fmt.Sprintf("the mirror's tag %s stands for another image, so this one is named with its digest", c.Tag.Tag)}
+		if one.bundle == nil {
+			l.Findings = append(l.Findings, finding)
+		} else {
+			finding.Bundle = one.bundle.Name
+			one.bundle.Findings = append(one.bundle.Findings, finding)
+		}
+	}
+}

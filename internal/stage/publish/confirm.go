@@ -1,0 +1,85 @@
+package publish
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/mirror"
+	"github.com/recatalog/recatalog/internal/once"
+	"github.com/recatalog/recatalog/internal/ref"
+	"github.com/recatalog/recatalog/internal/signature"
+	"github.com/recatalog/recatalog/internal/workspace"
+)
+
+const repair = "run recatalog run --refresh, which repairs what the mirror has lost"
+
+// confirm checks all that the lock lists. A fresh list of each repository's tags
+// answers for what this process or the last publication has proved; the rest is asked for and verified.
+func (s Stage) confirm(ctx context.Context, plan *workspace.Plan, l *lock.Lock) error {
+	m := s.Store.Mirror
+	contents, carried, users := l.Contents(), plan.CarriedKeys(), l.Users()
+	ownTags := map[string][]string{}
+	for _, tag := range plan.Tags {
+		if key := (lock.Image{Path: tag.Path, Digest: tag.Digest}).Key(); !tag.Move {
+			ownTags[key] = append(ownTags[key], tag.Tag)
+		}
+	}
+	var listings once.Map[string, mirror.Listing]
+	var failures fault.Collector
+	s.Meter.Expect(len(contents))
+	fault.Each(ctx, s.Store.Config.Network.Concurrency, contents, func(image lock.Image) {
+		listing, err := listings.Do(ctx, image.Path, func() (mirror.Listing, error) { return m.List(ctx, image.Path) })
+		for _, digest := range image.Digests() {
+			if err == nil {
+				err = s.confirmOne(ctx, listing, signature.Subject{Path: image.Path, Digest: digest}, carried[image.Key()])
+			}
+		}
+		for _, tag := range ownTags[image.Key()] {
+			if err == nil && !listing[tag] {
+				err = s.confirmPresent(ctx, image.Path, tag)
+			}
+		}
+		if err != nil {
+			failures.Add(fault.New(m.Repo(image.Path).At(image.Digest).String(), users[image.Key()], err))
+			return
+		}
+		s.Meter.Done()
+	})
+	return failures.Err(ctx)
+}
+
+func (s Stage) confirmOne(ctx context.Context, listing mirror.Listing, subject signature.Subject, carried bool) error {
+	proved := carried || s.Store.Mirror.Wrote(subject.Path, subject.Digest)
+	if !proved || !listing[ref.LastingTag(subject.Digest)] {
+		if err := s.confirmPresent(ctx, subject.Path, subject.Digest); err != nil {
+			return err
+		}
+	}
+	notary := s.Store.Notary
+	if notary == nil || (carried || notary.Signed(subject)) && listing[ref.SignatureTag(subject.Digest)] {
+		return nil
+	}
+	return s.confirmSignature(ctx, subject)
+}
+
+func (s Stage) confirmPresent(ctx context.Context, path, identifier string) error {
+	digest, err := s.Store.Mirror.Resolve(ctx, path, identifier)
+	if err == nil && digest == "" {
+		return fault.Advise(fmt.Errorf("%s is missing from the mirror", identifier), repair)
+	}
+	return err
+}
+
+func (s Stage) confirmSignature(ctx context.Context, subject signature.Subject) error {
+	if s.Store.Notary == nil {
+		return nil
+	}
+	_, err := s.Store.Notary.Verify(ctx, subject)
+	if errors.Is(err, signature.ErrUnsigned) {
+		return fault.Advise(fmt.Errorf("%s is unsigned: %w", subject.Digest, err), "check that sign.publicKeys has the signing key's, or "+repair)
+	}
+	return err
+}

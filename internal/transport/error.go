@@ -1,0 +1,215 @@
+package transport
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// Kind classifies a failed request.
+type Kind int
+
+// Only Passing is worth another try.
+const (
+	Refused      Kind = iota + 1 // for a reason that no other kind covers
+	Passing                      // a broken connection, a stall, 408, 429 or 5xx
+	Exhausted                    // passing faults outlasted the retries
+	NotFound                     // 404 or 410
+	Denied                       // 401 or 403, and we have no login for the host
+	Hidden                       // our login is good, but does not open this repository
+	LoginRefused                 // by the host or by the proxy
+	Blocked                      // the proxy refuses the host
+	NoHost                       // the name does not resolve
+	Guarded                      // an inside host, or plain HTTP, that the config does not allow
+	TooLarge                     // 413
+)
+
+// Error is a failed request. Its text holds no path or query, since those may be signed.
+type Error struct {
+	Kind   Kind
+	Host   string
+	Status int    // 0 if there was no answer
+	Code   string // the registry's error code, if it gave one
+	Cause  string
+	Next   string
+
+	retryAfter time.Duration
+}
+
+func (e *Error) Error() string { return e.Cause }
+
+// Advice is the next step.
+func (e *Error) Advice() string { return e.Next }
+
+// KindOf is the Kind of err, or 0 if it is not a failed request.
+func KindOf(err error) Kind {
+	if failed, ok := errors.AsType[*Error](err); ok {
+		return failed.Kind
+	}
+	return 0
+}
+
+func failure(kind Kind, host, next, format string, args ...any) *Error {
+	return &Error{Kind: kind, Host: host, Cause: fmt.Sprintf(format, args...), Next: next}
+}
+
+const runAgain = "run again later; what has arrived is kept"
+
+// classify turns an error from below HTTP into an Error.
+func (c *Client) classify(req *http.Request, err error) error {
+	ctx, host := req.Context(), req.URL.Host
+	if cause := context.Cause(ctx); cause != nil {
+		return cause
+	}
+	if failed, ok := errors.AsType[*Error](err); ok {
+		return failed
+	}
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
+	if bad, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		if unknown, ok := errors.AsType[x509.UnknownAuthorityError](err); ok && unknown.Cert != nil {
+			return failure(Refused, host, "add that CA's certificate to network.caFiles",
+				"the certificate of %s is signed by an unknown authority, %q", host, unknown.Cert.Issuer.String())
+		}
+		return failure(Refused, host, "mend the host's certificate, or this machine's clock",
+			"the certificate of %s is not valid: %v", host, bad.Err)
+	}
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		plain := failure(Refused, host, "list it under network.plainHTTP if that is meant", "%s does not speak TLS", host)
+		plain.Code = codeNoTLS
+		return plain
+	}
+	proxy, _ := c.route.proxyFor(req)
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "proxyconnect" && proxy != nil {
+		kind := Passing
+		if isNoHost(err) {
+			kind = Refused
+		}
+		return failure(kind, host, "check HTTPS_PROXY or network.proxy", "cannot reach the proxy %s: %v", proxy.Host, op.Err)
+	}
+	if isNoHost(err) {
+		return failure(NoHost, host, "check the name; if it lies behind a proxy, set "+c.route.proxyHint(req), "no such host: %s", host)
+	}
+	return failure(Passing, host, runAgain, "talking to %s: %s", host, clean(err.Error()))
+}
+
+func isNoHost(err error) bool {
+	dns, ok := errors.AsType[*net.DNSError](err)
+	return ok && dns.IsNotFound
+}
+
+const codeNoTLS = "NO_TLS"
+
+// IsNoTLS says whether the host answered a TLS greeting in plain text.
+func IsNoTLS(err error) bool {
+	failed, ok := errors.AsType[*Error](err)
+	return ok && failed.Code == codeNoTLS
+}
+
+// proxyRefusal explains a proxy's answer to CONNECT, or its own answer to a plain request.
+func proxyRefusal(proxy *url.URL, host string, resp *http.Response) *Error {
+	host = strings.TrimSuffix(host, ":443")
+	var err *Error
+	switch {
+	case resp.StatusCode == http.StatusProxyAuthRequired && proxy.User != nil:
+		err = failure(LoginRefused, host, "check the user and password in the proxy's URL",
+			"the proxy %s refused our login (407) on the way to %s", proxy.Host, host)
+	case resp.StatusCode == http.StatusProxyAuthRequired:
+		err = failure(LoginRefused, host, "put user:password@ into the proxy's URL",
+			"the proxy %s demands a login (407) on the way to %s", proxy.Host, host)
+	case strings.HasPrefix(resp.Header.Get("X-Squid-Error"), "ERR_DNS_FAIL"):
+		err = failure(NoHost, host, "check the name, or add it to network.noProxy if it is an inside host",
+			"no such host: the proxy %s cannot resolve %s", proxy.Host, host)
+	case isPassing(resp.StatusCode):
+		err = failure(Passing, host, "check that the proxy can reach the host, or add it to network.noProxy if it is an inside host",
+			"the proxy %s could not connect to %s (%d)", proxy.Host, host, resp.StatusCode)
+	default:
+		err = failure(Blocked, host, "have the proxy allow "+host, "the proxy %s refuses %s (%d)", proxy.Host, host, resp.StatusCode)
+	}
+	err.Status = resp.StatusCode
+	return err
+}
+
+func isPassing(status int) bool {
+	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
+		status >= 500 && status != http.StatusNotImplemented && status != http.StatusInsufficientStorage
+}
+
+// IsHTML says whether the answer is a web page, as from a proxy or a portal.
+func IsHTML(resp *http.Response) bool {
+	return strings.HasPrefix(strings.ToLower(resp.Header.Get("Content-Type")), "text/html")
+}
+
+// PageError is for a web page that came in place of what was asked for.
+func PageError(resp *http.Response, wanted string) *Error {
+	host := resp.Request.URL.Host
+	err := failure(Refused, host, "have the proxy allow "+host+", or check the address",
+		"%s answered with an HTML page (%d) in place of %s, as a proxy or a login portal does", host, resp.StatusCode, wanted)
+	err.Status = resp.StatusCode
+	return err
+}
+
+// StatusError explains an answer that the caller did not want, and closes it.
+func StatusError(resp *http.Response) *Error {
+	defer resp.Body.Close()
+	host := resp.Request.URL.Host
+	err := failure(Refused, host, "see that host's log", "%s answered %d %s", host, resp.StatusCode, http.StatusText(resp.StatusCode))
+	err.Status = resp.StatusCode
+	var body struct {
+		Errors []struct{ Code, Message string }
+	}
+	data, _ := io.ReadAll(io.LimitReader(resp.Body, 16<<10))
+	if json.Unmarshal(data, &body) == nil && len(body.Errors) > 0 {
+		err.Code = clean(body.Errors[0].Code)
+		err.Cause += fmt.Sprintf(" (%s: %s)", err.Code, clean(body.Errors[0].Message))
+	} else if IsHTML(resp) {
+		err.Cause += " with an HTML page"
+		err.Next = "if a proxy sent the page, have it allow " + host
+	}
+	switch status := resp.StatusCode; {
+	case isPassing(status):
+		err.Kind, err.retryAfter = Passing, retryAfter(resp)
+		if !IsHTML(resp) {
+			err.Next = runAgain
+		}
+	case status == http.StatusNotFound || status == http.StatusGone:
+		err.Kind, err.Next = NotFound, "check the name"
+	case status == http.StatusForbidden && IsHTML(resp):
+		err.Kind = Blocked // a proxy that opens TLS answers in the host's name
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		err.Kind, err.Next = Denied, "check that we may read it"
+	case status == http.StatusRequestEntityTooLarge:
+		err.Kind, err.Next = TooLarge, "raise the limit on a request's body in front of "+host
+	}
+	return err
+}
+
+var urlTail = regexp.MustCompile(`(://)[^/\s]*@|\?\S+`)
+
+// clean makes another party's words fit for one line of a log.
+func clean(text string) string {
+	text = urlTail.ReplaceAllString(text, "$1")
+	text = strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
+	const longest = 300
+	if len(text) > longest {
+		text = strings.ToValidUTF8(text[:longest], "") + "..."
+	}
+	return text
+}

@@ -1,0 +1,194 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpproxy"
+	"golang.org/x/net/publicsuffix"
+
+	"github.com/recatalog/recatalog/internal/fault"
+)
+
+// route decides which hosts may be spoken to, and whether through the proxy.
+type route struct {
+	Options
+	fromEnv func(*url.URL) (*url.URL, error)
+}
+
+func newRoute(o Options) (*route, error) {
+	env := func(name string) (string, string) {
+		if value := o.Getenv(name); value != "" {
+			return name, value
+		}
+		return strings.ToLower(name), o.Getenv(strings.ToLower(name))
+	}
+	proxy := func(variable string) (string, error) {
+		name, value := env(variable)
+		if o.Proxy != "" {
+			name, value = "network.proxy", o.Proxy
+		}
+		value, err := ParseProxy(value)
+		if err != nil {
+			return "", fault.Usagef("%s: %w", name, err)
+		}
+		return value, nil
+	}
+	secure, err := proxy("HTTPS_PROXY")
+	if err != nil {
+		return nil, err
+	}
+	plain, err := proxy("HTTP_PROXY")
+	if err != nil {
+		return nil, err
+	}
+	_, noProxy := env("NO_PROXY")
+	settings := httpproxy.Config{HTTPSProxy: secure, HTTPProxy: plain, NoProxy: strings.Join(append([]string{noProxy}, o.NoProxy...), ",")}
+	return &route{Options: o, fromEnv: settings.ProxyFunc()}, nil
+}
+
+// ParseProxy checks a proxy's URL and gives it a scheme. Go itself would take a
+// bad one to mean no proxy, or another host. The error never repeats the URL.
+func ParseProxy(value string) (string, error) {
+	if value = strings.TrimSpace(value); value == "" {
+		return "", nil
+	}
+	if !strings.Contains(value, "://") {
+		value = "http://" + value
+	}
+	parsed, err := url.Parse(value)
+	if err != nil || parsed.Hostname() == "" || strings.ContainsAny(value, "#?") || strings.Trim(parsed.Path, "/") != "" {
+		return "", errors.New("the proxy URL is malformed; write http://user:password@host:port, " +
+			"and percent-encode the password (%23 for #, %2F for /, %3F for ?, %25 for %)")
+	}
+	if !slices.Contains([]string{"http", "https", "socks5", "socks5h"}, parsed.Scheme) {
+		return "", errors.New("the proxy URL has an unknown scheme; use http, https or socks5")
+	}
+	return value, nil
+}
+
+type mirrorKey struct{}
+
+// ForMirror marks requests as the mirror's, so that its token service and its storage are reached as it is.
+func ForMirror(ctx context.Context) context.Context {
+	return context.WithValue(ctx, mirrorKey{}, true)
+}
+
+func (r *route) isMirror(req *http.Request) bool {
+	return req.Context().Value(mirrorKey{}) != nil || strings.EqualFold(req.URL.Host, r.Mirror)
+}
+
+func (r *route) proxyFor(req *http.Request) (*url.URL, error) {
+	if !r.UseProxy && (r.isMirror(req) || r.inCluster(hostname(req.URL.Host))) {
+		return nil, nil
+	}
+	return r.fromEnv(req.URL)
+}
+
+func (r *route) proxyHint(req *http.Request) string {
+	if !r.UseProxy && r.isMirror(req) {
+		return "destination.useProxy"
+	}
+	return "HTTPS_PROXY or network.proxy"
+}
+
+func hostname(host string) string {
+	if name, _, err := net.SplitHostPort(host); err == nil {
+		host = name
+	}
+	return strings.TrimSuffix(strings.ToLower(strings.Trim(host, "[]")), ".")
+}
+
+// listed matches host against entries; one without a port stands for every port.
+func listed(entries []string, host string) bool {
+	return slices.ContainsFunc(entries, func(entry string) bool {
+		return strings.EqualFold(entry, host) || strings.EqualFold(strings.Trim(entry, "[]"), hostname(host))
+	})
+}
+
+func (r *route) inCluster(name string) bool {
+	if _, err := netip.ParseAddr(name); err == nil {
+		return false
+	}
+	return !strings.Contains(name, ".") || strings.HasSuffix(name, ".svc") ||
+		strings.HasSuffix(name, ".cluster.local") || r.ClusterDomain != "" && strings.HasSuffix(name, "."+r.ClusterDomain)
+}
+
+// IsLoopback says whether host is this machine.
+func IsLoopback(host string) bool {
+	name := hostname(host)
+	addr, err := netip.ParseAddr(name)
+	return name == "localhost" || strings.HasSuffix(name, ".localhost") || err == nil && addr.Unmap().IsLoopback()
+}
+
+// numeric matches the last label of 127.1, 0x7f.0.0.1 and the like, which resolvers read as addresses.
+var numeric = regexp.MustCompile(`(^|\.)(0x[0-9a-f]*|[0-9]+)$`)
+
+func isInsideAddress(host string) bool {
+	name := hostname(host)
+	addr, err := netip.ParseAddr(name)
+	if err != nil {
+		return IsLoopback(host) || numeric.MatchString(name)
+	}
+	addr = addr.Unmap()
+	return !addr.IsGlobalUnicast() || addr.IsPrivate() ||
+		netip.MustParsePrefix("100.64.0.0/10").Contains(addr) || netip.MustParsePrefix("0.0.0.0/8").Contains(addr)
+}
+
+func (r *route) isInside(host string) bool {
+	name := hostname(host)
+	if _, err := netip.ParseAddr(name); err == nil || isInsideAddress(host) {
+		return isInsideAddress(host)
+	}
+	if r.inCluster(name) || strings.HasSuffix(name, ".local") || strings.HasSuffix(name, ".internal") {
+		return true
+	}
+	// Two labels under no public domain are service.namespace.
+	last := name[strings.LastIndex(name, ".")+1:]
+	_, public := publicsuffix.PublicSuffix("example." + last)
+	return strings.Count(name, ".") == 1 && !public && !slices.Contains([]string{"test", "example", "invalid"}, last)
+}
+
+func (r *route) isNamed(host string) bool {
+	return listed(r.AllowHosts, host) || listed(r.PlainHTTP, host) || strings.EqualFold(host, r.Mirror) ||
+		slices.ContainsFunc(r.Named, func(named string) bool { return strings.EqualFold(named, host) })
+}
+
+// Allow refuses an inside host that the config does not name. Bundles are
+// untrusted, and must not steer requests into the user's own network.
+func (c *Client) Allow(host string) error {
+	if c.route.isInside(host) && !c.route.isNamed(host) {
+		return failure(Guarded, host, "list it under network.allowHosts if that is meant", "%s is an inside host, which bundles may not make us contact", host)
+	}
+	return nil
+}
+
+// AllowHop checks a redirect, a token service or an upload's address that from has sent us to.
+func (c *Client) AllowHop(ctx context.Context, from string, to *url.URL) error {
+	r := c.route
+	if strings.EqualFold(from, to.Host) || !r.isInside(to.Host) || r.isNamed(to.Host) {
+		return nil
+	}
+	if (ctx.Value(mirrorKey{}) != nil || r.isInside(from)) && !isInsideAddress(to.Host) {
+		return nil
+	}
+	return failure(Guarded, to.Host, "give it a DNS name, or list it under network.allowHosts",
+		"%s sends us on to the inside address %s, which the guard against forged requests refuses", from, to.Host)
+}
+
+// PlainHTTP says whether the config has host spoken to without TLS.
+func (c *Client) PlainHTTP(host string) bool { return listed(c.route.PlainHTTP, host) }
+
+func (c *Client) checkScheme(u *url.URL) error {
+	if u.Scheme == "https" || u.Scheme == "http" && (IsLoopback(u.Host) || c.PlainHTTP(u.Host)) {
+		return nil
+	}
+	return failure(Guarded, u.Host, "use https, or list the host under network.plainHTTP", "%s would be spoken to without TLS", u.Host)
+}
