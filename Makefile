@@ -1,0 +1,30 @@
+export CGO_ENABLED := 0
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+GOLANGCI_LINT ?= go tool -modfile=tools/go.mod golangci-lint
+
+.PHONY: build test lint demo bench schema clean
+
+build:
+	go build -ldflags '-X main.version=$(VERSION)' -o bin/recatalog ./cmd/recatalog
+
+test:
+	go test ./...
+
+lint:
+	go vet -tags e2e ./...
+	$(GOLANGCI_LINT) run ./...
+
+demo: build
+	go run ./cmd/sandbox demo --binary bin/recatalog
+
+bench: build
+	go run ./cmd/sandbox bench --binary bin/recatalog $(BENCH)
+
+schema:
+	go run ./cmd/recatalog schema > recatalog.schema.json
+
+clean:
+	rm -rf bin dist .demo
+
+include mk/cluster.mk
