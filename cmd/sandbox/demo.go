@@ -39,7 +39,7 @@ func demoCommand() *cobra.Command {
 		},
 	}
 	command.Flags().StringVar(&d.binary, "binary", "bin/recatalog", "the recatalog to run")
-	command.Flags().StringVar(&d.dir, "dir", ".demo", "where the outputs go; its publish, upstream and rebuilt folders are replaced")
+	command.Flags().StringVar(&d.dir, "dir", ".demo", "the run's workspace, which also gets the folders upstream and rebuilt")
 	command.Flags().BoolVar(&d.stay, "stay", false, "keep the servers up afterwards, to try other commands")
 	return command
 }
@@ -51,10 +51,11 @@ func (d demo) run(ctx context.Context, t *scope) {
 	fmt.Fprintf(d.out, "Upstream is %s, with %d bundles, behind the proxy %s.\nThe mirror is %s.\n", sandbox.CatalogImage, len(bundles), s.Proxy.Host, s.Mirror.Repository)
 
 	fmt.Fprint(d.out, "\n== recatalog run\n\n")
-	workspace := filepath.Join(s.Dir, ".recatalog")
+	workspace, err := filepath.Abs(d.dir)
+	t.check(err)
 	d.rebuild(ctx, t, s, config, workspace)
 	mustPublish(t, s, len(bundles))
-	d.keepOutputs(t, s, bundles, workspace)
+	d.keepBundles(t, s, bundles)
 
 	fmt.Fprint(d.out, "\n== The same again, on a new workspace\n\n")
 	d.rebuild(ctx, t, s, config, t.TempDir())
@@ -71,10 +72,10 @@ func (d demo) run(ctx context.Context, t *scope) {
 	fmt.Fprintf(d.out, `
 == Outputs
 
-  %[1]s/publish/report.html          what was copied, rewritten and left alone
-  %[1]s/publish/catalogsource.yaml   for the cluster, with subscriptions/
-  %[1]s/publish/images.txt           every image in the mirror
-  diff -r %[1]s/upstream %[1]s/rebuilt  shows every change to every bundle
+  %[1]s/publish/report.html           what was copied, rewritten and left alone
+  %[1]s/publish/catalogsource.yaml    for the cluster, with subscriptions/
+  %[1]s/publish/images.txt            every image in the mirror
+  diff -r %[1]s/upstream %[1]s/rebuilt  every change to every bundle
 `, d.dir)
 	if d.stay {
 		env := slices.DeleteFunc(s.Env(), func(v string) bool { return strings.HasPrefix(v, "PATH=") || strings.HasPrefix(v, "HOME=") })
@@ -94,12 +95,11 @@ func (d demo) rebuild(ctx context.Context, t *scope, s *sandbox.Sandbox, config,
 	fmt.Fprintf(d.out, "\nRequests through the proxy: %d. Writes to the mirror: %d.\n", s.Upstream.Stats().Requests, s.Mirror.Stats().Writes)
 }
 
-// keepOutputs saves what would otherwise end with the sandbox.
-func (d demo) keepOutputs(t *scope, s *sandbox.Sandbox, bundles []sandbox.Bundle, workspace string) {
-	for _, name := range []string{"publish", "upstream", "rebuilt"} {
+// keepBundles saves each bundle before and after, since the registries end with the sandbox.
+func (d demo) keepBundles(t *scope, s *sandbox.Sandbox, bundles []sandbox.Bundle) {
+	for _, name := range []string{"upstream", "rebuilt"} {
 		t.check(os.RemoveAll(filepath.Join(d.dir, name)))
 	}
-	t.check(os.CopyFS(filepath.Join(d.dir, "publish"), os.DirFS(filepath.Join(workspace, "publish"))))
 	for _, b := range bundles {
 		b.Files.Write(t, filepath.Join(d.dir, "upstream", b.Name))
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/distribution/distribution/v3/configuration"
 	"github.com/distribution/distribution/v3/registry/handlers"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/sirupsen/logrus"
 
 	_ "github.com/distribution/distribution/v3/registry/storage/driver/filesystem" // the mirror's storage
@@ -29,6 +30,7 @@ type Mirror struct {
 	t         T
 	authority *authority
 	backDoor  string
+	puller    *remote.Puller // saves a ping for each of a benchmark's thousands of look-ups
 }
 
 func newMirror(t T, caFile string) *Mirror {
@@ -57,6 +59,8 @@ func newMirror(t T, caFile string) *Mirror {
 		registry.ServeHTTP(w, r)
 	})
 	secure, err := m.authority.serverConfig("127.0.0.1")
+	check(t, err)
+	m.puller, err = remote.NewPuller()
 	check(t, err)
 	start(t, tls.NewListener(front, secure), m.serve)
 	start(t, back, registry.ServeHTTP)

@@ -35,7 +35,7 @@ func (m *Mirror) Ref(image string) name.Reference {
 // Digest returns what an image's name resolves to, or "" if the mirror lacks it.
 func (m *Mirror) Digest(image string) string {
 	m.t.Helper()
-	found, err := remote.Head(m.Ref(image))
+	found, err := m.puller.Head(context.Background(), m.Ref(image))
 	if m.absent(err) {
 		return ""
 	}
