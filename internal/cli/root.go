@@ -109,7 +109,7 @@ func (a *app) root() *cobra.Command {
 	group("A run", a.runCommand())
 	group("Its stages, in order: discover, copy, rewrite, sign, publish", a.stageCommands()...)
 	group("After a run", a.verifyCommand(), a.manifestsCommand(), a.reportCommand(), a.summaryCommand())
-	group("In the cluster", a.serveCommand(), a.preloadCommand())
+	group("In the cluster", a.serveCommand(), a.preloadCommand(), a.triggerCommand())
 	return root
 }
 
