@@ -1,0 +1,202 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// patience is far beyond what any step needs, so that a busy machine fails no test.
+const patience = 6 * time.Minute
+
+// eventually repeats attempt until it returns nil.
+func eventually(t *testing.T, attempt func() error) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); ; time.Sleep(time.Second) {
+		err := attempt()
+		if err == nil {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("after %v: %v", patience, err)
+		}
+	}
+}
+
+// kubectl is for changes, which the tests make as a user would. Reads go to the API, which is cheaper to poll.
+func kubectl(t *testing.T, input string, args ...string) (string, error) {
+	command := exec.CommandContext(t.Context(), "kubectl", args...)
+	command.Stdin = strings.NewReader(input)
+	return try(command)
+}
+
+// apply outlasts a webhook that is still starting, and a namespace that has no service account yet.
+func apply(t *testing.T, manifests string, args ...string) {
+	t.Helper()
+	eventually(t, func() error {
+		_, err := kubectl(t, manifests, append([]string{"apply", "-f", "-"}, args...)...)
+		return err
+	})
+}
+
+func toJSON[T any](t *testing.T, object T) string {
+	t.Helper()
+	text, err := json.Marshal(object)
+	check(t, err)
+	return string(text)
+}
+
+// collection is the API's path for one kind of object in a namespace.
+func collection(namespace, resource string) string {
+	group := map[string]string{
+		"jobs": "apis/batch/v1", "deployments": "apis/apps/v1", "statefulsets": "apis/apps/v1",
+		"pipelineruns": "apis/tekton.dev/v1", "taskruns": "apis/tekton.dev/v1",
+		"clusterserviceversions": "apis/operators.coreos.com/v1alpha1", "subscriptions": "apis/operators.coreos.com/v1alpha1",
+		"pods": "api/v1", "persistentvolumeclaims": "api/v1",
+	}[resource]
+	return fmt.Sprintf("/%s/namespaces/%s/%s", group, namespace, resource)
+}
+
+func (w *world) fetch(t *testing.T, path string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, w.server+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := w.api.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("GET %s: %s: %s", path, response.Status, body)
+	}
+	return body, err
+}
+
+// await returns the object at path once it exists and is as wanted.
+func await[T any](t *testing.T, w *world, path string, wanted func(T) bool) T {
+	t.Helper()
+	var found T
+	eventually(t, func() error {
+		body, err := w.fetch(t, path)
+		if err != nil {
+			return err
+		}
+		var object T
+		check(t, json.Unmarshal(body, &object))
+		if !wanted(object) {
+			return fmt.Errorf("%s is not yet as wanted; it ends with: %s", path, body[max(0, len(body)-3000):])
+		}
+		found = object
+		return nil
+	})
+	return found
+}
+
+type page[T any] struct{ Items []T }
+
+// awaitList returns the objects at path once they are as wanted.
+func awaitList[T any](t *testing.T, w *world, path string, wanted func([]T) bool) []T {
+	t.Helper()
+	return await(t, w, path, func(p page[T]) bool { return wanted(p.Items) }).Items
+}
+
+func list[T any](t *testing.T, w *world, path string) []T {
+	t.Helper()
+	return awaitList(t, w, path, func([]T) bool { return true })
+}
+
+// logOf returns a pod's log, once it has one.
+func (w *world) logOf(t *testing.T, namespace, pod string) string {
+	t.Helper()
+	var log []byte
+	eventually(t, func() (err error) {
+		if log, err = w.fetch(t, collection(namespace, "pods")+"/"+pod+"/log"); err == nil && len(log) == 0 {
+			return fmt.Errorf("pod %s has logged nothing", pod)
+		}
+		return err
+	})
+	return string(log)
+}
+
+// makeNamespace makes one that holds the mirror's login.
+func (w *world) makeNamespace(t *testing.T, name string) {
+	t.Helper()
+	apply(t, fmt.Sprintf(`{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": %q}}`, name))
+	w.giveLogin(t, name, "mirror-login")
+}
+
+func (w *world) giveLogin(t *testing.T, namespace, secret string) {
+	t.Helper()
+	must(t, "kubectl", "-n", namespace, "create", "secret", "docker-registry", secret, "--from-file=.dockerconfigjson="+w.path("config.json"))
+}
+
+// startPod starts one container, and returns the pod's path.
+func startPod(t *testing.T, namespace, name string, container corev1.Container, volumes ...corev1.Volume) string {
+	t.Helper()
+	container.Name = "main"
+	apply(t, toJSON(t, corev1.Pod{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+		Spec: corev1.PodSpec{
+			RestartPolicy:    corev1.RestartPolicyNever,
+			ImagePullSecrets: []corev1.LocalObjectReference{{Name: "mirror-login"}},
+			Containers:       []corev1.Container{container},
+			Volumes:          volumes,
+		},
+	}))
+	return collection(namespace, "pods") + "/" + name
+}
+
+// probe sends a request from a pod, and returns the error, or the status and the body's checksum.
+func (w *world) probe(t *testing.T, method, url string, env map[string]string) string {
+	t.Helper()
+	container := corev1.Container{
+		Image: w.mirror + "/tools/probe:latest", Args: []string{method, url},
+		VolumeMounts: []corev1.VolumeMount{{Name: "ca", MountPath: "/etc/ssl/certs"}},
+	}
+	for name, value := range env {
+		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: value})
+	}
+	ca := corev1.Volume{Name: "ca", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "ca"}}}
+	name := fmt.Sprint("probe-", time.Now().UnixNano())
+	startPod(t, "probes", name, container, ca)
+	return strings.TrimSpace(w.logOf(t, "probes", name))
+}
+
+func running(pod corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning }
+
+func cannotPull(pod corev1.Pod) bool {
+	for _, status := range pod.Status.ContainerStatuses {
+		if waiting := status.State.Waiting; waiting != nil {
+			return waiting.Reason == "ErrImagePull" || waiting.Reason == "ImagePullBackOff"
+		}
+	}
+	return false
+}
+
+// describe logs what a person would look at first after a failure.
+func describe(t *testing.T) {
+	for _, command := range []string{
+		"get pods,pipelineruns,catalogsources,clusterserviceversions --all-namespaces",
+		"get events --all-namespaces --field-selector type=Warning",
+		"logs -n recatalog -l app.kubernetes.io/name!=none --prefix --tail 8 --ignore-errors",
+	} {
+		output, err := kubectl(t, "", strings.Fields(command)...)
+		if err != nil {
+			output = err.Error()
+		}
+		t.Logf("kubectl %s\n%s", command, output)
+	}
+}

@@ -1,0 +1,28 @@
+source:
+  catalog: ${UPSTREAM}/catalog:latest
+destination:
+  repository: ${MIRROR}/olm
+onMissing: hold
+packages:
+  - name: widget
+    namespace: widget
+    # Compiled into the operator, like Percona's earlier tags.
+    images:
+      - ${UPSTREAM}/widget/operator:0.9.0
+      - ${UPSTREAM}/widget/helper:2.0
+  - name: karmada-operator
+    namespace: karmada
+    # The built-in recipe names public hosts. These and pullThrough turn it to the test's own.
+    defaults: ${TARBALL_DEFAULTS}
+network:
+  pullThrough:
+    docker.io: ${UPSTREAM}/docker.io
+    registry.k8s.io: ${UPSTREAM}/registry.k8s.io
+files:
+  baseURL: http://recatalog-files.recatalog.svc.cluster.local
+sign:
+  key: cosign.key
+  publicKeys: [cosign.pub]
+cluster:
+  name: rebuilt
+  pullSecret: mirror-login
