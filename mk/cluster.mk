@@ -2,11 +2,13 @@
 
 .PHONY: image e2e
 
-image: ## Push the image to IMAGE, and render the Tekton manifests into dist/
+# Pushes the image to IMAGE, and renders the Tekton manifests into dist/.
+image:
 	@test -n "$(IMAGE)" || { echo "name the image: make image IMAGE=registry.corp.example/tools/recatalog" >&2; exit 2; }
-	GOFLAGS="$(GOFLAGS) -trimpath" CGO_ENABLED=0 go run ./cmd/image --out dist $(IMAGE_FLAGS) "$(IMAGE)"
+	GOFLAGS="$(GOFLAGS) -trimpath" go run ./cmd/image --ldflags '-X main.version=$(VERSION)' --out dist $(IMAGE_FLAGS) "$(IMAGE)"
 
-# The cluster has no network, so the first command fetches the modules and fills the build cache.
-e2e: ## Test on a real cluster with Tekton and OLM (needs root; installs what it lacks)
-	CGO_ENABLED=0 go test -tags e2e -run '^$$' ./cmd/... ./test/e2e/... >/dev/null
-	CGO_ENABLED=0 test/cluster/cluster run go test -tags e2e -count=1 -timeout 45m -v ./test/e2e
+# Needs root, and installs what it lacks.
+# The cluster has no network, so the first command fetches the modules that the tests compile there.
+e2e:
+	go vet -tags e2e ./cmd/image ./cmd/recatalog ./test/e2e/...
+	test/cluster/cluster run go test -tags e2e -count=1 -timeout 45m -v ./test/e2e

@@ -240,7 +240,7 @@ func TestBadTemplateIsAUsageError(t *testing.T) {
 		{"kind: PipelineRun", "kind: TaskRun", "must be a tekton.dev/v1 PipelineRun"},
 		{"generateName: recatalog-", "name: once", "needs metadata.generateName"},
 		{trigger.SeriesLabel, "team", "needs the label " + trigger.SeriesLabel},
-		{"  labels:", "  lables:", `unknown field "lables"`}, //nolint:misspell // The typo is the input.
+		{"  labels:", "  label:", `unknown field "label"`},
 	} {
 		path := filepath.Join(t.TempDir(), "run.yaml")
 		if err := os.WriteFile(path, []byte(strings.Replace(string(shipped), test.old, test.new, 1)), 0o600); err != nil {
