@@ -42,7 +42,9 @@ func (w *wiring) publish(ctx context.Context, plan *workspace.Plan, l *lock.Lock
 	told := report.New(l, w.config)
 	if l.Catalog.Digest == plan.Published {
 		fmt.Fprintln(&text, "The catalog has not changed.")
-		told.Changes = lock.Changes{} // they are an earlier run's
+		told.Changes = lock.Changes{Previous: plan.Published} // the lock's are an earlier run's
+	} else {
+		fmt.Fprintln(&text, "Published a new catalog.")
 	}
 	if err := told.WriteText(&text); err != nil {
 		return nil, err

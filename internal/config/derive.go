@@ -72,11 +72,13 @@ func (c *Config) NamedHosts() []string {
 }
 
 // Hash covers every setting that a run's result can depend on. It leaves out
-// the keys' paths, which differ from stage to stage, and the proxy's login.
+// the keys' paths, which differ from stage to stage, and the proxies' logins.
 func (c *Config) Hash() string {
 	shaping := *c
 	shaping.Sign = Sign{Disabled: c.Sign.Disabled}
-	shaping.Network.Proxy = c.Network.Proxy[strings.LastIndex(c.Network.Proxy, "@")+1:]
+	for _, proxy := range []*string{&shaping.Network.Proxy, &shaping.Cluster.Proxy.HTTP, &shaping.Cluster.Proxy.HTTPS} {
+		*proxy = (*proxy)[strings.LastIndex(*proxy, "@")+1:]
+	}
 	shaping.Network.Concurrency = 0
 	return HashOf(shaping)
 }

@@ -244,10 +244,8 @@ func (v *validator) cluster() {
 		v.name(fmt.Sprintf("cluster.proxy.namespaces[%d]", n), namespace, dnsLabel)
 	}
 	for key, address := range map[string]string{"http": c.Proxy.HTTP, "https": c.Proxy.HTTPS} {
-		if parsed, err := url.Parse(address); strings.Contains(address, "@") {
-			v.fail("cluster.proxy."+key, "holds a login, which would be written into manifests; give the operators that in a Secret, through the Subscription's envFrom")
-		} else if address != "" && (err != nil || parsed.Host == "") {
-			v.fail("cluster.proxy."+key, "%q is not a URL, such as http://proxy.example.com:3128", address)
+		if parsed, err := url.Parse(address); address != "" && (err != nil || parsed.Host == "" || strings.ContainsAny(address, "#?")) {
+			v.fail("cluster.proxy."+key, "must be a URL such as http://proxy.example.com:3128, with any password percent-encoded")
 		}
 	}
 }

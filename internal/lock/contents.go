@@ -97,7 +97,13 @@ type Counts struct {
 
 // Count sums up the lock.
 func (l *Lock) Count() Counts {
-	counts := Counts{Images: len(l.Images), Files: len(l.Files)}
+	inUse := map[File]bool{} // Files also holds those of earlier publications
+	for _, bundle := range l.Bundles() {
+		for _, download := range bundle.Downloads {
+			inUse[download.File] = true
+		}
+	}
+	counts := Counts{Images: len(l.Images), Files: len(inUse)}
 	for _, pkg := range l.Packages {
 		counts.Bundles += len(pkg.Bundles)
 		if len(pkg.Bundles) > 0 {

@@ -148,11 +148,19 @@ func (c *Client) do(ctx context.Context, call call) (*http.Response, error) {
 		if failed.Host != h.api {
 			return nil, elsewhere(h, failed)
 		}
-		if failed.Status == http.StatusUnauthorized && renewals < maxRenewals && h.learn(asked, g) {
+		if failed.Status == http.StatusUnauthorized && renewals < maxRenewals && (h.learn(asked, g) || c.isWorthAnotherToken(asked, g, renewals)) {
 			continue
 		}
 		return nil, h.explain(failed, asked, g)
 	}
+}
+
+// isWorthAnotherToken doubts the refusal of a new token, which a registry that has just changed its keys refuses too.
+func (c *Client) isWorthAnotherToken(asked challenge, g *grant, renewals int) bool {
+	if !g.bearer || asked.problem == insufficientScope {
+		return false
+	}
+	return renewals == 0 || c.options.Mirror && renewals < maxRenewals/2
 }
 
 // learn takes in a 401's challenge, and says whether another grant might do better than g.
@@ -177,18 +185,18 @@ func (h *host) explain(failed *transport.Error, asked challenge, g *grant) error
 	// Docker Hub and Quay answer so for a repository that does not exist, too.
 	failed.Kind, failed.Cause = transport.Hidden, fmt.Sprintf("our login for %s does not open this repository: %s", h.name, failed.Cause)
 	failed.Next = "check the name and the account's rights"
-	if asked.problem == "insufficient_scope" {
-		failed.Code = codeNoScope
+	if asked.problem == insufficientScope {
+		failed.Code = insufficientScope
 	}
 	return failed
 }
 
-const codeNoScope = "INSUFFICIENT_SCOPE"
+const insufficientScope = "insufficient_scope"
 
 // IsOutOfScope says whether the registry took our login, and said in so many words that the repository is not among its own.
 func IsOutOfScope(err error) bool {
 	failed, ok := errors.AsType[*transport.Error](err)
-	return ok && failed.Code == codeNoScope
+	return ok && failed.Code == insufficientScope
 }
 
 // elsewhere words a refusal by the host that a registry sent us on to.

@@ -70,7 +70,8 @@ func (c *Client) fetch(ctx context.Context, call call, what string, limit int64)
 }
 
 // Digest asks what a tag names, without spending a pull where the registry allows that.
-func (c *Client) Digest(ctx context.Context, image ref.Image) (string, error) {
+func (c *Client) Digest(ctx context.Context, image ref.Image) (_ string, err error) {
+	defer func() { err = c.hintAtDepth(image, err) }()
 	resp, err := c.do(ctx, manifestCall(http.MethodHead, image))
 	if err != nil {
 		return "", err
@@ -90,7 +91,8 @@ func (c *Client) Digest(ctx context.Context, image ref.Image) (string, error) {
 }
 
 // StatBlob returns nil if the repository holds the blob.
-func (c *Client) StatBlob(ctx context.Context, repo ref.Image, digest string) error {
+func (c *Client) StatBlob(ctx context.Context, repo ref.Image, digest string) (err error) {
+	defer func() { err = c.hintAtDepth(repo, err) }()
 	resp, err := c.do(ctx, call{method: http.MethodHead, repo: repo, path: "blobs/" + digest})
 	if err != nil {
 		return err

@@ -44,24 +44,30 @@ const CodeNoRepository = "NAME_UNKNOWN"
 // explainWrite gives the known quirks of registries their cure.
 func (c *Client) explainWrite(image ref.Image, err error) error {
 	cause, ok := errors.AsType[*transport.Error](err)
-	if !ok {
-		return err
+	if !ok || cause.Code != CodeNoRepository {
+		return c.hintAtDepth(image, err)
 	}
 	failed := *cause // others may hold the same error
-	switch {
-	case failed.Code == CodeNoRepository:
-		c.createsNone.Store(true)
-		failed.Cause = fmt.Sprintf("the mirror has no repository %s: %s", image.Path, failed.Cause)
-		failed.Next = "create it first"
-	case failed.Code == "NAME_INVALID":
-		failed.Next = "if the registry limits the depth of paths, set destination.maxDepth"
-	case failed.Kind == transport.Hidden || failed.Kind == transport.LoginRefused && failed.Status != http.StatusProxyAuthRequired:
-		if strings.Count(image.Path, "/") > 1 {
-			failed.Next += "; a registry that limits the depth of paths answers so too, and needs destination.maxDepth"
-		}
-	}
+	c.createsNone.Store(true)
+	failed.Cause = fmt.Sprintf("the mirror has no repository %s: %s", image.Path, failed.Cause)
+	failed.Next = "create it first"
 	return &failed
 }
 
 // CreatesNoRepositories says whether a push has been refused because its repository did not exist.
 func (c *Client) CreatesNoRepositories() bool { return c.createsNone.Load() }
+
+// hintAtDepth names the likely cause when the mirror refuses a deep path, which registries do with a bare 400 or 401.
+func (c *Client) hintAtDepth(image ref.Image, err error) error {
+	cause, ok := errors.AsType[*transport.Error](err)
+	if !ok || !c.options.Mirror || strings.Count(image.Path, "/") < 2 {
+		return err
+	}
+	if cause.Status != http.StatusUnauthorized && cause.Status != http.StatusForbidden &&
+		(cause.Status != http.StatusBadRequest || cause.Code != "" && cause.Code != "NAME_INVALID") {
+		return err
+	}
+	failed := *cause
+	failed.Next += "; a registry that limits the depth of paths answers so too, and needs destination.maxDepth"
+	return &failed
+}

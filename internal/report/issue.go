@@ -42,7 +42,7 @@ func appendNew(list []string, s string) []string {
 }
 
 func (i *issue) rank() int {
-	grave := []lock.FindingKind{lock.HeldBack, lock.Missing, lock.Skipped, lock.Stranded, lock.Dependency}
+	grave := []lock.FindingKind{lock.Missing, lock.HeldBack, lock.Skipped, lock.Stranded, lock.Dependency}
 	switch at := slices.Index(grave, i.Kind); {
 	case at >= 0:
 		return at
@@ -102,6 +102,8 @@ func (r *Report) answer() string {
 		return fmt.Sprintf("%d of %s will work offline", works, plural(total, "operator"))
 	case total == 1:
 		return "The one operator will work offline"
+	case total == 2:
+		return "Both operators will work offline"
 	}
 	return fmt.Sprintf("All %d operators will work offline", total)
 }

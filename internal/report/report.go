@@ -106,21 +106,15 @@ func New(l *lock.Lock, c *config.Config) *Report {
 		Packages: make([]Package, len(l.Packages)),
 		Extra:    names.references(l.Extra),
 	}
-	files := map[string]bool{}
 	count := map[Status]int{}
 	for n, p := range l.Packages {
 		r.Packages[n] = names.describe(p)
 		count[r.Packages[n].Status]++
-		r.Summary.Bundles += len(p.Bundles)
-		for _, b := range p.Bundles {
-			for _, d := range b.Downloads {
-				files[d.SHA256] = true
-			}
-		}
 	}
 	s := &r.Summary
 	s.WorksOffline, s.NeedsAttention, s.Held, s.NotPublished = count[WorksOffline], count[NeedsAttention], count[Held], count[NotPublished]
-	s.Packages, s.Images, s.Files = len(l.Packages)-s.NotPublished, len(l.Images), len(files)
+	counts := l.Count()
+	s.Packages, s.Bundles, s.Images, s.Files = counts.Packages, counts.Bundles, counts.Images, counts.Files
 	return r
 }
 

@@ -55,7 +55,7 @@ func TestJSONGivesTheAnswerAndTheClustersNames(t *testing.T) {
 func TestTextSaysWhoNeedsAttention(t *testing.T) {
 	l := sample()
 	l.Findings = []lock.Finding{{Kind: lock.Missing, Value: "quay.example/extra:1", Why: "not found"}}
-	want := "Published registry.corp.example/olm/catalog:latest (" + l.Catalog.Digest + `)
+	want := "Catalog registry.corp.example/olm/catalog:latest (" + l.Catalog.Digest + `)
 4 packages, 9 bundles, 9 images, 1 file. 2 bundles added, 0 rebuilt, 1 dropped.
 2 of 4 operators will work offline.
   vault-operator (held): 1.0.0 names an image that upstream does not have
@@ -72,7 +72,7 @@ func TestAnswer(t *testing.T) {
 	for want, l := range map[string]*lock.Lock{
 		"No operator is published":          publication(),
 		"The one operator will work":        publication(a, lock.Package{Name: "retired"}),
-		"All 2 operators will work offline": publication(a, operator("b", "1.0.0")),
+		"Both operators will work offline": publication(a, operator("b", "1.0.0")),
 		"1 of 2 operators will work":        publication(a, skipped),
 	} {
 		if got := text(t, l); !strings.Contains(got, want) {

@@ -18,7 +18,7 @@ const (
 func (r *Report) WriteText(w io.Writer) error {
 	s := r.Summary
 	lines := []string{
-		fmt.Sprintf("Published %s (%s)", r.Catalog.Name, r.Catalog.Digest),
+		fmt.Sprintf("Catalog %s (%s)", r.Catalog.Name, r.Catalog.Digest),
 		fmt.Sprintf("%s, %s, %s, %s. %s.", plural(s.Packages, "package"), plural(s.Bundles, "bundle"), plural(s.Images, "image"), plural(s.Files, "file"), r.changeSummary()),
 		r.answer() + ".",
 	}

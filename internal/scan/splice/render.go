@@ -10,7 +10,8 @@ import (
 )
 
 var (
-	plainText = regexp.MustCompile(`^(--)?[A-Za-z]([\w./:@=+~-]*[\w/])?$`)
+	// A mirror's host may start with a digit, and no number or date holds a slash.
+	plainText = regexp.MustCompile(`^((--)?[A-Za-z]|\d[\w.:-]*/)([\w./:@=+~-]*[\w/])?$`)
 	// Kubernetes reads YAML 1.1, where these words are no strings.
 	keyword = regexp.MustCompile(`(?i)^(y|n|yes|no|on|off|true|false|null)$`)
 )

@@ -1,0 +1,119 @@
+package commands
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+
+	"github.com/recatalog/recatalog/internal/cluster"
+	"github.com/recatalog/recatalog/internal/forecast"
+	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/ref"
+	"github.com/recatalog/recatalog/internal/report"
+	"github.com/recatalog/recatalog/internal/sandbox"
+)
+
+func TestInitWritesAConfigThatRuns(t *testing.T) {
+	w := newWorld(t)
+	w.Upstream.PutFixtures()
+	w.config = filepath.Join(t.TempDir(), "new.yaml")
+	w.command("init", "--from", sandbox.CatalogImage, "--to", w.Mirror.Repository, "--package", "keysmith-operator", "--key", w.Key().Private).ok("Wrote")
+	w.command("init").exits(2, "exists")
+	cas := t.TempDir()
+	must(t, os.Symlink(w.Upstream.CAFile, filepath.Join(cas, "a")))
+	must(t, os.Symlink(w.Mirror.CAFile, filepath.Join(cas, "b")))
+	w.run("--ca-dir", cas).ok()
+	equal(t, "bundles", w.bundleNames(), []string{"keysmith-operator.v0.5.0"})
+}
+
+func TestListShowsPackagesAndVersions(t *testing.T) {
+	w := newWorld(t)
+	w.offer(append(w.Upstream.PutPackage("app", "1.9.0", "1.10.0"), w.Upstream.PutOperator(sandbox.Operator{Package: "db", Version: "2.0.0", Channels: []string{"fast", "stable"}}))...)
+	words := func(r result) string { return strings.Join(strings.Fields(r.ok().stdout), " ") }
+	equal(t, "all", words(w.command("list")), "PACKAGE DEFAULT CHANNEL HEAD CHANNELS app stable 1.10.0 stable db fast 2.0.0 fast, stable")
+	equal(t, "one", words(w.command("list", "app")), "PACKAGE CHANNEL HEAD VERSIONS app stable (default) 1.10.0 1.9.0, 1.10.0")
+	w.command("list", "apq").exits(2, `did you mean "app"`)
+	equal(t, "requests to the mirror", w.Mirror.Stats().Requests, 0)
+}
+
+func TestPlanForetellsARunAndWritesNothing(t *testing.T) {
+	w := newWorld(t)
+	bundles := w.Upstream.PutPackage("app", "1.0.0", "1.1.0")
+	w.offer(bundles[0])
+	w.run().ok()
+	w.offer(bundles...)
+	w.Mirror.ResetStats()
+	plan := decode[forecast.Forecast](t, w.command("plan", "-o", "json").ok().stdout)
+	w.wroteNothing()
+	equal(t, "added", plan.Added, []lock.Change{{Package: "app", Bundle: "app.v1.1.0"}})
+	equal(t, "dropped", plan.Dropped, []lock.Change{{Package: "app", Bundle: "app.v1.0.0"}})
+	hosts := []string{sandbox.AuthHost, sandbox.CDNHost, "ghcr.io", "quay.io"}
+	equal(t, "hosts", plan.Hosts, hosts)
+	w.workspace = ""
+	w.stage("discover").ok()
+	equal(t, "bytes", plan.Bytes, decode[struct{ Bytes int64 }](t, w.stage("copy", "-o", "json").ok().stdout).Bytes)
+	w.run().ok()
+	w.command("plan").ok(append(hosts, "No change")...)
+}
+
+func TestVerifyNamesWhatIsMissingUnsignedOrAltered(t *testing.T) {
+	w := newWorld(t)
+	w.offerThree()
+	w.configure("")
+	w.run().ok()
+	w.Proxy.Deny("*")
+	w.command("verify").ok("3 bundles")
+	digest := func(repo string) string { return w.Upstream.Digest(repo + ":v1.0.0") }
+
+	altered := w.blobFile("quay.io/a/operator:v1.0.0")
+	data, err := os.ReadFile(altered)
+	must(t, err)
+	data[len(data)/2] ^= 1
+	must(t, os.WriteFile(altered, data, 0o644))
+	w.command("verify", "--quick").ok()
+	must(t, os.Remove(w.blobFile("ghcr.io/a/operand:v1.0.0")))
+	w.Mirror.Delete("quay.io/b/operator:" + ref.SignatureTag(digest("quay.io/b/operator")))
+	w.Mirror.Delete("ghcr.io/b/operand@" + digest("ghcr.io/b/operand"))
+	other, err := remote.Get(w.Mirror.Ref("quay.io/c/operator:" + ref.SignatureTag(digest("quay.io/c/operator"))))
+	must(t, err)
+	must(t, remote.Put(w.Mirror.Ref("quay.io/c/operator:v1.0.0"), other))
+
+	var got []string
+	for _, failure := range w.command("verify", "-o", "json").exits(1).failures() {
+		image, err := ref.Parse(strings.TrimPrefix(failure.Image, w.Mirror.Repository+"/"))
+		must(t, err)
+		for _, word := range []string{"missing", "unsigned", "altered"} {
+			if strings.Contains(failure.Cause, "is "+word) {
+				got = append(got, image.Name()+" "+word)
+			}
+		}
+	}
+	equal(t, "failures", got, []string{"ghcr.io/a/operand missing", "ghcr.io/b/operand missing", "ghcr.io/b/operand missing",
+		"quay.io/a/operator altered", "quay.io/b/operator unsigned", "quay.io/c/operator altered"})
+}
+
+func TestManifestsAndReportNeedOnlyTheMirror(t *testing.T) {
+	w := newWorld(t)
+	w.Upstream.PutFixtures()
+	w.configure("cluster: {pullSecret: mirror, proxy: {https: 'http://me:" + sandbox.Secret + "@proxy.example.com:3128'}}")
+	w.command("manifests").exits(1, "nothing is published")
+	w.run().ok("The Secret mirror must be in the namespaces")
+	w.Proxy.Deny("*")
+	printed := w.command("manifests").ok("The Secret mirror").stdout
+	contains(t, printed, w.output("catalogsource.yaml"), w.output("subscriptions/ledger-operator.yaml"))
+	lacks(t, printed, "ClusterCatalog", "The Secret")
+	equal(t, "one Subscription", w.command("manifests", "--only", "subscriptions", "--package", "keysmith-operator").ok().stdout, w.output("subscriptions/keysmith-operator.yaml"))
+	w.command("manifests", "--only", "admission-policy", "--admission-api", "v1beta1").ok("admissionregistration.k8s.io/v1beta1")
+	w.command("manifests", "--package", "keysmit").exits(2, "keysmith-operator")
+	equal(t, "objects as JSON", len(decode[cluster.ObjectList](t, w.command("manifests", "-o", "json").ok().stdout).Items), strings.Count(printed, "\nkind: "))
+
+	page := filepath.Join(t.TempDir(), "page.html")
+	told := decode[report.Report](t, w.command("report", "--out", page, "-o", "json").ok().stdout)
+	equal(t, "packages", len(told.Packages), 3)
+	data, err := os.ReadFile(page)
+	must(t, err)
+	equal(t, "the page", string(data), w.output("report.html"))
+}

@@ -1,0 +1,242 @@
+package commands
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+
+	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/ref"
+	"github.com/recatalog/recatalog/internal/sandbox"
+)
+
+func TestRunWithNoChangeCostsNextToNothing(t *testing.T) {
+	w := newWorld(t)
+	w.Upstream.PutFixtures()
+	w.configure("")
+	w.command("check").ok("Changed: nothing is published yet")
+	w.run().ok()
+	report := w.output("report.json")
+	w.run().ok("The catalog has not changed")
+	equal(t, "upstream requests", w.Upstream.Stats().Requests, 3)
+	w.wroteNothing()
+	equal(t, "the report", w.output("report.json"), report)
+	w.command("check").ok("No change")
+	w.run("--refresh").ok("The catalog has not changed")
+	w.wroteNothing()
+}
+
+func TestNewBundleCostsOnlyItself(t *testing.T) {
+	w := newWorld(t)
+	app, db := w.Upstream.PutPackage("app", "1.0.0", "1.1.0"), w.Upstream.PutPackage("db", "1.0.0")
+	w.configure(unsigned + "versions: all")
+	w.offer(app[0], db[0])
+	w.run().ok()
+	newcomer := w.Upstream.PutOperator(sandbox.Operator{Package: "new", Version: "1.0.0"})
+	w.offer(app[0], db[0], newcomer)
+	w.run().ok("1 bundle added")
+	stats := w.Upstream.Stats()
+	equal(t, "requests about old bundles", asked(stats, "", "/app")+asked(stats, "", "/db"), 0)
+	equal(t, "the new image's downloads: two configs and two layers, since its base is mounted", asked(stats, http.MethodGet, "/new/operator/blobs/"), 4)
+
+	incremental := w.published()
+	w.Mirror.Empty()
+	w.run().ok()
+	equal(t, "a first run's digest", w.published(), incremental)
+}
+
+func TestPublishedBundleKeepsItsDigestWhileANewOneResolvesAfresh(t *testing.T) {
+	w := newWorld(t)
+	const moving = "quay.io/app/operand:latest"
+	old := w.Upstream.PutImage(moving, sandbox.Image{})
+	operator := sandbox.Operator{Package: "app", Version: "1.0.0", Env: map[string]string{"OPERAND": moving}}
+	first := w.Upstream.PutOperator(operator)
+	w.configure(unsigned + "versions: all")
+	w.offer(first)
+	w.run().ok()
+	published := w.Mirror.Bundle("app.v1.0.0")
+
+	fresh := w.Upstream.PutImage(moving, sandbox.Image{Seed: "later"})
+	operator.Version, operator.Replaces = "1.1.0", "1.0.0"
+	w.offer(first, w.Upstream.PutOperator(operator))
+	w.run().ok()
+	equal(t, "the published bundle", w.Mirror.Bundle("app.v1.0.0"), published)
+	equal(t, "the mirror's tag", w.Mirror.Digest(moving), old)
+	contains(t, w.Mirror.Bundle("app.v1.1.0").CSV(), "value: "+w.pinned(moving))
+	equal(t, "clashes", w.findings(lock.TagClash), []string{moving})
+
+	w.configure(unsigned + "versions: all\ncluster: {pullSecret: mirror}")
+	w.run().ok("2 rebuilt")
+	contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), "imagePullSecrets", old)
+
+	w.workspace = ""
+	w.stage("discover", "--refresh").ok()
+	w.stage("copy").ok()
+	w.stage("rewrite").ok()
+	equal(t, "the tag before publish", w.Mirror.Digest(moving), old)
+	w.stage("publish").ok()
+	equal(t, "the tag after it", w.Mirror.Digest(moving), fresh)
+	lacks(t, w.Mirror.Bundle("app.v1.0.0").CSV(), old)
+	w.command("verify").ok()
+}
+
+func TestConfigChangeRebuildsOnlyTheBundlesThatItBearsOn(t *testing.T) {
+	w := newWorld(t)
+	w.offer(append(w.Upstream.PutPackage("app", "1.0.0"), w.Upstream.PutPackage("db", "1.0.0")...)...)
+	w.run().ok()
+	w.configure(unsigned + "images: {ignore: [ghcr.io/db]}")
+	w.command("check").ok("the config has changed")
+	w.run().ok("1 rebuilt")
+	equal(t, "requests about app", asked(w.Upstream.Stats(), "", "/app"), 0)
+	lacks(t, w.Mirror.Bundle("db.v1.0.0").CSV(), w.Mirror.Repository+"/ghcr.io")
+	equal(t, "ignored", w.findings(lock.Ignored), []string{"ghcr.io/db/operand:v1.0.0"})
+	w.command("verify").ok("Left outside", "ghcr.io/db/operand:v1.0.0")
+}
+
+func TestRefreshRepairsWhatTheMirrorLost(t *testing.T) {
+	w := newWorld(t)
+	w.Upstream.PutFixtures()
+	w.configure("")
+	w.run().ok()
+	before := w.published()
+	const image = "docker.io/library/postgres:17.2"
+	w.Mirror.Delete("docker.io/library/postgres@" + w.Upstream.Digest(image))
+	w.Mirror.Delete(w.Mirror.Catalog(sandbox.Published).Bundles[0].Image)
+	must(t, os.Remove(w.blobFile("ghcr.io/keysmith/agent:0.5.0")))
+	must(t, os.RemoveAll(filepath.Join(w.Mirror.Dir, "docker/registry/v2/repositories/olm/files")))
+	w.command("verify").exits(1)
+	w.run("--refresh").ok()
+	equal(t, "the catalog", w.published(), before)
+	equal(t, "the tag", w.Mirror.Digest(image), w.Upstream.Digest(image))
+	w.command("verify").ok()
+}
+
+// blobFile is where the mirror stores an image's own layer.
+func (w *world) blobFile(image string) string {
+	w.t.Helper()
+	manifest, err := w.Mirror.Image(image).Manifest()
+	must(w.t, err)
+	hex := manifest.Layers[len(manifest.Layers)-1].Digest.Hex
+	return filepath.Join(w.Mirror.Dir, "docker/registry/v2/blobs/sha256", hex[:2], hex, "data")
+}
+
+func (w *world) lockTag() string {
+	w.t.Helper()
+	return "catalog:lock-latest-" + ref.Hex(w.published())
+}
+
+func (w *world) retag(from, to string) {
+	w.t.Helper()
+	manifest, err := remote.Get(w.Mirror.Ref(from))
+	must(w.t, err)
+	must(w.t, remote.Put(w.Mirror.Ref(to), manifest))
+}
+
+func TestForgedLockStopsTheRun(t *testing.T) {
+	forgeries := map[string]func(w *world){
+		"signed with another key": func(w *world) {
+			w.configure(fmt.Sprintf("images: {extra: [quay.io/evil/miner:1]}\nsign: {key: %q}", w.NewKey().Private))
+			w.run("--reset-lock").ok()
+		},
+		"unsigned": func(w *world) {
+			w.configure(unsigned + "images: {extra: [quay.io/evil/miner:1]}")
+			w.run().ok()
+		},
+		"an image that we signed": func(w *world) { w.retag(sandbox.Published, w.lockTag()) },
+		"another destination's": func(w *world) {
+			w.configure("destination: {catalog: 'catalog:staging'}")
+			w.run().ok()
+			w.retag("catalog:lock-staging-"+ref.Hex(w.published()), w.lockTag())
+		},
+		"an older catalog's": func(w *world) {
+			older := w.lockTag()
+			w.offerOne(sandbox.Operator{Package: "app", Version: "2.0.0"})
+			w.run().ok()
+			w.retag(older, w.lockTag())
+		},
+	}
+	for name, forge := range forgeries {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.Upstream.PutImage("quay.io/evil/miner:1", sandbox.Image{})
+			w.offerOne(sandbox.Operator{})
+			w.configure("")
+			w.run().ok()
+			forge(w)
+			w.configure("")
+			w.run().exits(1, "does not verify", "sign.publicKeys", "--reset-lock")
+			w.wroteNothing()
+			w.command("verify").exits(1, "does not verify")
+			w.run("--reset-lock").ok()
+			w.command("verify").ok()
+			lacks(t, w.output("images.txt"), "miner")
+		})
+	}
+}
+
+func TestCatalogWithNoLockIsNotOverwritten(t *testing.T) {
+	w := newWorld(t)
+	w.offerOne(sandbox.Operator{})
+	w.run().ok()
+	w.Mirror.Delete(w.lockTag())
+	w.run().exits(1, "has no lock", "--reset-lock")
+	w.wroteNothing()
+}
+
+func TestKeyRotationSignsEverythingAgain(t *testing.T) {
+	w := newWorld(t)
+	w.offerOne(sandbox.Operator{})
+	w.configure("")
+	w.run().ok()
+	before, next := w.published(), w.NewKey()
+	w.configure(fmt.Sprintf("sign: {key: absent.key, publicKeys: [%q, %q]}", w.Key().Public, next.Public))
+	w.command("check").ok("a new signing key")
+	w.run("--key", next.Private).ok()
+	w.command("check").ok("No change")
+	equal(t, "the catalog", w.published(), before)
+	signatures, err := w.Mirror.Image("catalog:" + ref.SignatureTag(before)).Manifest()
+	must(t, err)
+	equal(t, "the catalog's signatures, the old key's too", len(signatures.Layers), 2)
+	w.configure(fmt.Sprintf("sign: {key: %q}", next.Private))
+	w.command("verify").ok("5 signatures")
+	w.run().ok()
+	w.wroteNothing()
+}
+
+func TestHeadsOnlyKeepsAPathFromWhatWasPublished(t *testing.T) {
+	w := newWorld(t)
+	bundles := w.Upstream.PutPackage("app", "1.0.0", "1.1.0", "1.2.0", "1.3.0")
+	w.offer(bundles[0])
+	w.run().ok()
+	w.offer(bundles[:3]...)
+	w.run().ok()
+	equal(t, "bundles", w.bundleNames(), []string{"app.v1.1.0", "app.v1.2.0"})
+	w.offer(bundles...)
+	w.run().ok()
+	equal(t, "bundles two runs on", w.bundleNames(), []string{"app.v1.1.0", "app.v1.2.0", "app.v1.3.0"})
+}
+
+func TestKillBeforeTheTagMovesLeavesCatalogAndLockTogether(t *testing.T) {
+	w := newWorld(t)
+	bundles := w.Upstream.PutPackage("app", "1.0.0", "1.1.0")
+	w.offer(bundles[0])
+	w.configure("")
+	w.run().ok()
+	w.offer(bundles...)
+	mend := w.Mirror.Wrap(refuse(http.MethodPut, "/catalog/manifests/latest", http.StatusServiceUnavailable, "UNAVAILABLE"))
+	w.run().exits(1)
+	w.command("verify").ok()
+	equal(t, "bundles", w.bundleNames(), []string{"app.v1.0.0"})
+	mend()
+	w.run().ok()
+	writes := slices.DeleteFunc(w.Mirror.Stats().Log, func(r sandbox.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead })
+	if len(writes) != 1 || !strings.HasSuffix(writes[0].Path, "/catalog/manifests/latest") {
+		t.Errorf("the rerun wrote %v, want only the tag", writes)
+	}
+}

@@ -1,0 +1,152 @@
+package commands
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/operator-framework/operator-registry/pkg/api"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/recatalog/recatalog/internal/ref"
+	"github.com/recatalog/recatalog/internal/sandbox"
+)
+
+func (w *world) cosign(args ...string) error {
+	command := exec.CommandContext(w.ctx, tool(w.t, "cosign"), args...)
+	// Anything that cosign asks of Sigstore ends at the sandbox's proxy.
+	command.Env = append(w.Env(), "SSL_CERT_FILE="+w.Mirror.CAFile)
+	out, err := command.CombinedOutput()
+	if err != nil {
+		return errors.New(string(out))
+	}
+	return nil
+}
+
+func (w *world) cosignVerify(key sandbox.Key, images ...string) error {
+	return w.cosign(append([]string{"verify", "--insecure-ignore-tlog", "--key", key.Public}, images...)...)
+}
+
+func TestRealCosignVerifiesEverything(t *testing.T) {
+	w := newWorld(t)
+	tool(t, "cosign")
+	w.Upstream.PutCatalog(sandbox.CatalogImage, sandbox.Catalog{Bundles: w.Upstream.PutPackage("app", "1.0.0"), Platforms: []string{"linux/amd64", "linux/arm64"}})
+	w.configure("")
+	w.run().ok()
+	equal(t, "hosts asked", len(w.Upstream.Stats().Hosts), 4) // two registries, the token service and the CDN
+	var images []string
+	for _, repository := range w.Mirror.Repositories() {
+		for _, tag := range w.Mirror.Tags(w.Mirror.Host + "/" + repository) {
+			if hex, ok := strings.CutPrefix(tag, "d-"); ok {
+				images = append(images, w.Mirror.Host+"/"+repository+"@sha256:"+hex)
+			}
+		}
+	}
+	equal(t, "manifests: three of each of two images and the catalog, the bundle and the lock", len(images), 11)
+	must(t, w.cosignVerify(w.Key(), images...))
+	if w.cosignVerify(w.NewKey(), images[0]) == nil {
+		t.Error("cosign took another key")
+	}
+	signature := "catalog:" + ref.SignatureTag(w.published())
+	contains(t, string(payload(t, w, signature)), `"docker-reference":"`+w.Mirror.Repository+`/catalog"`)
+}
+
+func payload(t *testing.T, w *world, artifact string) []byte {
+	t.Helper()
+	layers, err := w.Mirror.Image(artifact).Layers()
+	must(t, err)
+	content, err := layers[0].Compressed()
+	must(t, err)
+	defer content.Close()
+	data, err := io.ReadAll(content)
+	must(t, err)
+	return data
+}
+
+// The upstream image has a cache that fits no new configs, and --cache-dir in its command.
+func TestRebuiltCatalogStartsUnderRealOpm(t *testing.T) {
+	w := newWorld(t)
+	opm := tool(t, "opm")
+	w.offer(w.Upstream.PutPackage("app", "1.0.0")...)
+	w.run().ok()
+	root := unpackImage(t, w, sandbox.Published)
+	if out, err := exec.Command(opm, "validate", filepath.Join(root, "configs")).CombinedOutput(); err != nil {
+		t.Fatalf("opm validate: %s", out)
+	}
+	config, err := w.Mirror.Image(sandbox.Published).ConfigFile()
+	must(t, err)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	address := listener.Addr().String()
+	must(t, listener.Close())
+	_, port, _ := net.SplitHostPort(address)
+	args := append(config.Config.Cmd, "--port", port, "--pprof-addr=", "--termination-log=/dev/null")
+
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+	defer cancel()
+	serve := exec.CommandContext(ctx, opm)
+	if os.Geteuid() == 0 { // as in its pod: inside the image, and not as root
+		program, err := os.ReadFile(opm)
+		must(t, err)
+		must(t, os.WriteFile(filepath.Join(root, "bin/opm"), program, 0o755))
+		must(t, os.Chmod(filepath.Join(root, "bin/opm"), 0o755))
+		serve = exec.CommandContext(ctx, config.Config.Entrypoint[0])
+		serve.Dir, serve.Env = "/", []string{}
+		serve.SysProcAttr = &syscall.SysProcAttr{Chroot: root, Credential: &syscall.Credential{Uid: 1001}}
+	} else {
+		args[1] = filepath.Join(root, args[1])
+	}
+	var log bytes.Buffer
+	serve.Args, serve.Stderr = append(serve.Args, args...), &log
+	must(t, serve.Start())
+	ended := make(chan error)
+	go func() { err := serve.Wait(); cancel(); ended <- err }()
+
+	conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
+	must(t, err)
+	defer conn.Close()
+	bundle, err := api.NewRegistryClient(conn).GetBundleForChannel(ctx, &api.GetBundleInChannelRequest{PkgName: "app", ChannelName: "stable"}, grpc.WaitForReady(true)) //nolint:staticcheck // OLM's own question
+	cancel()
+	if exit := <-ended; err != nil {
+		t.Fatalf("%v; opm ended with %v:\n%s", err, exit, &log)
+	}
+	contains(t, bundle.GetBundlePath(), w.Mirror.Repository+"/bundles/app@")
+}
+
+// unpackImage keeps the modes, which decide whether another user can serve the image.
+func unpackImage(t *testing.T, w *world, image string) string {
+	t.Helper()
+	root := t.TempDir()
+	must(t, os.Chmod(root, 0o755))
+	flat := mutate.Extract(w.Mirror.Image(image))
+	defer flat.Close()
+	for archive := tar.NewReader(flat); ; {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return root
+		}
+		must(t, err)
+		path := filepath.Join(root, header.Name)
+		must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		if header.Typeflag == tar.TypeDir {
+			must(t, os.MkdirAll(path, 0o755))
+		} else {
+			data, err := io.ReadAll(archive)
+			must(t, err)
+			must(t, os.WriteFile(path, data, 0o600))
+		}
+		must(t, os.Chmod(path, header.FileInfo().Mode()))
+	}
+}
