@@ -117,8 +117,15 @@ func (r *route) inCluster(name string) bool {
 	if _, err := netip.ParseAddr(name); err == nil {
 		return false
 	}
-	return !strings.Contains(name, ".") || strings.HasSuffix(name, ".svc") ||
-		strings.HasSuffix(name, ".cluster.local") || r.ClusterDomain != "" && strings.HasSuffix(name, "."+r.ClusterDomain)
+	switch strings.Count(name, ".") {
+	case 0:
+		return true
+	case 1: // service.namespace, unless the last label is a public domain
+		last := name[strings.LastIndex(name, ".")+1:]
+		_, public := publicsuffix.PublicSuffix("example." + last)
+		return !public && !slices.Contains([]string{"test", "example", "invalid"}, last)
+	}
+	return strings.HasSuffix(name, ".svc") || strings.HasSuffix(name, ".cluster.local") || r.ClusterDomain != "" && strings.HasSuffix(name, "."+r.ClusterDomain)
 }
 
 // IsLoopback says whether host is this machine.
@@ -147,13 +154,7 @@ func (r *route) isInside(host string) bool {
 	if _, err := netip.ParseAddr(name); err == nil || isInsideAddress(host) {
 		return isInsideAddress(host)
 	}
-	if r.inCluster(name) || strings.HasSuffix(name, ".local") || strings.HasSuffix(name, ".internal") {
-		return true
-	}
-	// Two labels under no public domain are service.namespace.
-	last := name[strings.LastIndex(name, ".")+1:]
-	_, public := publicsuffix.PublicSuffix("example." + last)
-	return strings.Count(name, ".") == 1 && !public && !slices.Contains([]string{"test", "example", "invalid"}, last)
+	return r.inCluster(name) || strings.HasSuffix(name, ".local") || strings.HasSuffix(name, ".internal")
 }
 
 func (r *route) isNamed(host string) bool {

@@ -1,0 +1,205 @@
+package config_test
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"golang.org/x/text/encoding/unicode"
+	"sigs.k8s.io/yaml"
+
+	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/ref"
+	"github.com/recatalog/recatalog/internal/repoint"
+	"github.com/recatalog/recatalog/internal/selection"
+)
+
+const least = "source:\n  catalog: quay.io/x/catalog:latest\ndestination:\n  repository: registry.example.com/olm\nsign:\n  key: cosign.key\n"
+
+func load(text string) (*config.Config, error) {
+	c, err := config.Parse(filepath.Join("etc", "recatalog.yaml"), []byte(text))
+	if err != nil {
+		return nil, err
+	}
+	return c, c.Validate(config.Checks{Versions: selection.CheckVersions, Recipe: repoint.CheckRecipe})
+}
+
+func mustLoad(t *testing.T, text string) *config.Config {
+	t.Helper()
+	c, err := load(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+func full(t *testing.T) string {
+	t.Helper()
+	data, err := os.ReadFile("testdata/full.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func TestDefaults(t *testing.T) {
+	c := mustLoad(t, least)
+	got := []string{c.Catalog().String(), c.Versions, string(c.OnMissing), string(c.Images.Pin), c.Files.BaseURL, c.Cluster.Namespace, c.Path(c.Sign.Key)}
+	want := []string{"registry.example.com/olm/catalog:latest", "heads", "fail", "declared", "http://recatalog-files.olm.svc.cluster.local", "olm", "etc/cosign.key"}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	text := full(t)
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	asJSON, err := yaml.YAMLToJSON([]byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := mustLoad(t, text).Hash()
+	for name, variant := range map[string]string{
+		"BOM and CRLF":      "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"),
+		"UTF-16":            wide,
+		"JSON":              string(asJSON),
+		"document markers":  "---\n" + text + "---\n# nothing\n",
+		"one for a list":    strings.Replace(text, "[stable]", "stable", 1),
+		"a bare package":    strings.Replace(text, "- name: cert-manager", "- cert-manager", 1),
+		"quoted everything": strings.NewReplacer("maxDepth: 4", `maxDepth: "4"`, "useProxy: true", `useProxy: "true"`).Replace(text),
+		"a trailing slash":  strings.Replace(text, "example.com/olm\n", "example.com/olm/\n", 1),
+		"a pasted NO_PROXY": strings.Replace(text, "[.corp.example, 10.0.0.0/8]", `".corp.example, 10.0.0.0/8"`, 1),
+		"a merge key":       strings.Replace(text, "  namespace: olm\n", "  <<: {namespace: olm}\n", 1),
+	} {
+		if variant == text {
+			t.Errorf("%s: the variant changes nothing", name)
+		}
+		if c, err := load(variant); err != nil || c.Hash() != want {
+			t.Errorf("%s is read as another config: %v", name, err)
+		}
+	}
+}
+
+func TestMistakesAreNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		least + "pakages: [a]":                                             `recatalog.yaml line 7: pakages: unknown key; did you mean "packages"?`,
+		least + "packages:\n- name: a\n  chanels: [b]":                     `line 9: packages[0].chanels: unknown key; did you mean "channels"?`,
+		least + "pin: all":                                                 `"pin" under images`,
+		least + "versions: all\nversions: heads":                           "line 8: versions: the key stands on line 7 too",
+		least + "versions: >=1.0.0":                                        "put quotes around",
+		least + "images:\n\tpin: all":                                      "indent with spaces",
+		least + "onMissing: ignore":                                        `line 7: onMissing: "ignore" is not one of [fail hold skip]`,
+		least + "packages:":                                                "names no package",
+		least + "packages: [a, a]":                                         "a is listed twice",
+		least + "images: {platforms: [amd64]}":                             "such as linux/amd64",
+		least + "images: {extra: ['not an image']}":                        "images.extra[0]",
+		least + "network: {concurrency: 1.5}":                              "expected a whole number",
+		least + "network: {plainHTTP: ['http://a.example']}":               "host or host:port",
+		least + "cluster: {namespace: OLM}":                                "lower-case",
+		least + "packages: [{name: a, files: [{url: 'https://u:p@h/f'}]}]": "would be stored in the lock",
+		least + "---\nversions: all":                                       "a second document",
+		"- a":                                                              "expected keys and values",
+		"":                                                                 "source.catalog: is required",
+		strings.Replace(least, "key: cosign.key", "", 1):                   "sign.disabled",
+		strings.Replace(least, "registry.example", "https://registry.example", 1): "leave the scheme off",
+		strings.Replace(least, "registry.example.com/", "", 1):                    "must start with a registry host",
+		strings.Replace(least, "/olm", "/olm\n  maxDepth: 1", 1):                  "leaves no room",
+	} {
+		_, err := load(text)
+		if _, usage := errors.AsType[*fault.Usage](err); !usage || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want a usage error with %q, for:\n%s", err, want, text)
+		}
+	}
+}
+
+func TestHashLeavesOutKeysAndPasswords(t *testing.T) {
+	with := func(key, password, host string) *config.Config {
+		return mustLoad(t, strings.Replace(least, "cosign.key", key, 1)+"network: {proxy: 'http://me:"+password+"@"+host+"'}")
+	}
+	base := with("a.key", "one", "proxy")
+	if other := with("b.key", "two", "proxy"); other.Hash() != base.Hash() {
+		t.Error("the hash depends on the key's path or the password")
+	}
+	if other := with("a.key", "one", "elsewhere"); other.Hash() == base.Hash() || other.PlanHash() != base.PlanHash() {
+		t.Error("another proxy must start a run, and must not void a plan")
+	}
+}
+
+func TestIgnoreAndSubstitute(t *testing.T) {
+	rules := config.Images{
+		Ignore: []string{"gcr.io", "quay.io/org", "busybox:1.36", "docker.io/bitnami", "*/windows-*", "nginx*"},
+		Substitute: []config.Substitute{
+			{From: "k8s.gcr.io", To: "registry.k8s.io"},
+			{From: "k8s.gcr.io/pause", To: "quay.io/mine/pause"},
+			{From: "k8s.gcr.io/pause:2.0", To: "quay.io/mine/pause:3.9"},
+			{From: "bitnami", To: "bitnamilegacy"},
+		},
+	}
+	parse := func(text string) ref.Image {
+		image, err := ref.Parse(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return image
+	}
+	for image, want := range map[string]bool{
+		"gcr.io/a/b:1": true, "us.gcr.io/a/b:1": false, "quay.io/org/a": true, "quay.io/organ/a": false, "bitnami/redis:7": true,
+		"docker.io/library/busybox:1.36": true, "busybox:1.36.1": false, "ghcr.io/x/windows-agent:1": true, "nginx:1.25": true,
+	} {
+		if got := rules.Ignores(parse(image)); got != want {
+			t.Errorf("Ignores(%s) = %v", image, got)
+		}
+	}
+	for image, want := range map[string]string{
+		"k8s.gcr.io/sig/csi:v1": "registry.k8s.io/sig/csi:v1", "k8s.gcr.io/pause:3.1": "quay.io/mine/pause:3.1",
+		"k8s.gcr.io/pause:2.0": "quay.io/mine/pause:3.9", "k8s.gcr.io/pause-amd64:2.0": "registry.k8s.io/pause-amd64:2.0",
+		"bitnami/redis:7": "docker.io/bitnamilegacy/redis:7", "gcr.io/other:1": "gcr.io/other:1",
+	} {
+		if got := rules.Route(parse(image)).String(); got != want {
+			t.Errorf("Route(%s) = %s, want %s", image, got, want)
+		}
+	}
+}
+
+func TestSchemaIsCurrentAndAgreesWithTheReader(t *testing.T) {
+	const path = "../../recatalog.schema.json"
+	want, err := config.Schema()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if shipped, _ := os.ReadFile(path); !bytes.Equal(shipped, want) {
+		t.Fatal("recatalog.schema.json is out of date; run make schema")
+	}
+	schema, err := jsonschema.NewCompiler().Compile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	starter, err := config.Starter{Catalog: "a.io/b", Repository: "c.io/d", Packages: []string{"e"}, Key: "k"}.Text()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for text, valid := range map[string]bool{least: true, full(t): true, string(starter): true,
+		least + "onMissing: ignore": false, least + "images: {pins: all}": false, "source: {catalog: x}": false} {
+		data, err := yaml.YAMLToJSON([]byte(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		document, err := jsonschema.UnmarshalJSON(bytes.NewReader(data))
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, readErr := load(text)
+		if err := schema.Validate(document); (err == nil) != valid || (readErr == nil) != valid {
+			t.Errorf("the schema says %v and the reader %v, for:\n%s", err, readErr, text)
+		}
+	}
+}

@@ -1,0 +1,147 @@
+package transport
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// piped answers a Client over in-memory connections, so that it can run on synctest's clock.
+func piped(t *testing.T, handler http.HandlerFunc) *Client {
+	listener := &pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})}
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: handler}}
+	server.Start()
+	c := testClient(t, Options{PlainHTTP: []string{"a.example", "b.example"}, Dial: func(context.Context, string, string) (net.Conn, error) {
+		ours, theirs := net.Pipe()
+		listener.conns <- theirs
+		return ours, nil
+	}}, nil)
+	t.Cleanup(func() {
+		c.Close()
+		server.Close()
+	})
+	return c
+}
+
+type pipeListener struct {
+	conns  chan net.Conn
+	closed chan struct{}
+	once   sync.Once
+}
+
+func (l *pipeListener) Addr() net.Addr { return &net.TCPAddr{} }
+
+func (l *pipeListener) Close() error {
+	l.once.Do(func() { close(l.closed) })
+	return nil
+}
+
+func (l *pipeListener) Accept() (net.Conn, error) {
+	select {
+	case conn := <-l.conns:
+		return conn, nil
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func get(t *testing.T, c *Client, url string) (string, error) {
+	body := c.Get(t.Context(), url)
+	defer body.Close()
+	data, err := io.ReadAll(body)
+	return string(data), err
+}
+
+func TestRateLimitHoldsBackEveryRequestToThatHostAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		c := piped(t, func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/limited" && time.Since(start) == 0 {
+				w.Header().Set("Retry-After", "90")
+				w.WriteHeader(http.StatusTooManyRequests)
+				return
+			}
+			_, _ = io.WriteString(w, time.Since(start).String())
+		})
+		var group sync.WaitGroup
+		for _, ask := range [][2]string{{"http://a.example/limited", "1m30s"}, {"http://a.example/other", "1m30s"}, {"http://b.example/other", "0s"}} {
+			group.Go(func() {
+				if got, err := get(t, c, ask[0]); got != ask[1] {
+					t.Errorf("%s was answered after %s, want %s: %v", ask[0], got, ask[1], err)
+				}
+			})
+			synctest.Wait()
+		}
+		group.Wait()
+	})
+}
+
+func TestRetriesDoNotMultiplyAndADeadHostFailsFast(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var requests atomic.Int32
+		c := piped(t, func(w http.ResponseWriter, r *http.Request) {
+			requests.Add(1)
+			w.WriteHeader(map[string]int{"/down": http.StatusServiceUnavailable, "/gone": http.StatusNotFound}[r.URL.Path])
+		})
+		for n, want := range []struct {
+			path  string
+			tries int32
+			kind  Kind
+		}{{"/down", 9, Exhausted}, {"/down", 9, Exhausted}, {"/down", 9, Exhausted}, {"/down", 1, Exhausted}, {"/gone", 1, NotFound}, {"/down", 9, Exhausted}} {
+			err := c.Retry(t.Context(), func() error {
+				_, err := get(t, c, "http://a.example"+want.path)
+				return err
+			})
+			if tries := requests.Swap(0); tries != want.tries || KindOf(err) != want.kind {
+				t.Errorf("request %d: %d tries and %v, want %+v", n, tries, err, want)
+			}
+		}
+	})
+}
+
+func TestStallsAreJudgedByProgress(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var requests atomic.Int32
+		c := piped(t, func(w http.ResponseWriter, r *http.Request) {
+			if requests.Add(1) == 1 { // never answered
+				<-r.Context().Done()
+				return
+			}
+			for range 100 {
+				_, _ = io.WriteString(w, "x")
+				_ = http.NewResponseController(w).Flush()
+				time.Sleep(20 * time.Second)
+			}
+		})
+		if got, err := get(t, c, "http://a.example/slow"); got != strings.Repeat("x", 100) || requests.Load() != 2 {
+			t.Errorf("got %d bytes in %d requests: %v", len(got), requests.Load(), err)
+		}
+	})
+}
+
+func TestStalledUploadIsGivenUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		release := make(chan struct{})
+		c := piped(t, func(http.ResponseWriter, *http.Request) { <-release })
+		defer close(release)
+		req, err := http.NewRequestWithContext(t.Context(), http.MethodPut, "http://a.example/", strings.NewReader(strings.Repeat("x", 1<<20)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		resp, err := c.Send(req)
+		if err == nil {
+			Discard(resp)
+		}
+		if KindOf(err) != Passing || !strings.Contains(err.Error(), "stalled") {
+			t.Errorf("got %v, want a stall", err)
+		}
+	})
+}
