@@ -78,6 +78,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"quoted everything": strings.NewReplacer("maxDepth: 4", `maxDepth: "4"`, "useProxy: true", `useProxy: "true"`).Replace(text),
 		"a trailing slash":  strings.Replace(text, "example.com/olm\n", "example.com/olm/\n", 1),
 		"a pasted NO_PROXY": strings.Replace(text, "[.corp.example, 10.0.0.0/8]", `".corp.example, 10.0.0.0/8"`, 1),
+		"no-break spaces":   strings.ReplaceAll(text, " ", "\u00a0"),
+		"capitals":          strings.Replace(text, "onMissing: hold", "onMissing: Hold", 1),
 		"a merge key":       strings.Replace(text, "  namespace: olm\n", "  <<: {namespace: olm}\n", 1),
 	} {
 		if variant == text {

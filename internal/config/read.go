@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,6 +20,8 @@ import (
 )
 
 const maxSize = 4 << 20
+
+var pastedSpaces = regexp.MustCompile(`(?m)(^|[:,-])[ \x{a0}]+|[ \x{a0}]+(#|\r?$)`)
 
 // Read reads a config file over the defaults. The caller may set more, and must then call Validate.
 func Read(path string) (*Config, error) {
@@ -43,6 +46,8 @@ func Read(path string) (*Config, error) {
 func Parse(path string, data []byte) (*Config, error) {
 	c := Defaults()
 	c.Dir, c.origin = filepath.Dir(path), origin{file: path, lines: map[string]int{}}
+	// Text pasted from a web page has no-break spaces where YAML needs plain ones.
+	data = pastedSpaces.ReplaceAllFunc(data, func(run []byte) []byte { return bytes.ReplaceAll(run, []byte("\u00a0"), []byte(" ")) })
 	root, err := onlyDocument(data)
 	if err != nil {
 		return nil, fault.Usagef("%s: %s", path, syntaxError(data, err))
@@ -83,6 +88,8 @@ func syntaxError(data []byte, err error) string {
 	switch {
 	case strings.Contains(text, "UTF-8"):
 		return text + "; save the file as UTF-8"
+	case bytes.HasPrefix(bytes.TrimSpace(data), []byte("```")):
+		return text + "; remove the ``` lines around the config"
 	case bytes.Contains(data, []byte("\n\t")):
 		return text + "; indent with spaces, not tabs"
 	case bytes.Contains(data, []byte(": >=")) || bytes.Contains(data, []byte(": *")) || bytes.Contains(data, []byte("- *")):

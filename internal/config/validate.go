@@ -71,15 +71,17 @@ func (c *Config) tidy() {
 	} {
 		*value = cmp.Or(strings.TrimRight(strings.TrimSpace(*value), "/"), fallback)
 	}
-	c.OnMissing, c.Images.Pin = cmp.Or(c.OnMissing, defaults.OnMissing), cmp.Or(c.Images.Pin, defaults.Images.Pin)
+	c.OnMissing, c.Images.Pin = cmp.Or(keyword(c.OnMissing), defaults.OnMissing), cmp.Or(keyword(c.Images.Pin), defaults.Images.Pin)
 	for n := range c.Packages {
-		c.Packages[n].Name = strings.TrimSpace(c.Packages[n].Name)
+		c.Packages[n].Name, c.Packages[n].Pin = strings.TrimSpace(c.Packages[n].Name), keyword(c.Packages[n].Pin)
 	}
 	// People paste NO_PROXY's value as one item.
 	for _, list := range []*[]string{&c.Network.NoProxy, &c.Cluster.Proxy.NoProxy} {
 		*list = strings.Fields(strings.ReplaceAll(strings.Join(*list, ","), ",", " "))
 	}
 }
+
+func keyword[T ~string](value T) T { return T(strings.ToLower(strings.TrimSpace(string(value)))) }
 
 func oneOf[T ~string](v *validator, path string, value T, allowed ...T) {
 	if !slices.Contains(allowed, value) {
