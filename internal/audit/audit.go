@@ -50,8 +50,6 @@ type Result struct {
 	Outside []string `json:"outside"`
 }
 
-const repair = "run recatalog run --refresh to repair it"
-
 // Run's error is a fault.List of everything that is missing, unsigned or altered.
 func (a *Audit) Run(ctx context.Context) (*Result, error) {
 	current, err := a.Store.Current(ctx)
@@ -80,9 +78,9 @@ func judge(what string, err error) error {
 	failed, _ := errors.AsType[*transport.Error](err)
 	switch {
 	case mirror.IsAbsent(err):
-		return fault.Advise(fmt.Errorf("%s is missing", what), repair)
-	case errors.Is(err, oci.ErrUnusable) || failed != nil && failed.Code == transport.CodeCorrupt:
-		return fault.Advise(fmt.Errorf("%s is altered: %w", what, err), "delete it from the registry's storage, then "+repair)
+		return fault.Advise(fmt.Errorf("%s is missing", what), mirror.Repair)
+	case failed == nil && errors.Is(err, oci.ErrUnusable) || failed != nil && failed.Code == transport.CodeCorrupt:
+		return fault.Advise(fmt.Errorf("%s is altered: %w", what, err), "delete it from the registry's storage, then "+mirror.Repair)
 	}
 	return fmt.Errorf("%s cannot be read: %w", what, err)
 }
@@ -103,7 +101,7 @@ func (a *Audit) manifest(ctx context.Context, path, digest string) (problems []e
 	}
 	switch _, err := a.Store.Notary.Verify(ctx, signature.Subject{Path: path, Digest: digest}); {
 	case errors.Is(err, signature.ErrUnsigned):
-		problems = append(problems, fault.Advise(fmt.Errorf("it is unsigned: %w", err), repair))
+		problems = append(problems, fault.Advise(fmt.Errorf("it is unsigned: %w", err), mirror.Repair))
 	case err != nil:
 		problems = append(problems, judge("its signature", err))
 	default:
@@ -144,9 +142,9 @@ func (a *Audit) tags(ctx context.Context) {
 		path, tag, _ := strings.Cut(key, ":")
 		digest, err := m.Resolve(ctx, path, tag)
 		if err == nil && digest == "" {
-			err = fault.Advise(errors.New("the tag is missing"), repair)
+			err = fault.Advise(errors.New("the tag is missing"), mirror.Repair)
 		} else if err == nil && digest != wanted[key] {
-			err = fault.Advise(fmt.Errorf("the tag is altered: it names %s, not %s", digest, wanted[key]), repair)
+			err = fault.Advise(fmt.Errorf("the tag is altered: it names %s, not %s", digest, wanted[key]), mirror.Repair)
 		}
 		if err != nil {
 			a.failures.Add(fault.New(m.Repo(path).Tagged(tag).String(), nil, err))

@@ -17,6 +17,7 @@ import (
 	"github.com/recatalog/recatalog/internal/catalog"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/mirror"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/ref"
 	"github.com/recatalog/recatalog/internal/repoint"
@@ -75,7 +76,7 @@ type scan struct {
 
 func (s *scan) run(ctx context.Context) error {
 	if s.locked == nil {
-		return fault.Advise(errors.New("the catalog lists this bundle, and the lock does not"), repair)
+		return fault.Advise(errors.New("the catalog lists this bundle, and the lock does not"), mirror.Repair)
 	}
 	for _, text := range append([]string{s.entry.Image}, s.entry.Related...) {
 		if image, err := ref.Parse(text); err == nil {

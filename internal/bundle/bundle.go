@@ -158,7 +158,7 @@ func (b *Bundle) CheckUnpack() error {
 		size += len(packed)
 	}
 	if size > unpackLimit {
-		return fault.Advise(fmt.Errorf("the rebuilt bundle takes %d bytes after gzip and base64, beyond OLM's 1 MiB limit (%d) for unpacking", size, unpackLimit),
+		return fault.Advise(fmt.Errorf("the bundle takes %d bytes after gzip and base64, beyond OLM's 1 MiB limit (%d) for unpacking", size, unpackLimit),
 			"shorten destination.repository or destination.pullAs, set pin: none for the package, or leave this version out")
 	}
 	return nil

@@ -4,6 +4,7 @@ package catalog
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -181,6 +182,9 @@ func readRecords(ctx context.Context, from blobs, spool *spool) ([]record, error
 		r, err := newRecord(blob.outline)
 		if err != nil {
 			return records, fmt.Errorf("blob %d: %w", len(records)+1, err)
+		}
+		if r.bundle != nil {
+			r.bundle.Sum = sha256.Sum256(blob.whole)
 		}
 		if r.span, err = spool.add(blob.whole); err != nil {
 			return records, err

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -36,6 +37,7 @@ type Bundle struct {
 	Image    string
 	Related  []string // the images of relatedImages, as written
 	Requires []Requirement
+	Sum      [sha256.Size]byte // of the whole blob
 
 	provides []string // as Requirement.feature spells them
 	release  declcfg.Release

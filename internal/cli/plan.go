@@ -11,6 +11,8 @@ import (
 	"github.com/recatalog/recatalog/internal/forecast"
 	"github.com/recatalog/recatalog/internal/lock"
 	"github.com/recatalog/recatalog/internal/progress"
+	"github.com/recatalog/recatalog/internal/registry"
+	"github.com/recatalog/recatalog/internal/transport"
 )
 
 func (a *app) planCommand() *cobra.Command {
@@ -26,6 +28,11 @@ func (a *app) planCommand() *cobra.Command {
 		}
 		defer remove()
 		w.workspace.Dir = dir // a run's own workspace may be in use
+		// People ask for the proxy's list of hosts before they have a mirror.
+		if _, err := w.store.Published(ctx); transport.KindOf(err) != 0 {
+			w.display.Note(fmt.Sprintf("planning as for an empty mirror, after %v", err))
+			w.store.Mirror.Client = registry.New(w.transport, nil, registry.Options{Empty: true})
+		}
 		plan, err := a.discoverStage(w).Run(ctx)
 		// A proxy that refuses a host stops discover, and that is when the hosts are wanted most.
 		f := &forecast.Forecast{Hosts: w.transport.Hosts()}

@@ -60,7 +60,7 @@ func (a *app) wire(n needs) (*wiring, error) {
 	client := registry.New(w.transport, keychain, registry.Options{Mirror: true, Push: n.push})
 	w.store = publication.Store{Config: c, Mirror: mirror.New(client, c.Layout(), c.Network.Concurrency)}
 	if n.keys && !c.Sign.Disabled {
-		keys, err := a.loadKeys(c, n.privateKey)
+		keys, err := a.loadKeys(c, n)
 		if err != nil {
 			return nil, err
 		}
@@ -85,12 +85,14 @@ func (a *app) readConfig(n needs) (*config.Config, error) {
 	}
 	if f.from != "" {
 		c.Source.Catalog = f.from
+		c.SetByFlag("source.catalog")
 		if info, err := os.Stat(f.from); err == nil && info.IsDir() {
 			c.Source.Catalog = absolute(f.from)
 		}
 	}
 	if f.to != "" {
 		c.Destination.Repository = f.to
+		c.SetByFlag("destination.repository")
 	}
 	if len(f.packages) > 0 && !a.packagesNarrow {
 		var packages []config.Package
@@ -157,10 +159,12 @@ func (a *app) newTransport(c *config.Config, notify func(string)) (*transport.Cl
 	})
 }
 
-func (a *app) loadKeys(c *config.Config, private bool) (*signature.Keys, error) {
+func (a *app) loadKeys(c *config.Config, n needs) (*signature.Keys, error) {
 	keys, err := signature.LoadKeys(c.Path(c.Sign.Key), a.Getenv("COSIGN_PASSWORD"), paths(c, c.Sign.PublicKeys))
-	if err == nil && private {
+	if err == nil && n.privateKey {
 		err = keys.CanSign()
+	} else if err == nil && !n.upstream { // a first discover has no lock to verify
+		err = keys.CanVerify()
 	}
 	// Opening the key takes 64 MiB, which the collector would otherwise take for the heap's normal size.
 	debug.FreeOSMemory()

@@ -98,3 +98,6 @@ func HashOf[T any](value T) string {
 	}
 	return ref.Digest(data)
 }
+
+// SetByFlag says that a flag has replaced a setting, so that an error does not blame the file's line.
+func (c *Config) SetByFlag(path string) { delete(c.origin.lines, path) }

@@ -45,6 +45,9 @@ func (c *Config) Validate(checks Checks) error {
 	if c.Source.Catalog == "" && !checks.MirrorOnly {
 		v.fail("source.catalog", "is required; name a catalog image or a folder")
 	}
+	if hasLogin.MatchString(c.Source.Catalog) {
+		v.fail("source.catalog", "holds a login; take it out, and use docker login")
+	}
 	v.check("versions", checks.Versions(c.Versions))
 	oneOf(v, "onMissing", c.OnMissing, Fail, Hold, Skip)
 	v.images()
@@ -108,6 +111,9 @@ func (v *validator) destination() {
 		v.fail("destination.catalog", "%q must be a name and a tag below the repository, such as catalog:latest", d.Catalog)
 	} else if path == ref.FilesPath || strings.HasPrefix(path, "bundles/") || ref.IsReservedTag(image.Tag) {
 		v.fail("destination.catalog", "%q is taken by recatalog's own layout; choose another name", d.Catalog)
+	}
+	if source, err := ref.Parse(v.Source.Catalog); err == nil && source.Tagged(source.ImpliedTag()) == v.Catalog() {
+		v.fail("source.catalog", "is the destination's own catalog; name the upstream one")
 	}
 	if least := repository.Depth() + strings.Count(path, "/") + 1; d.MaxDepth != 0 && d.MaxDepth < least {
 		v.fail("destination.maxDepth", "%d leaves no room: the catalog's own path has %d parts", d.MaxDepth, least)
@@ -175,7 +181,9 @@ func (v *validator) packages(checks Checks) {
 	}
 }
 
-var urlSecret = regexp.MustCompile(`(?i)^[a-z]+://[^/]*@|[?&](x-amz-signature|x-goog-signature|signature|sig|token|access_token)=`)
+var hasLogin = regexp.MustCompile(`^([a-z]+://)?[^/@]+:[^/@]*@[^/]+/`)
+
+var urlSecret = regexp.MustCompile(`(?i)^[a-z]+://[^/]*@|[?&][\w.-]*(token|sig|key|secret|password|auth|credential|jwt)[\w.-]*=`)
 
 func (v *validator) file(at string, file *File) {
 	switch {

@@ -104,6 +104,9 @@ func (l *Lock) Count() Counts {
 		}
 	}
 	counts := Counts{Images: len(l.Images), Files: len(inUse)}
+	if l.ExtraHeld {
+		counts.Held++
+	}
 	for _, pkg := range l.Packages {
 		counts.Bundles += len(pkg.Bundles)
 		if len(pkg.Bundles) > 0 {

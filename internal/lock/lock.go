@@ -17,13 +17,13 @@ type Lock struct {
 	Source  Source  `json:"source"`
 	Catalog Catalog `json:"catalog"`
 
-	PullAs    string   `json:"pullAs"`              // the name that signatures claim
-	Platforms []string `json:"platforms,omitempty"` // the filter that Images passed
-	Trusted   []string `json:"trusted,omitempty"`   // fingerprints of the keys that the run trusted
+	PullAs  string   `json:"pullAs"`            // the name that signatures claim
+	Trusted []string `json:"trusted,omitempty"` // fingerprints of the keys that the run trusted
 
-	Packages []Package   `json:"packages"`
-	Extra    []Reference `json:"extra,omitempty"` // images.extra
-	Images   []Image     `json:"images"`          // every copied image that a reference names
+	Packages  []Package   `json:"packages"`
+	Extra     []Reference `json:"extra,omitempty"`     // images.extra
+	ExtraHeld bool        `json:"extraHeld,omitempty"` // one of them is missing, under onMissing: hold
+	Images    []Image     `json:"images"`              // every copied image that a reference names
 
 	// Files, Tags and Layers also hold what earlier publications left in the mirror.
 	Files []File            `json:"files,omitempty"`
@@ -104,10 +104,11 @@ type Release struct {
 
 // Image is a copied image, or an index of them.
 type Image struct {
-	Path     string   `json:"path"`
-	Digest   string   `json:"digest"`
-	Children []string `json:"children,omitempty"` // the manifests below an index
-	Foreign  bool     `json:"foreign,omitempty"`  // it has layers that runtimes fetch from outside URLs
+	Path      string   `json:"path"`
+	Digest    string   `json:"digest"`
+	Children  []string `json:"children,omitempty"`  // the manifests below an index
+	Foreign   bool     `json:"foreign,omitempty"`   // it has layers that runtimes fetch from outside URLs
+	Platforms []string `json:"platforms,omitempty"` // the filter that it passed
 }
 
 // File is a download, stored as an OCI artifact.

@@ -53,6 +53,9 @@ func IsAbsent(err error) bool {
 	return kind == transport.NotFound || kind == transport.Hidden
 }
 
+// Repair is the next step for something that the mirror should hold, and does not.
+const Repair = "run recatalog run --refresh, which repairs what the mirror has lost"
+
 // Listing is a repository's tags at one moment. It is nil where the registry will not list them.
 type Listing map[string]bool
 
@@ -152,7 +155,7 @@ func (m *Mirror) Tag(ctx context.Context, path, tag string, manifest *oci.Manife
 	err := m.Client.PutManifest(ctx, m.Repo(path).Tagged(tag), manifest)
 	if err != nil && moving && ctx.Err() == nil {
 		return fault.Advise(fmt.Errorf("cannot move the tag %s: %w", m.Repo(path).Tagged(tag), err),
-			"if the registry's tags are immutable, exempt this one")
+			"if the registry's tags are immutable, exempt the catalog's tag and lock-*, and *.sig while a key is rotated")
 	}
 	return err
 }

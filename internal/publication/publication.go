@@ -71,6 +71,12 @@ func (s Store) Published(ctx context.Context) (string, error) {
 	return digest, nil
 }
 
+// LockOf is the digest of a catalog digest's lock, unverified, or "".
+func (s Store) LockOf(ctx context.Context, catalogDigest string) (string, error) {
+	path, _ := s.Config.CatalogName()
+	return s.Mirror.Resolve(ctx, path, s.Tag(catalogDigest))
+}
+
 // ErrNone means that nothing has been published.
 var ErrNone = errors.New("nothing is published")
 
@@ -86,7 +92,7 @@ func (s Store) Current(ctx context.Context) (*Publication, error) {
 	return s.Read(ctx, digest)
 }
 
-const resetLock = "pass --reset-lock to start from nothing, which forgets the versions and files published before"
+const resetLock = "pass --reset-lock to start from nothing, which forgets the versions, files and tags published before"
 
 // Read reads and verifies the lock of a catalog digest.
 func (s Store) Read(ctx context.Context, catalogDigest string) (*Publication, error) {
@@ -103,7 +109,7 @@ func (s Store) Read(ctx context.Context, catalogDigest string) (*Publication, er
 		found.Signers, err = s.Notary.Verify(ctx, s.Subject(artifact.Digest, catalogDigest))
 		if errors.Is(err, signature.ErrUnsigned) {
 			return nil, fault.Advise(fmt.Errorf("the lock of %s does not verify: %w", s.Config.Catalog(), err),
-				"if you changed the key, list the old public key under sign.publicKeys; if not, find out who pushed it, then "+resetLock)
+				"if you changed the key, list the old public key under sign.publicKeys; if signing was disabled until now, or once you know who pushed it, "+resetLock)
 		} else if err != nil {
 			return nil, s.unreadable(err)
 		}

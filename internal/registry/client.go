@@ -27,6 +27,7 @@ type Options struct {
 	PullThrough map[string]ref.Prefix // upstream host to the place where its images are fetched
 	Mirror      bool
 	Push        bool // ask for the right to push with every token
+	Empty       bool // ask nobody, and take every repository to be absent
 }
 
 // Client talks to registries. It is safe for concurrent use.
@@ -108,6 +109,9 @@ const maxRenewals = 6
 
 // do sends a call with the right login. Reads are retried below it; writes are the caller's to retry.
 func (c *Client) do(ctx context.Context, call call) (*http.Response, error) {
+	if c.options.Empty {
+		return nil, &transport.Error{Kind: transport.NotFound, Host: call.repo.Host, Code: CodeNoRepository, Cause: "the registry is taken to be empty"}
+	}
 	if c.options.Mirror {
 		ctx = transport.ForMirror(ctx)
 	}

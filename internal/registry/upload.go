@@ -55,11 +55,12 @@ func (c *Client) PutBlob(ctx context.Context, repo ref.Image, blob oci.Descripto
 			furthest, repeat = u.offset, 0
 		}
 		if transport.KindOf(err) != transport.TooLarge || !u.shrink() {
-			if err := c.transport.Backoff(ctx, repeat, u.lostSession(err)); err != nil {
+			if err := c.transport.Backoff(ctx, &repeat, u.lostSession(err)); err != nil {
 				return c.explainWrite(repo, err)
 			}
-			u.afterFault(err, repeat)
-			repeat++
+			if repeat > 1 {
+				u.afterFaults(err)
+			}
 		}
 		u.resync(ctx)
 	}
@@ -90,16 +91,16 @@ func (u *upload) shrink() bool {
 	return true
 }
 
-// afterFault turns to chunks, which can be resumed, and which pass a gateway that cuts off large bodies without a word.
-func (u *upload) afterFault(err error, repeat int) {
+// afterFaults turns to chunks, which can be resumed, and which pass a gateway that cuts off large bodies without a word.
+func (u *upload) afterFaults(err error) {
 	failed, _ := errors.AsType[*transport.Error](err)
 	if u.session == nil || failed == nil {
 		return
 	}
-	if u.chunk == 0 && repeat > 0 {
+	if u.chunk == 0 {
 		u.chunk = firstChunk
 	}
-	if failed.Status == 0 && repeat > 0 && u.offset == 0 && u.source.size > 4*leastChunk {
+	if failed.Status == 0 && u.offset == 0 && u.source.size > 4*leastChunk {
 		u.chunk = min(u.chunk, u.source.size/4)
 	}
 }

@@ -108,7 +108,8 @@ func (k *Keys) Own() string { return k.own }
 // Trusted lists the fingerprints of the trusted keys, the private key's too.
 func (k *Keys) Trusted() []string { return slices.Sorted(maps.Keys(k.trusted)) }
 
-func (k *Keys) canVerify() error {
+// CanVerify is nil if any key is trusted, and else says why none is.
+func (k *Keys) CanVerify() error {
 	if len(k.trusted) > 0 {
 		return nil
 	}

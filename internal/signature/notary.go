@@ -177,7 +177,7 @@ func (n *Notary) signers(layer oci.Descriptor, body []byte) (fingerprints []stri
 
 // Verify returns the fingerprints of the trusted keys that have signed the subject with exactly its claims, or ErrUnsigned.
 func (n *Notary) Verify(ctx context.Context, s Subject) ([]string, error) {
-	if err := n.Keys.canVerify(); err != nil {
+	if err := n.Keys.CanVerify(); err != nil {
 		return nil, err
 	}
 	layers, err := n.layers(ctx, s)

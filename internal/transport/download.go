@@ -60,10 +60,9 @@ func (d *Download) Read(p []byte) (int, error) {
 		if !fresh && KindOf(err) == Passing {
 			continue // that connection made progress
 		}
-		if err := d.client.Backoff(d.ctx, d.repeats, err); err != nil {
+		if err := d.client.Backoff(d.ctx, &d.repeats, err); err != nil {
 			return 0, err
 		}
-		d.repeats++
 	}
 }
 

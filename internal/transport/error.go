@@ -45,6 +45,7 @@ type Error struct {
 	Next   string
 
 	retryAfter time.Duration
+	queued     bool // a rate limit that others get through, so it costs no retry
 }
 
 func (e *Error) Error() string { return e.Cause }

@@ -19,7 +19,7 @@ type gate struct {
 
 	mu      sync.Mutex
 	until   time.Time
-	limited int // 429s since the last good answer
+	limited int // pauses since the last good answer
 	lost    int // requests given up since the last good answer
 }
 
@@ -86,12 +86,14 @@ func (g *gate) pause(refusal *Error) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	wait, now := refusal.retryAfter, time.Now()
-	if wait <= 0 {
-		if now.Before(g.until) {
-			return refusal // one of the same burst
-		}
-		wait = g.options.Policy.wait(g.limited + 2)
+	sameBurst := now.Before(g.until)
+	if !sameBurst {
 		g.limited++
+	}
+	// A burst's refusals can come before its good answers, so one pause without any proves nothing.
+	refusal.queued = g.limited <= 2
+	if wait <= 0 && !sameBurst {
+		wait = g.options.Policy.wait(g.limited + 1)
 	}
 	if wait >= 5*time.Second && wait <= g.options.Policy.Budget && now.After(g.until) && g.options.Notify != nil {
 		g.options.Notify(fmt.Sprintf("%s answered %d; waiting %s", g.host, refusal.Status, wait.Round(time.Second)))

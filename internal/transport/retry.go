@@ -43,6 +43,9 @@ func (c *Client) newReads() *retryablehttp.Client {
 	return &retryablehttp.Client{
 		HTTPClient: &http.Client{Transport: attempt(func(req *http.Request) (*http.Response, error) {
 			resp, err := c.Send(req)
+			for isQueued(err) {
+				resp, err = c.Send(req)
+			}
 			if err == nil {
 				resp.Header.Set(locationHeader, resp.Header.Get("Location"))
 				resp.Header.Del("Location")
@@ -70,24 +73,33 @@ func (c *Client) read(req *http.Request) (*http.Response, error) {
 // Retry runs work again after each passing fault. It is for writes, which go
 // around retryablehttp because that would hold their bodies in memory.
 func (c *Client) Retry(ctx context.Context, work func() error) error {
-	for repeat := 0; ; repeat++ {
+	for repeats := 0; ; {
 		err := work()
 		if err == nil {
 			return nil
 		}
-		if err := c.Backoff(ctx, repeat, err); err != nil {
+		if err := c.Backoff(ctx, &repeats, err); err != nil {
 			return err
 		}
 	}
 }
 
-// Backoff waits and returns nil if the work that failed with err may be
-// repeated; repeat counts the repeats since it last made progress.
-func (c *Client) Backoff(ctx context.Context, repeat int, err error) error {
-	if repeat >= c.route.Policy.Retries || !c.worthRepeating(err) {
+// Backoff waits and returns nil if the work that failed with err may be repeated.
+// It counts in repeats, which the caller sets to 0 when the work makes progress.
+func (c *Client) Backoff(ctx context.Context, repeats *int, err error) error {
+	if isQueued(err) {
+		return context.Cause(ctx) // the gate does the waiting
+	}
+	if *repeats >= c.route.Policy.Retries || !c.worthRepeating(err) {
 		return c.giveUp(err)
 	}
-	return sleep(ctx, c.route.Policy.wait(repeat))
+	*repeats++
+	return sleep(ctx, c.route.Policy.wait(*repeats-1))
+}
+
+func isQueued(err error) bool {
+	failed, ok := errors.AsType[*Error](err)
+	return ok && failed.Kind == Passing && failed.queued
 }
 
 func (c *Client) worthRepeating(err error) bool {

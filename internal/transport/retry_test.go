@@ -145,3 +145,30 @@ func TestStalledUploadIsGivenUp(t *testing.T) {
 		}
 	})
 }
+
+func TestSteadyRateLimitOnlySlowsARunDown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var mu sync.Mutex
+		served := map[int64]int{}
+		c := piped(t, func(w http.ResponseWriter, r *http.Request) {
+			mu.Lock()
+			defer mu.Unlock()
+			if served[time.Now().Unix()]++; served[time.Now().Unix()] > 1 || r.URL.Path == "/never" {
+				w.Header().Set("Retry-After", "1")
+				w.WriteHeader(http.StatusTooManyRequests)
+			}
+		})
+		var group sync.WaitGroup
+		for range 200 {
+			group.Go(func() {
+				if _, err := get(t, c, "http://a.example/"); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		group.Wait()
+		if _, err := get(t, c, "http://a.example/never"); KindOf(err) != Exhausted {
+			t.Errorf("a limit that nothing gets through gave %v", err)
+		}
+	})
+}

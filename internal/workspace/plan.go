@@ -22,7 +22,8 @@ type Plan struct {
 	Changed bool   `json:"changed"`
 	Refresh bool   `json:"refresh,omitempty"`
 
-	Published string `json:"published,omitempty"` // the catalog's digest when discover looked
+	Published     string `json:"published,omitempty"`     // the catalog's digest when discover looked
+	PublishedLock string `json:"publishedLock,omitempty"` // and its lock's
 	// Carried lists the keys of the images that the last publication confirmed, and Signers the keys that signed them.
 	Carried []string `json:"carried,omitempty"`
 	Signers []string `json:"signers,omitempty"`

@@ -150,3 +150,28 @@ func TestListedFileMustMatchItsChecksum(t *testing.T) {
 	w.Upstream.PutFile(url, nil)
 	w.run("--refresh").ok("The catalog has not changed")
 }
+
+func TestLostFilesAreFetchedAgainOrReported(t *testing.T) {
+	w := newWorld(t)
+	w.Upstream.PutFile(tarballURL, sandbox.Files{"crds/a.yaml": "a"}.Tarball(t))
+	w.configure("")
+	lose := func(next sandbox.Operator) {
+		must(t, os.RemoveAll(filepath.Join(w.Mirror.Dir, "docker/registry/v2/repositories/olm/files")))
+		w.offerOne(next)
+		w.run().ok()
+	}
+	w.offerOne(withTarball("1.0.0", tarballURL))
+	w.run().ok()
+	lose(sandbox.Operator{Package: "other", Version: "1.0.0"})
+	w.command("verify").ok("1 file")
+	w.Upstream.PutFile(tarballURL, nil)
+	lose(sandbox.Operator{Package: "third", Version: "1.0.0"})
+	contains(t, w.output("report.json"), "the mirror has lost this file")
+	w.command("verify").ok("0 files")
+}
+
+func TestServeNeedsAKeyToStart(t *testing.T) {
+	w := newWorld(t)
+	w.configure("sign: {key: absent.key}")
+	w.command("serve", "--listen", "127.0.0.1:0").exits(2, "sign.publicKeys")
+}

@@ -117,3 +117,10 @@ func TestManifestsAndReportNeedOnlyTheMirror(t *testing.T) {
 	must(t, err)
 	equal(t, "the page", string(data), w.output("report.html"))
 }
+
+func TestPlanNeedsNoMirrorYet(t *testing.T) {
+	w := newWorld(t)
+	w.offerOne(sandbox.Operator{})
+	w.Mirror.RequireLogin(sandbox.Login{User: "u", Password: "p"})
+	w.command("plan").ok("as for an empty mirror", "app.v1.0.0", sandbox.CDNHost, "/olm/bundles/app")
+}

@@ -240,3 +240,69 @@ func TestKillBeforeTheTagMovesLeavesCatalogAndLockTogether(t *testing.T) {
 		t.Errorf("the rerun wrote %v, want only the tag", writes)
 	}
 }
+
+func TestLostTagIsWrittenAgain(t *testing.T) {
+	w := newWorld(t)
+	const image = "quay.io/app/side:v1"
+	digest := w.Upstream.PutImage(image, sandbox.Image{})
+	app, db := w.Upstream.PutOperator(sandbox.Operator{Package: "app", Version: "1.0.0", Env: map[string]string{"SIDE": image}}), w.Upstream.PutPackage("db", "1.0.0", "1.1.0")
+	w.offer(app, db[0])
+	w.run().ok()
+	w.Mirror.Delete(image)
+	w.offer(app, db[0], db[1])
+	w.run().ok()
+	equal(t, "the tag of an image that is carried", w.Mirror.Digest(image), digest)
+
+	w.offer(db...)
+	w.run().ok()
+	w.Mirror.Delete("quay.io/app/side@" + digest)
+	w.offer(app, db[0], db[1])
+	w.run().ok()
+	equal(t, "the tag of an image that is copied again", w.Mirror.Digest(image), digest)
+}
+
+func TestChangedEntryIsSurveyedAgain(t *testing.T) {
+	w := newWorld(t)
+	const image = "quay.io/app/only-in-the-catalog:v2"
+	w.Upstream.PutImage(image, sandbox.Image{})
+	operator := sandbox.Operator{Package: "app", Version: "1.0.0"}
+	app := w.Upstream.PutOperator(operator)
+	w.offer(app)
+	w.run().ok()
+	operator.Annotations = map[string]string{"must-gather-image": image}
+	app.Files = operator.Files(t)
+	w.offer(app)
+	w.run().ok()
+	lacks(t, w.Mirror.Configs(sandbox.Published)["app/catalog.json"], `"`+image)
+	w.command("verify").ok()
+}
+
+func TestOldPublishDoesNotRollTheLockBack(t *testing.T) {
+	w := newWorld(t)
+	w.Upstream.PutImage("quay.io/olm/opm:1", sandbox.Image{})
+	w.offerOne(sandbox.Operator{})
+	w.run().ok()
+	old := w.workspace
+	w.configure(unsigned + "images: {extra: [quay.io/olm/opm:1]}")
+	w.run().ok("The catalog has not changed")
+	w.configure(unsigned)
+	w.workspace = old
+	w.Mirror.ResetStats()
+	w.stage("publish").ok()
+	w.wroteNothing()
+}
+
+func TestPlatformsReachAPackageThatWasHeldWhenTheyChanged(t *testing.T) {
+	w := newWorld(t)
+	app, db := w.Upstream.PutPackage("app", "1.0.0")[0], w.Upstream.PutPackage("db", "1.0.0")[0]
+	const settings = unsigned + "versions: all\nonMissing: hold\n"
+	w.configure(settings + "images: {platforms: [linux/amd64]}")
+	w.offer(app, db)
+	w.run().ok()
+	w.configure(settings)
+	w.offer(app, db, w.broken(sandbox.Operator{Package: "app", Version: "1.1.0", Replaces: "1.0.0"}))
+	w.run().exits(3)
+	w.offer(app, db)
+	w.run().ok()
+	contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), w.pinned("quay.io/app/operator:v1.0.0"))
+}

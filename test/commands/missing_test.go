@@ -165,3 +165,23 @@ func TestUnconfirmedImageIsAskedAboutAgain(t *testing.T) {
 	w.Upstream.Wrap(refuse("", "blocked.example.com", http.StatusBadGateway, "DOWN"))
 	w.run("--refresh").ok("The catalog has not changed")
 }
+
+func TestMissingExtraImageCountsAsHeld(t *testing.T) {
+	w := newWorld(t)
+	w.offerOne(sandbox.Operator{})
+	w.configure(unsigned + "onMissing: hold\nimages: {extra: [" + deadImage + "]}")
+	w.run().exits(3, deadImage)
+}
+
+func TestImageSurvivesARepositoryThatOurLoginNoLongerOpens(t *testing.T) {
+	w := newWorld(t)
+	w.offerOne(sandbox.Operator{})
+	login := sandbox.Login{User: "u", Password: "p"}
+	w.Upstream.RequireLogin("quay.io", login)
+	w.LogIn("quay.io", login)
+	w.run().ok()
+	w.Upstream.Wrap(refuse("", "/v2/app/operator/", http.StatusUnauthorized, "UNAUTHORIZED"))
+	w.run("--refresh").ok("The catalog has not changed")
+	w.Mirror.Empty()
+	w.run().exits(1, "our login for quay.io does not open this repository")
+}

@@ -3,6 +3,7 @@ package discover
 import (
 	"bytes"
 	"context"
+	"encoding/hex"
 	"fmt"
 	"io"
 	"slices"
@@ -33,14 +34,15 @@ func (r *run) examine(ctx context.Context, listed *catalog.Bundle) *outcome {
 		last = nil
 	}
 	isSame := last != nil && last.Basis == r.basis(listed, last)
-	if isSame && !r.Refresh && !slices.ContainsFunc(last.Left, func(left lock.Left) bool { return r.isConfirmed(ctx, left) }) {
+	if isSame && !r.Refresh && !r.lacksFiles(last) && !slices.ContainsFunc(last.Left, func(left lock.Left) bool { return r.isConfirmed(ctx, left) }) {
 		return r.carry(ctx, o, last)
 	}
 	manifest, missing, err := r.fetchBundle(ctx, o, last)
-	if missing && last != nil && (isSame || r.past.PullAs == r.mirror.Layout.PullAs.String()) && r.isStillMirrored(ctx, last) {
+	if (missing || manifest == nil && mayBeGone(err)) && last != nil && r.past.PullAs == r.mirror.Layout.PullAs.String() && r.isStillMirrored(ctx, last) {
 		o = r.carry(ctx, o, last)
-		if !slices.ContainsFunc(o.Findings, func(f lock.Finding) bool { return f.Kind == lock.GoneUpstream && f.Value == listed.Image }) {
-			o.note(lock.GoneUpstream, listed.Image, nil, "the bundle stays as it was published, since upstream did not give its image: "+err.Error(), "")
+		o.noteOnce(lock.GoneUpstream, listed.Image, "the bundle stays as it was published, since upstream did not give its image: "+err.Error(), "")
+		if !isSame {
+			o.noteOnce(lock.Warning, listed.Image, "what has changed in the config or in its entry is not applied, since upstream's image is gone", "choose another version")
 		}
 		return o
 	}
@@ -96,8 +98,8 @@ func (r *run) basis(listed *catalog.Bundle, b *lock.Bundle) string {
 	for _, left := range b.Left {
 		named = append(named, left.Source)
 	}
-	parts := slices.Concat([]string{layout.PullAs.String(), layout.BundlePath(listed.Package), string(c.Images.Pin), c.Cluster.PullSecret,
-		fmt.Sprint(layout.MaxDepth), strings.Join(c.Images.Platforms, ","), config.HashOf(c.Package(listed.Package).Recipe)}, listed.Related)
+	parts := []string{hex.EncodeToString(listed.Sum[:]), layout.PullAs.String(), layout.BundlePath(listed.Package), fmt.Sprint(layout.MaxDepth),
+		string(c.Images.Pin), strings.Join(c.Images.Platforms, ","), c.Cluster.PullSecret, config.HashOf(c.Package(listed.Package).Recipe)}
 	for _, image := range named {
 		if image != (ref.Image{}) {
 			parts = append(parts, fmt.Sprint(c.Images.Ignores(image), c.Images.Route(image)))
@@ -171,6 +173,12 @@ func (r *run) survey(ctx context.Context, listed *catalog.Bundle, manifest *oci.
 		content, err = bundle.Read(ctx, manifest, func(blob oci.Descriptor) (io.ReadCloser, error) { return r.blobs.Open(blob.Digest) })
 		if err != nil {
 			return nil, err
+		}
+	}
+	// Rewrite catches what it pushes over the limit itself; what upstream made too large, onMissing can forgive.
+	if manifest != nil && r.Config.OnMissing != config.Fail {
+		if err := content.CheckUnpack(); err != nil {
+			return nil, oci.Unusable(oci.TellPublisher, "%s", err)
 		}
 	}
 	subject := repoint.Subject{Config: r.Config, Package: listed.Package, Name: listed.Name, Version: listed.Version}

@@ -160,6 +160,9 @@ func (c *chooser) finish(ctx context.Context, selected []lock.Package) []lock.Pa
 			key := bundleKey{pkg.Name, kept.Name}
 			if c.held[pkg.Name] {
 				c.outcomes[key] = c.carry(ctx, &outcome{}, c.past.bundles[key])
+				if c.past.PullAs != c.mirror.Layout.PullAs.String() {
+					c.outcomes[key].noteOnce(lock.Warning, c.past.PullAs, "the held bundle still names the mirror by this earlier name", "keep that name working until the package is mended")
+				}
 			} else {
 				c.outcomes[key].Reasons = kept.Reasons
 			}

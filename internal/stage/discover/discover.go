@@ -44,6 +44,8 @@ type run struct {
 	catalog *catalog.Catalog
 	past    *past
 
+	lostFiles map[lock.File]bool
+
 	images    once.Map[ref.Image, *image]
 	downloads once.Map[wanted, lock.File]
 	parsers   chan struct{} // bounds the bundles in memory
@@ -78,6 +80,9 @@ func (s *Stage) Run(ctx context.Context) (*workspace.Plan, error) {
 
 func (r *run) discover(ctx context.Context, status *Status, plan *workspace.Plan) error {
 	r.mirror.AddLeads(r.past.Layers)
+	if err := r.findLostFiles(ctx); err != nil {
+		return err
+	}
 	scratch, remove, err := r.Workspace.Scratch(workspace.Discover)
 	if err != nil {
 		return err
@@ -92,7 +97,7 @@ func (r *run) discover(ctx context.Context, status *Status, plan *workspace.Plan
 		return err
 	}
 	plan.Base, plan.Lock = source.Base, r.draftLock(source, packages, extra)
-	r.gather(plan, extra)
+	r.gather(ctx, plan, extra)
 	if plan.Tags, err = r.assignTags(ctx, plan.Lock); err != nil {
 		return err
 	}

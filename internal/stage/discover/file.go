@@ -2,6 +2,7 @@ package discover
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/url"
 	"slices"
@@ -19,27 +20,54 @@ type wanted struct {
 	declared bool
 }
 
+// findLostFiles notes the files of earlier publications that the mirror no longer has.
+func (r *run) findLostFiles(ctx context.Context) error {
+	r.lostFiles = map[lock.File]bool{}
+	for _, file := range r.past.Files {
+		path := file.Image().Path
+		held, err := r.mirror.Holds(ctx, path, file.Artifact)
+		if held && r.Refresh {
+			held, err = r.mirror.HasBlob(ctx, path, download.Blob(file).Digest)
+		}
+		if err != nil {
+			return fmt.Errorf("reading %s: %w", r.mirror.Repo(path), err)
+		}
+		r.lostFiles[file] = !held
+	}
+	return nil
+}
+
+func (r *run) lacksFiles(b *lock.Bundle) bool {
+	return slices.ContainsFunc(b.Downloads, func(d lock.Download) bool { return r.lostFiles[d.File] })
+}
+
+// recoverFile fetches a lost file again, if its URL still gives the same bytes.
+func (r *run) recoverFile(ctx context.Context, lost lock.File) bool {
+	file, err := r.fetchFile(ctx, wanted{lost.URL, true})
+	return err == nil && file.Artifact == lost.Artifact
+}
+
 func (r *run) askFile(ctx context.Context, need repoint.FileNeed, last *lock.Bundle) answer {
 	fits := func(file lock.File) bool {
 		return file.URL == need.URL && (need.SHA256 == "" || need.SHA256 == file.SHA256)
 	}
+	held := func(file lock.File) bool { return fits(file) && !r.lostFiles[file] }
 	var locked *lock.File
-	if n := slices.IndexFunc(last.Downloads, func(d lock.Download) bool { return fits(d.File) }); n >= 0 {
+	if n := slices.IndexFunc(last.Downloads, func(d lock.Download) bool { return held(d.File) }); n >= 0 {
 		if locked = &last.Downloads[n].File; !r.Refresh {
 			return answer{file: *locked}
 		}
-	}
-	if n := slices.IndexFunc(r.past.Files, fits); n >= 0 && locked == nil {
+	} else if n := slices.IndexFunc(r.past.Files, held); n >= 0 {
 		if locked = &r.past.Files[n]; need.SHA256 != "" && !r.Refresh {
 			return answer{file: *locked}
 		}
 	}
 	file, err := r.fetchFile(ctx, wanted{need.URL, need.Kind == lock.Declared})
-	switch {
-	case err != nil && locked != nil && (isMissing(err) || need.Kind != lock.Declared):
-		return answer{file: *locked, gone: err}
-	case err == nil && !fits(file):
+	if err == nil && !fits(file) {
 		err = oci.Unusable("check the file, and mend the sha256 in the config if it is right", "its checksum is %s, not %s", file.SHA256, need.SHA256)
+	}
+	if err != nil && locked != nil && (isMissing(err) || need.Kind != lock.Declared) {
+		return answer{file: *locked, gone: err}
 	}
 	return answer{file: file, err: err}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"sync"
 
@@ -36,6 +37,12 @@ func isMissing(err error) bool {
 	return errors.Is(err, oci.ErrUnusable) || registry.IsOutOfScope(err)
 }
 
+// mayBeGone is isMissing, or a refusal of the kind that registries give a good login for a deleted repository.
+func mayBeGone(err error) bool {
+	failed, _ := errors.AsType[*transport.Error](err)
+	return isMissing(err) || failed != nil && (failed.Kind == transport.Hidden || failed.Status == http.StatusForbidden)
+}
+
 // lookUp resolves what upstream calls target.
 func (r *run) lookUp(ctx context.Context, target ref.Image) (*image, error) {
 	if target.Digest != "" {
@@ -65,7 +72,7 @@ func (r *run) lookUp(ctx context.Context, target ref.Image) (*image, error) {
 func (r *run) carried(target ref.Image) *image {
 	known, ok := r.past.references[target]
 	if !ok || target.Digest == "" || r.Refresh || known.Path != r.mirror.Layout.ImagePath(target) ||
-		!slices.Equal(r.past.Platforms, r.Config.Images.Platforms) {
+		!slices.Equal(r.past.image(known).Platforms, r.Config.Images.Platforms) {
 		return nil
 	}
 	return &image{Transfer: workspace.Transfer{Image: r.past.image(known)}, upstream: target.Digest, carried: true}
@@ -108,7 +115,7 @@ func (r *run) describe(ctx context.Context, client *registry.Client, repo ref.Im
 	}
 	t := &tree{run: r, client: client, image: &image{upstream: root.Digest}}
 	repo.Digest = root.Digest
-	t.From, t.Path, t.Digest = repo, path, filtered.Digest
+	t.From, t.Path, t.Digest, t.Platforms = repo, path, filtered.Digest, r.Config.Images.Platforms
 	if err := t.add(ctx, filtered, 1); err != nil {
 		return nil, err
 	}

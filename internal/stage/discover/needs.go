@@ -40,6 +40,13 @@ func (o *outcome) note(kind lock.FindingKind, value string, uses []lock.Use, why
 	o.Findings = append(o.Findings, finding)
 }
 
+// noteOnce is for a bundle that is carried from run to run with its findings.
+func (o *outcome) noteOnce(kind lock.FindingKind, value, why, next string) {
+	if !slices.ContainsFunc(o.Findings, func(f lock.Finding) bool { return f.Kind == kind && f.Value == value }) {
+		o.note(kind, value, nil, why, next)
+	}
+}
+
 // answer is upstream's, or the mirror's, word on one need.
 type answer struct {
 	image *image
@@ -90,7 +97,7 @@ func (r *run) askImage(ctx context.Context, need repoint.Need, last *lock.Bundle
 	}
 	found, err := r.lookUp(ctx, target)
 	// A passing fault must not take away an image that an earlier run confirmed.
-	if err != nil && (isMissing(err) || need.Kind != lock.Declared) {
+	if err != nil && (mayBeGone(err) || need.Kind != lock.Declared) {
 		if kept := r.salvage(ctx, locked); kept != nil {
 			return answer{image: kept, gone: err}
 		}
@@ -156,6 +163,7 @@ func (o *outcome) leave(left lock.Left, what string, kind lock.Kind, uses []lock
 	}
 	switch notFound := transport.KindOf(err) == transport.NotFound; {
 	case notFound && (kind == lock.Guessed || left.URL != ""):
+		left.Again = true
 		o.note(lock.Unconfirmed, what, uses, "upstream does not have it: "+err.Error(), "if the operator needs it, name the right one in the package's entry")
 	case notFound && kind == lock.Partial:
 		o.note(lock.Unrepointed, what, uses, "upstream has no image of the name that the parts make, so they are left alone", "list the image in the package's entry, and set it in your resource")

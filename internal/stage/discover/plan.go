@@ -2,10 +2,12 @@ package discover
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 
 	"github.com/recatalog/recatalog/internal/catalogimage"
+	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/download"
 	"github.com/recatalog/recatalog/internal/lock"
 	"github.com/recatalog/recatalog/internal/repoint"
@@ -14,7 +16,8 @@ import (
 
 // startPlan is the plan of a run that changes nothing.
 func (r *run) startPlan(status *Status) *workspace.Plan {
-	plan := &workspace.Plan{Config: r.Config.PlanHash(), Changed: status.Changed, Refresh: r.Refresh, Published: status.Published, Lock: r.past.Lock}
+	plan := &workspace.Plan{Config: r.Config.PlanHash(), Changed: status.Changed, Refresh: r.Refresh,
+		Published: status.Published, PublishedLock: status.lock, Lock: r.past.Lock}
 	if status.last == nil {
 		return plan
 	}
@@ -42,8 +45,8 @@ func (r *run) draftLock(source *catalogimage.Result, packages []lock.Package, ex
 		Source: lock.Source{Catalog: r.Config.Source.Catalog, Digest: source.Digest},
 		Catalog: lock.Catalog{Destination: r.Config.Catalog(), Path: path,
 			ConfigsDir: "/" + source.Base.ConfigsDir, DataOnly: !source.Base.Serves(), Plain: source.Plain},
-		PullAs: r.mirror.Layout.PullAs.String(), Platforms: r.Config.Images.Platforms,
-		Packages: packages, Extra: extra.References, Findings: extra.Findings,
+		PullAs:   r.mirror.Layout.PullAs.String(),
+		Packages: packages, Extra: extra.References, ExtraHeld: !extra.isWhole() && r.Config.OnMissing == config.Hold, Findings: extra.Findings,
 	}
 	if r.Store.Notary != nil {
 		l.Trusted = r.Store.Notary.Keys.Trusted()
@@ -51,33 +54,33 @@ func (r *run) draftLock(source *catalogimage.Result, packages []lock.Package, ex
 	return l
 }
 
-// gather lists the kept bundles' images and files in the lock, and those that are new in the plan.
-func (r *run) gather(plan *workspace.Plan, extra *outcome) {
-	l := plan.Lock
+// gather lists the kept bundles' images and files in the lock, and those that the mirror lacks in the plan.
+func (r *run) gather(ctx context.Context, plan *workspace.Plan, extra *outcome) {
 	outcomes := []*outcome{extra}
-	for pkg, bundle := range l.Bundles() {
+	for pkg, bundle := range plan.Lock.Bundles() {
 		outcomes = append(outcomes, r.outcomes[bundleKey{pkg.Name, bundle.Name}])
 	}
-	images, files := map[string]*image{}, map[lock.File]bool{}
-	for _, file := range r.past.Files {
-		files[file] = true
+	r.gatherImages(plan, outcomes)
+	r.gatherFiles(ctx, plan, outcomes)
+	pushed := map[string]bool{}
+	for _, file := range plan.Files {
+		pushed[file.Image().Key()] = true
 	}
+	plan.Carried = slices.DeleteFunc(plan.Carried, func(key string) bool { return pushed[key] })
+}
+
+func (r *run) gatherImages(plan *workspace.Plan, outcomes []*outcome) {
+	images := map[string]*image{}
 	for _, o := range outcomes {
 		for _, image := range o.images {
 			if known := images[image.Key()]; known == nil || known.carried {
 				images[image.Key()] = image
 			}
 		}
-		for _, file := range o.files {
-			if files[file] = true; r.blobs.Has(download.Blob(file)) && !slices.Contains(plan.Files, file) {
-				plan.Files = append(plan.Files, file)
-			}
-		}
 	}
-	l.Layers = maps.Clone(r.past.Layers)
-	if l.Layers == nil {
-		l.Layers = map[string][]string{}
-	}
+	l := plan.Lock
+	l.Layers = map[string][]string{}
+	maps.Copy(l.Layers, r.past.Layers)
 	for _, key := range slices.Sorted(maps.Keys(images)) {
 		image := images[key]
 		if l.Images = append(l.Images, image.Image); !image.carried {
@@ -88,5 +91,24 @@ func (r *run) gather(plan *workspace.Plan, extra *outcome) {
 	for path, layers := range l.Layers {
 		l.Layers[path] = slices.Compact(slices.Sorted(slices.Values(layers)))
 	}
-	l.Files = slices.SortedFunc(maps.Keys(files), func(a, b lock.File) int { return cmp.Or(cmp.Compare(a.URL, b.URL), cmp.Compare(a.SHA256, b.SHA256)) })
+}
+
+func (r *run) gatherFiles(ctx context.Context, plan *workspace.Plan, outcomes []*outcome) {
+	files := slices.Clone(r.past.Files)
+	for _, o := range outcomes {
+		files = append(files, o.files...)
+	}
+	slices.SortFunc(files, func(a, b lock.File) int { return cmp.Or(cmp.Compare(a.URL, b.URL), cmp.Compare(a.SHA256, b.SHA256)) })
+	l := plan.Lock
+	for _, file := range slices.Compact(files) {
+		lost, known := r.lostFiles[file]
+		if lost && !r.blobs.Has(download.Blob(file)) && !r.recoverFile(ctx, file) {
+			l.Findings = append(l.Findings, lock.Finding{Kind: lock.Warning, Value: file.ServedAt(r.Config.Files.BaseURL),
+				Why: "the mirror has lost this file, and " + redact(file.URL) + " no longer gives it", Next: "check whether a running operator still asks for it"})
+			continue
+		}
+		if l.Files = append(l.Files, file); lost || !known {
+			plan.Files = append(plan.Files, file)
+		}
+	}
 }

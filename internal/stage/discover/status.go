@@ -28,6 +28,7 @@ type Status struct {
 	Held      int      `json:"held"`                // packages that the last run held back
 	Outdated  int      `json:"outdated"`            // bundles built by older rules, which --refresh would rebuild
 
+	lock string                   // the digest of the published lock, be it sound or not
 	last *publication.Publication // nil if there is none, or under ResetLock
 }
 
@@ -40,8 +41,13 @@ func (s *Stage) Check(ctx context.Context) (*Status, error) {
 		return err
 	})
 	group.Go(func() (err error) {
-		if status.Published, err = s.Store.Published(ctx); err == nil && status.Published != "" && !s.ResetLock {
-			status.last, err = s.Store.Read(ctx, status.Published)
+		if status.Published, err = s.Store.Published(ctx); err != nil || status.Published == "" {
+			return err
+		}
+		if s.ResetLock {
+			status.lock, err = s.Store.LockOf(ctx, status.Published)
+		} else if status.last, err = s.Store.Read(ctx, status.Published); err == nil {
+			status.lock = status.last.Digest
 		}
 		return err
 	})

@@ -25,7 +25,8 @@ type claim struct {
 type contest struct {
 	workspace.Tag
 	claims []claim
-	owner  string // the digest that has the tag now, or ""
+	owner  string // the digest that has the tag, or had it until the mirror lost it; or ""
+	exists bool
 }
 
 // assignTags gives each tag to one digest, marks the references that lose, and returns the tags to write.
@@ -48,8 +49,8 @@ func (r *run) assignTags(ctx context.Context, l *lock.Lock) (tags []workspace.Ta
 		c.Digest = c.winner(r.Refresh)
 		// A tag that was never ours stays out of the lock, which vouches for what it lists.
 		if c.isClaimed(c.Digest) {
-			c.Move = c.owner != "" && c.owner != c.Digest
-			if l.Tags[key] = c.Digest; r.past.Tags[key] != c.Digest || r.Refresh {
+			c.Move = c.exists && c.owner != c.Digest
+			if l.Tags[key] = c.Digest; !c.exists || c.Move {
 				tags = append(tags, c.Tag)
 			}
 		}
@@ -80,16 +81,20 @@ func gatherClaims(l *lock.Lock) map[string]*contest {
 	return contests
 }
 
+// findOwner takes the lock's word, unless the mirror has lost the tag or a refresh doubts it.
 func (r *run) findOwner(ctx context.Context, key string, c *contest) error {
-	if c.owner = r.past.Tags[key]; c.owner != "" && !r.Refresh {
-		return nil
-	}
+	c.owner = r.past.Tags[key]
 	listing, err := r.mirror.Listed(ctx, c.Path)
-	if err != nil || listing.Lacks(c.Tag.Tag) {
+	if err != nil {
 		return err
 	}
-	named, err := r.mirror.Resolve(ctx, c.Path, c.Tag.Tag)
-	if named != "" {
+	named := c.owner
+	if listing.Lacks(c.Tag.Tag) {
+		named = ""
+	} else if c.owner == "" || r.Refresh || listing == nil {
+		named, err = r.mirror.Resolve(ctx, c.Path, c.Tag.Tag)
+	}
+	if c.exists = named != ""; c.exists || !c.isClaimed(c.owner) {
 		c.owner = named
 	}
 	return err
@@ -119,12 +124,13 @@ func (c *contest) winner(refresh bool) string {
 
 func (c *contest) markLosers(l *lock.Lock) {
 	for _, one := range c.claims {
-		if one.Digest == c.Digest || one.bundle != nil && one.bundle.Digest != "" { // a published bundle stays as it is
+		if one.Digest == c.Digest || one.bundle != nil && (one.bundle.Digest != "" || one.bundle.Settled) { // a published bundle stays as it is
 			continue
 		}
 		one.TagLost = true
 		finding := lock.Finding{Kind: lock.TagClash, Value: one.Source.String(),
-			Why: fmt.Sprintf("the mirror's tag %s stands for another image, so this one is named with its digest", c.Tag.Tag)}
+			Why:  fmt.Sprintf("the mirror's tag %s stands for another image, so this one is named with its digest", c.Tag.Tag),
+			Next: "--refresh moves the tag, once nothing names the other image by it"}
 		if one.bundle == nil {
 			l.Findings = append(l.Findings, finding)
 		} else {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/lock"
@@ -14,18 +15,20 @@ import (
 	"github.com/recatalog/recatalog/internal/workspace"
 )
 
-const repair = "run recatalog run --refresh, which repairs what the mirror has lost"
-
 // confirm checks all that the lock lists. A fresh list of each repository's tags
 // answers for what this process or the last publication has proved; the rest is asked for and verified.
 func (s Stage) confirm(ctx context.Context, plan *workspace.Plan, l *lock.Lock) error {
 	m := s.Store.Mirror
 	contents, carried, users := l.Contents(), plan.CarriedKeys(), l.Users()
 	ownTags := map[string][]string{}
-	for _, tag := range plan.Tags {
-		if key := (lock.Image{Path: tag.Path, Digest: tag.Digest}).Key(); !tag.Move {
-			ownTags[key] = append(ownTags[key], tag.Tag)
-		}
+	for key, digest := range l.Tags {
+		path, tag, _ := strings.Cut(key, ":")
+		image := lock.Image{Path: path, Digest: digest}
+		ownTags[image.Key()] = append(ownTags[image.Key()], tag)
+	}
+	named := map[string]bool{} // the lock also keeps tags that no bundle names any more
+	for reference := range l.References() {
+		named[reference.Path+":"+reference.Tag] = true
 	}
 	var listings once.Map[string, mirror.Listing]
 	var failures fault.Collector
@@ -38,7 +41,7 @@ func (s Stage) confirm(ctx context.Context, plan *workspace.Plan, l *lock.Lock) 
 			}
 		}
 		for _, tag := range ownTags[image.Key()] {
-			if err == nil && !listing[tag] {
+			if err == nil && named[image.Path+":"+tag] && !listing[tag] {
 				err = s.confirmPresent(ctx, image.Path, tag)
 			}
 		}
@@ -68,7 +71,7 @@ func (s Stage) confirmOne(ctx context.Context, listing mirror.Listing, subject s
 func (s Stage) confirmPresent(ctx context.Context, path, identifier string) error {
 	digest, err := s.Store.Mirror.Resolve(ctx, path, identifier)
 	if err == nil && digest == "" {
-		return fault.Advise(fmt.Errorf("%s is missing from the mirror", identifier), repair)
+		return fault.Advise(fmt.Errorf("%s is missing from the mirror", identifier), mirror.Repair)
 	}
 	return err
 }
@@ -79,7 +82,7 @@ func (s Stage) confirmSignature(ctx context.Context, subject signature.Subject) 
 	}
 	_, err := s.Store.Notary.Verify(ctx, subject)
 	if errors.Is(err, signature.ErrUnsigned) {
-		return fault.Advise(fmt.Errorf("%s is unsigned: %w", subject.Digest, err), "check that sign.publicKeys has the signing key's, or "+repair)
+		return fault.Advise(fmt.Errorf("%s is unsigned: %w", subject.Digest, err), "check that sign.publicKeys has the signing key's, or "+mirror.Repair)
 	}
 	return err
 }

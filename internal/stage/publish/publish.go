@@ -47,6 +47,17 @@ func (s Stage) current(ctx context.Context, plan *workspace.Plan, l *lock.Lock) 
 	return digest, err
 }
 
+// isSuperseded says whether this very catalog has been published since discover. Its
+// lock is then this run's own or a later run's, and must not be rolled back.
+func (s Stage) isSuperseded(ctx context.Context, plan *workspace.Plan, l *lock.Lock) (bool, error) {
+	current, err := s.current(ctx, plan, l)
+	if err != nil || current != l.Catalog.Digest {
+		return false, err
+	}
+	standing, err := s.Store.LockOf(ctx, current)
+	return standing != "" && standing != plan.PublishedLock, err
+}
+
 func (s Stage) commit(ctx context.Context, plan *workspace.Plan, l *lock.Lock) error {
 	m := s.Store.Mirror
 	if err := s.confirm(ctx, plan, l); err != nil {
@@ -59,7 +70,7 @@ func (s Stage) commit(ctx context.Context, plan *workspace.Plan, l *lock.Lock) e
 	if err := s.confirmSignature(ctx, s.Store.Subject(artifact.Digest, l.Catalog.Digest)); err != nil {
 		return fmt.Errorf("the lock: %w", err)
 	}
-	if _, err := s.current(ctx, plan, l); err != nil {
+	if later, err := s.isSuperseded(ctx, plan, l); later || err != nil {
 		return err
 	}
 	for _, tag := range plan.Tags {

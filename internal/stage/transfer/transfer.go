@@ -3,6 +3,7 @@ package transfer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/recatalog/recatalog/internal/once"
 	"github.com/recatalog/recatalog/internal/progress"
 	"github.com/recatalog/recatalog/internal/registry"
+	"github.com/recatalog/recatalog/internal/transport"
 	"github.com/recatalog/recatalog/internal/workspace"
 )
 
@@ -59,6 +61,9 @@ func (s *Stage) Run(ctx context.Context, plan *workspace.Plan, shard workspace.S
 					err = s.tag(ctx, tag)
 				}
 			}
+			if transport.KindOf(err) == transport.NotFound && !s.mirror.Client.CreatesNoRepositories() {
+				err = fault.Advise(err, "if upstream has lost a part of it, list it under images.ignore or images.substitute")
+			}
 			if err != nil {
 				failures.Add(fault.New(name, users[image.Key()], err))
 			}
@@ -75,7 +80,7 @@ func (s *Stage) Run(ctx context.Context, plan *workspace.Plan, shard workspace.S
 			add(file.Name, file.Image(), func() error { return s.file(ctx, file) })
 		}
 	}
-	for _, own := range tags { // new tags of images that the mirror has
+	for _, own := range tags { // new or lost tags of images that the mirror has
 		add(s.mirror.Repo(own[0].Path).Tagged(own[0].Tag).String(), lock.Image{Path: own[0].Path, Digest: own[0].Digest}, func() error { return nil })
 	}
 	fault.Each(ctx, 2*cap(s.slots), jobs, func(job func()) { job() })
@@ -162,9 +167,12 @@ func (s *Stage) tag(ctx context.Context, tag workspace.Tag) error {
 	}
 	manifest, err := s.blobs.Manifest(tag.Digest)
 	if err != nil {
-		if manifest, err = s.mirror.Manifest(ctx, tag.Path, tag.Digest); err != nil {
-			return err
-		}
+		manifest, err = s.mirror.Manifest(ctx, tag.Path, tag.Digest)
+	}
+	if mirror.IsAbsent(err) {
+		return fault.Advise(errors.New("the image is missing from the mirror"), mirror.Repair)
+	} else if err != nil {
+		return err
 	}
 	return s.mirror.Tag(ctx, tag.Path, tag.Tag, manifest, false)
 }
