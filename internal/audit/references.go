@@ -8,7 +8,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -51,7 +50,7 @@ func (a *Audit) catalog(ctx context.Context) []string {
 	}
 	var mu sync.Mutex
 	outside := map[string]bool{}
-	fault.Each(ctx, 2*runtime.GOMAXPROCS(0), listed, func(entry *catalog.Bundle) {
+	fault.Each(ctx, bundle.AtOnce(), listed, func(entry *catalog.Bundle) {
 		scan := scan{Audit: a, held: held, entry: entry, locked: locked[lock.Change{Package: entry.Package, Bundle: entry.Name}]}
 		if err := scan.run(ctx); err != nil {
 			a.failures.Add(fault.New(entry.Image, []string{entry.Name}, err))

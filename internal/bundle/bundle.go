@@ -10,6 +10,7 @@ import (
 	"io"
 	"maps"
 	"path"
+	"runtime"
 	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -24,6 +25,9 @@ const (
 	MaxBytes   = 64 << 20
 	MaxEntries = 10_000
 )
+
+// AtOnce is how many bundles to parse at a time. The largest take 100 MB each, so more cores must not mean more memory.
+func AtOnce() int { return min(runtime.GOMAXPROCS(0), 4) }
 
 // Bundle is a bundle image's content.
 type Bundle struct {

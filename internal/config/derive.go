@@ -1,7 +1,6 @@
 package config
 
 import (
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
@@ -69,34 +68,6 @@ func (c *Config) NamedHosts() []string {
 		names[n], _, _ = strings.Cut(name, "/")
 	}
 	return names
-}
-
-// Hash covers every setting that a run's result can depend on. It leaves out
-// the keys' paths, which differ from stage to stage, and the proxies' logins.
-func (c *Config) Hash() string {
-	shaping := *c
-	shaping.Sign = Sign{Disabled: c.Sign.Disabled}
-	for _, proxy := range []*string{&shaping.Network.Proxy, &shaping.Cluster.Proxy.HTTP, &shaping.Cluster.Proxy.HTTPS} {
-		*proxy = (*proxy)[strings.LastIndex(*proxy, "@")+1:]
-	}
-	shaping.Network.Concurrency = 0
-	return HashOf(shaping)
-}
-
-// PlanHash is Hash without the network, which may be mended between stages.
-func (c *Config) PlanHash() string {
-	shaping := *c
-	shaping.Network = Network{}
-	return shaping.Hash()
-}
-
-// HashOf hashes plain data.
-func HashOf[T any](value T) string {
-	data, err := json.Marshal(value)
-	if err != nil {
-		panic(err) // strings, numbers and structs of them always encode
-	}
-	return ref.Digest(data)
 }
 
 // SetByFlag says that a flag has replaced a setting, so that an error does not blame the file's line.

@@ -162,6 +162,9 @@ type parts struct {
 
 // partsOf finds the siblings that go with a name, if the field can be one.
 func partsOf(f *field, key string, group siblings, at place) (parts, bool) {
+	if !containsAny(key, "image", "img") && !endsWith(key, "repository", "repo", "name", "nametag") {
+		return parts{}, false
+	}
 	suffix := nameSuffix.FindString(key)
 	stem := strings.TrimSuffix(key, suffix)
 	stems := []string{key, stem + "image", stem}

@@ -13,14 +13,14 @@ import (
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
 
-func TestEverythingUpstreamGoesThroughTheProxyAndTheMirrorDoesNot(t *testing.T) {
-	w := newWorld(t)
-	w.Upstream.PutFixtures()
-	const mirror = "mirror.corp.example"
+const namedMirror = "mirror.corp.example"
+
+// nameTheMirror makes it answer plain HTTP under a name, which unlike loopback Go would send to the proxy. No other name resolves.
+func (w *world) nameTheMirror() {
 	plain := w.Mirror.Ref("x").Context().RegistryStr()
 	w.dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 		switch address {
-		case mirror + ":80":
+		case namedMirror + ":80":
 			address = plain
 		case w.Proxy.Host:
 		default:
@@ -28,6 +28,13 @@ func TestEverythingUpstreamGoesThroughTheProxyAndTheMirrorDoesNot(t *testing.T) 
 		}
 		return new(net.Dialer).DialContext(ctx, network, address)
 	}
+}
+
+func TestEverythingUpstreamGoesThroughTheProxyAndTheMirrorDoesNot(t *testing.T) {
+	w := newWorld(t)
+	w.Upstream.PutFixtures()
+	const mirror = namedMirror
+	w.nameTheMirror()
 	w.env = map[string]string{"HTTPS_PROXY": "", "HTTP_PROXY": "", "https_proxy": w.Proxy.Host, "http_proxy": w.Proxy.Host, "no_proxy": ".svc"}
 	settings := "destination: {repository: " + mirror + "/olm%s}\nnetwork: {plainHTTP: [" + mirror + "], retries: 0}"
 	w.configure(fmt.Sprintf(settings, ""))

@@ -99,7 +99,7 @@ func (r *run) basis(listed *catalog.Bundle, b *lock.Bundle) string {
 		named = append(named, left.Source)
 	}
 	parts := []string{hex.EncodeToString(listed.Sum[:]), layout.PullAs.String(), layout.BundlePath(listed.Package), fmt.Sprint(layout.MaxDepth),
-		string(c.Images.Pin), strings.Join(c.Images.Platforms, ","), c.Cluster.PullSecret, config.HashOf(c.Package(listed.Package).Recipe)}
+		string(c.Images.Pin), strings.Join(c.Images.Platforms, ","), c.Cluster.PullSecret, c.Package(listed.Package).Recipe.Hash()}
 	for _, image := range named {
 		if image != (ref.Image{}) {
 			parts = append(parts, fmt.Sprint(c.Images.Ignores(image), c.Images.Route(image)))
@@ -108,7 +108,7 @@ func (r *run) basis(listed *catalog.Bundle, b *lock.Bundle) string {
 	if len(b.Downloads) > 0 {
 		parts = append(parts, c.Files.BaseURL)
 	}
-	return config.HashOf(parts)
+	return ref.Digest([]byte(strings.Join(parts, "\n")))
 }
 
 // fetchBundle stores a bundle's image. missing tells upstream's word that it has none from a fault on the way.

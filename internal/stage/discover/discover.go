@@ -4,9 +4,9 @@ package discover
 
 import (
 	"context"
-	"runtime"
 	"sync"
 
+	"github.com/recatalog/recatalog/internal/bundle"
 	"github.com/recatalog/recatalog/internal/catalog"
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/lock"
@@ -64,7 +64,7 @@ func (s *Stage) Run(ctx context.Context) (*workspace.Plan, error) {
 		return nil, err
 	}
 	r := &run{Stage: s, mirror: s.Store.Mirror, blobs: s.Workspace.Blobs(), past: remember(status.last),
-		parsers: make(chan struct{}, runtime.GOMAXPROCS(0)), outcomes: map[bundleKey]*outcome{}}
+		parsers: make(chan struct{}, bundle.AtOnce()), outcomes: map[bundleKey]*outcome{}}
 	r.images.KeepErrors, r.downloads.KeepErrors = true, true
 	plan := r.startPlan(status)
 	if status.Changed {

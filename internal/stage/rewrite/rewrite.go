@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"io"
-	"runtime"
 
 	"github.com/recatalog/recatalog/internal/bundle"
 	"github.com/recatalog/recatalog/internal/config"
@@ -45,7 +44,7 @@ func (s *Stage) Run(ctx context.Context, plan *workspace.Plan) (*lock.Lock, erro
 	if err != nil {
 		return nil, err
 	}
-	r := &run{Stage: s, blobs: s.Workspace.Blobs(), parsers: make(chan struct{}, runtime.GOMAXPROCS(0))}
+	r := &run{Stage: s, blobs: s.Workspace.Blobs(), parsers: make(chan struct{}, bundle.AtOnce())}
 	if err := r.bundles(ctx, l); err != nil {
 		return nil, err
 	}

@@ -1,0 +1,62 @@
+package config
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/recatalog/recatalog/internal/ref"
+)
+
+// Hash covers every setting that a run's result can depend on. It leaves out
+// the keys' paths, which differ from stage to stage, and the proxies' logins.
+func (c *Config) Hash() string {
+	shaping := *c
+	shaping.Sign = Sign{Disabled: c.Sign.Disabled}
+	for _, proxy := range []*string{&shaping.Network.Proxy, &shaping.Cluster.Proxy.HTTP, &shaping.Cluster.Proxy.HTTPS} {
+		*proxy = (*proxy)[strings.LastIndex(*proxy, "@")+1:]
+	}
+	shaping.Network.Concurrency = 0
+	return hash(reflect.ValueOf(shaping))
+}
+
+// PlanHash is Hash without the network, which may be mended between stages.
+func (c *Config) PlanHash() string {
+	shaping := *c
+	shaping.Network = Network{}
+	return shaping.Hash()
+}
+
+// Hash covers a package's recipe keys.
+func (r Recipe) Hash() string { return hash(reflect.ValueOf(r)) }
+
+// hash covers only the settings that have a value, by their keys, so that a
+// later release with more keys gives the same hash for the same file.
+func hash(value reflect.Value) string {
+	lines := settings("", value)
+	slices.Sort(lines)
+	return ref.Digest([]byte(strings.Join(lines, "\n")))
+}
+
+func settings(path string, value reflect.Value) (lines []string) {
+	switch value.Kind() {
+	case reflect.Struct:
+		for key, field := range fieldsOf(value.Type()) {
+			lines = append(lines, settings(path+"."+key, value.FieldByIndex(field.Index))...)
+		}
+	case reflect.Slice:
+		for n := range value.Len() {
+			lines = append(lines, settings(fmt.Sprintf("%s[%d]", path, n), value.Index(n))...)
+		}
+	case reflect.Map:
+		for key, item := range value.Seq2() {
+			lines = append(lines, fmt.Sprintf("%s[%q]=%q", path, key, item))
+		}
+	default:
+		if !value.IsZero() {
+			lines = append(lines, fmt.Sprintf("%s=%q", path, fmt.Sprint(value)))
+		}
+	}
+	return lines
+}

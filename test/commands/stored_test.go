@@ -1,0 +1,89 @@
+package commands
+
+import (
+	"archive/tar"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/recatalog/recatalog/internal/oci"
+	"github.com/recatalog/recatalog/internal/sandbox"
+)
+
+var writeSample = flag.String("write-sample", "", "write testdata/`NAME`.tar.gz with this build's formats")
+
+// storedWorld has the three versions and the config that every sample was made with.
+func storedWorld(t *testing.T) (w *world, versions []sandbox.Bundle) {
+	w = newWorld(t)
+	w.nameTheMirror()
+	w.Upstream.PutFile(tarballURL, sandbox.Files{"crds/bases/a.yaml": "a"}.Tarball(t))
+	for n, version := range []string{"1.0.0", "1.1.0", "1.2.0"} {
+		operator := withTarball(version, tarballURL)
+		if n > 0 {
+			operator.Replaces = versions[n-1].Version
+		}
+		versions = append(versions, w.Upstream.PutOperator(operator))
+	}
+	w.configure(fmt.Sprintf("destination: {repository: %s/olm}\nnetwork: {plainHTTP: [%[1]s]}\nsign: {key: %q, publicKeys: [sample.pub]}", namedMirror, w.Key().Private))
+	return w, versions
+}
+
+// A sample has 1.0.0 published, and a workspace on which discover has seen 1.1.0.
+func TestStoredSampleIsWritten(t *testing.T) {
+	if *writeSample == "" {
+		t.Skip("only with -write-sample")
+	}
+	w, versions := storedWorld(t)
+	public, err := os.ReadFile(w.Key().Public)
+	must(t, err)
+	sample := sandbox.Files{"home/sample.pub": string(public)}
+	sandbox.Files{"sample.pub": string(public)}.Write(t, w.Dir)
+	w.offer(versions[0])
+	w.run().ok()
+	w.offer(versions[:2]...)
+	w.workspace = ""
+	w.stage("discover").ok()
+	for prefix, dir := range map[string]string{"mirror/": w.Mirror.Dir, "workspace/": w.workspace} {
+		for name, text := range sandbox.ReadFiles(t, os.DirFS(dir)) {
+			sample[prefix+name] = text
+		}
+	}
+	must(t, os.WriteFile(filepath.Join("testdata", *writeSample+".tar.gz"), sample.Tarball(t), 0o644))
+}
+
+func TestStoredFormatsOfEveryReleaseStillOpen(t *testing.T) {
+	samples, _ := filepath.Glob("testdata/*.tar.gz")
+	if len(samples) == 0 {
+		t.Fatal("there is no sample")
+	}
+	for _, sample := range samples {
+		t.Run(filepath.Base(sample), func(t *testing.T) {
+			w, versions := storedWorld(t)
+			w.workspace = t.TempDir()
+			file, err := os.Open(sample)
+			must(t, err)
+			defer file.Close()
+			must(t, oci.Walk(t.Context(), file, &oci.Limits{Bytes: 1 << 30, Entries: 1 << 20}, func(header *tar.Header, content io.Reader) error {
+				data, err := io.ReadAll(content)
+				if part, name, _ := strings.Cut(header.Name, "/"); header.Typeflag == tar.TypeReg {
+					sandbox.Files{name: string(data)}.Write(t, map[string]string{"home": w.Dir, "mirror": w.Mirror.Dir, "workspace": w.workspace}[part])
+				}
+				return err
+			}))
+			w.command("verify").ok("1 bundle", "1 file")
+			w.command("manifests").ok("kind: Subscription")
+			w.command("preload", "--out", t.TempDir()).ok(tarballURL)
+			for _, stage := range []string{"copy", "rewrite", "sign", "publish"} {
+				w.stage(stage).ok()
+			}
+			w.offer(versions...)
+			w.run().ok("1 bundle added, 0 rebuilt, 0 dropped") // 1.1.0 stays, for clusters on 1.0.0
+			equal(t, "requests about 1.1.0", asked(w.Upstream.Stats(), "", "v1.1.0"), 0)
+			w.command("verify").ok("2 bundles")
+		})
+	}
+}
