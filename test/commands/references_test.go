@@ -77,6 +77,7 @@ func TestPerconaIsWarnedOfAMirrorWithAPort(t *testing.T) {
 	w.Upstream.PutImage(earlier, sandbox.Image{})
 	w.run().ok()
 	contains(t, w.output("report.json"), "port", "initContainer.image")
+	contains(t, strings.Join(w.findings(lock.NoImage), " "), "operator:1.16.0") // a guess that upstream lacks
 	equal(t, "the earlier tag", w.Mirror.Digest(earlier), w.Upstream.Digest(earlier))
 }
 

@@ -162,9 +162,11 @@ func (o *outcome) leave(left lock.Left, what string, kind lock.Kind, uses []lock
 		next = adviser.Advice()
 	}
 	switch notFound := transport.KindOf(err) == transport.NotFound; {
-	case notFound && (kind == lock.Guessed || left.URL != ""):
+	case notFound && left.URL != "": // a release's files may come after its bundle
 		left.Again = true
 		o.note(lock.Unconfirmed, what, uses, "upstream does not have it: "+err.Error(), "if the operator needs it, name the right one in the package's entry")
+	case notFound && kind == lock.Guessed: // a setting that needed it has a warning of its own
+		o.note(lock.NoImage, what, uses, "the recipe guessed at it, and upstream has no such image", "")
 	case notFound && kind == lock.Partial:
 		o.note(lock.Unrepointed, what, uses, "upstream has no image of the name that the parts make, so they are left alone", "list the image in the package's entry, and set it in your resource")
 	case notFound:
