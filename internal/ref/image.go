@@ -32,7 +32,7 @@ func Parse(s string) (Image, error) {
 			bare = DockerHub + "/" + rest
 		}
 	}
-	named, err := reference.ParseNormalizedNamed(bare)
+	named, err := reference.ParseNormalizedNamed(strings.Clone(bare)) // s may be part of a large document
 	if err != nil {
 		return Image{}, fmt.Errorf("%q is not an image reference: %w", s, err)
 	}

@@ -230,12 +230,13 @@ func isScript(n *yaml.Node) bool {
 }
 
 func (s *scanner) add(site Site) {
-	site.Field, site.Text = s.field(), site.Span.text()
+	// Results outlive the parse, and a part of a value would keep all of its document in memory.
+	site.Field, site.Text = s.field(), strings.Clone(site.Span.text())
 	s.Sites = append(s.Sites, site)
 }
 
 func (s *scanner) report(kind lock.FindingKind, value, why, next string) {
-	s.Findings = append(s.Findings, lock.Finding{Kind: kind, Field: s.field(), Value: shorten(value), Why: why, Next: next})
+	s.Findings = append(s.Findings, lock.Finding{Kind: kind, Field: s.field(), Value: strings.Clone(shorten(value)), Why: why, Next: next})
 }
 
 // field spells the path, with an item's name in place of its index where it has one.
