@@ -26,6 +26,9 @@ linters:
               desc: only cli imports a stage
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # It cannot see that transport.Discard and transport.StatusError close a body.
+      - {path: internal/registry/, linters: [bodyclose]}
 formatters:
   enable: [gofmt, goimports]
   settings:

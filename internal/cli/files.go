@@ -12,28 +12,22 @@ import (
 	"github.com/recatalog/recatalog/internal/lock"
 	"github.com/recatalog/recatalog/internal/preload"
 	"github.com/recatalog/recatalog/internal/serve"
-	"github.com/recatalog/recatalog/internal/workspace"
 )
 
 func (a *app) serveCommand() *cobra.Command {
 	var address string
 	command := a.command("serve", "Serve the mirrored files over plain GET", nil, func(ctx context.Context, _ []string) error {
-		w, err := a.wire(needs{mirror: true, keys: true})
+		w, err := a.wire(needs{mirror: true, keys: true, scratch: true})
 		if err != nil {
 			return err
 		}
 		defer w.close()
-		cache, remove, err := temporary()
-		if err != nil {
-			return err
-		}
-		defer remove()
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 		if err != nil {
 			return fault.Advise(err, "choose another address with --listen")
 		}
 		w.display.Note(fmt.Sprintf("serving the files of %s on %s", w.config.Catalog(), listener.Addr()))
-		server := &serve.Server{Store: w.store, Cache: workspace.Workspace{Dir: cache}.Blobs(), Log: w.display.Note}
+		server := &serve.Server{Store: w.store, Cache: w.workspace.Blobs(), Log: w.display.Note}
 		return server.Serve(ctx, listener)
 	})
 	command.Flags().StringVar(&address, "listen", ":8080", "the `address` to listen on")
@@ -43,13 +37,8 @@ func (a *app) serveCommand() *cobra.Command {
 func (a *app) preloadCommand() *cobra.Command {
 	var out string
 	command := a.command("preload", "Lay the mirrored CRD tarballs out as the Karmada operator's cache", nil, func(ctx context.Context, _ []string) error {
-		return a.withLock(ctx, func(w *wiring, l *lock.Lock) error {
-			scratch, remove, err := temporary()
-			if err != nil {
-				return err
-			}
-			defer remove()
-			entries, err := preload.Write(ctx, w.store.Mirror, l, w.config.Files.BaseURL, out, workspace.Workspace{Dir: scratch}.Blobs())
+		return a.withLock(ctx, needs{scratch: true}, func(w *wiring, l *lock.Lock) error {
+			entries, err := preload.Write(ctx, w.store.Mirror, l, w.config.Files.BaseURL, out, w.workspace.Blobs())
 			if w.close(); err != nil {
 				return err
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -28,21 +29,16 @@ type listedChannel struct {
 
 func (a *app) listCommand() *cobra.Command {
 	command := a.command("list [PACKAGE]", "Show the upstream packages, or one package's channels and versions", nil, func(ctx context.Context, args []string) error {
-		w, err := a.wire(needs{upstream: true})
+		w, err := a.wire(needs{upstream: true, scratch: true})
 		if err != nil {
 			return err
 		}
 		defer w.close()
-		scratch, remove, err := temporary()
+		upstream, err := discover.ReadCatalog(ctx, w.config, w.upstream, w.workspace.Dir)
 		if err != nil {
 			return err
 		}
-		defer remove()
-		upstream, err := discover.ReadCatalog(ctx, w.config, w.upstream, scratch)
-		if err != nil {
-			return err
-		}
-		names, write := append(args, a.flags.packages...), writeChannels
+		names, write := slices.Concat(args, a.flags.packages), writeChannels
 		if len(names) == 0 {
 			names, write = upstream.Names(), writePackages
 		}

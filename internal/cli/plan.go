@@ -17,17 +17,11 @@ import (
 
 func (a *app) planCommand() *cobra.Command {
 	command := a.command("plan", "Show what a run would add, drop and download, and write nothing", nil, func(ctx context.Context, _ []string) error {
-		w, err := a.wire(needs{upstream: true, mirror: true, keys: true})
+		w, err := a.wire(needs{upstream: true, mirror: true, keys: true, scratch: true})
 		if err != nil {
 			return err
 		}
 		defer w.close()
-		dir, remove, err := temporary()
-		if err != nil {
-			return err
-		}
-		defer remove()
-		w.workspace.Dir = dir // a run's own workspace may be in use
 		// People ask for the proxy's list of hosts before they have a mirror.
 		if _, err := w.store.Published(ctx); transport.KindOf(err) != 0 {
 			w.display.Note(fmt.Sprintf("planning as for an empty mirror, after %v", err))

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/lock"
 	"github.com/recatalog/recatalog/internal/mirror"
 	"github.com/recatalog/recatalog/internal/progress"
 	"github.com/recatalog/recatalog/internal/publication"
@@ -30,6 +32,7 @@ type needs struct {
 	push             bool
 	keys             bool
 	privateKey       bool
+	scratch          bool // a temporary workspace, in place of the flag's
 }
 
 // wiring is the config and the clients that a command works with.
@@ -41,7 +44,7 @@ type wiring struct {
 	store     publication.Store
 	display   *progress.Display
 
-	// close ends the progress display; it is called before results are printed, and again at the end.
+	// close ends the progress display and removes a temporary workspace; it is called before results are printed, and again at the end.
 	close func()
 }
 
@@ -66,10 +69,18 @@ func (a *app) wire(n needs) (*wiring, error) {
 		}
 		w.store.Notary = &signature.Notary{Keys: keys, Mirror: w.store.Mirror}
 	}
+	if n.scratch {
+		if w.workspace.Dir, err = os.MkdirTemp("", "recatalog-"); err != nil {
+			return nil, fault.Advise(err, "set TMPDIR to a writable folder")
+		}
+	}
 	w.display = progress.New(a.Stderr, 10*time.Second)
 	w.close = sync.OnceFunc(func() {
 		w.display.Close()
 		w.transport.Close()
+		if n.scratch {
+			_ = os.RemoveAll(w.workspace.Dir)
+		}
 	})
 	return w, nil
 }
@@ -171,10 +182,17 @@ func (a *app) loadKeys(c *config.Config, n needs) (*signature.Keys, error) {
 	return keys, err
 }
 
-// temporary makes a folder for a command that has no workspace.
-func temporary() (dir string, remove func(), err error) {
-	if dir, err = os.MkdirTemp("", "recatalog-"); err != nil {
-		return "", nil, fault.Advise(err, "set TMPDIR to a writable folder")
+// withLock runs a command that reads what is published.
+func (a *app) withLock(ctx context.Context, n needs, work func(*wiring, *lock.Lock) error) error {
+	n.mirror, n.keys = true, true
+	w, err := a.wire(n)
+	if err != nil {
+		return err
 	}
-	return dir, func() { _ = os.RemoveAll(dir) }, nil
+	defer w.close()
+	current, err := w.store.Current(ctx)
+	if err != nil {
+		return err
+	}
+	return work(w, current.Lock)
 }

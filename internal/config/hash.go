@@ -28,8 +28,8 @@ func (c *Config) PlanHash() string {
 	return shaping.Hash()
 }
 
-// Hash covers a package's recipe keys.
-func (r Recipe) Hash() string { return hash(reflect.ValueOf(r)) }
+// RecipeHash covers a package's recipe keys.
+func (p Package) RecipeHash() string { return hash(reflect.ValueOf(p.Recipe)) }
 
 // hash covers only the settings that have a value, by their keys, so that a
 // later release with more keys gives the same hash for the same file.

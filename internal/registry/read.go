@@ -184,7 +184,7 @@ func (c *Client) Tags(ctx context.Context, repo ref.Image) ([]string, error) {
 	var tags []string
 	page := call{method: http.MethodGet, repo: repo, path: "tags/list"}
 	for range maxPages {
-		data, resp, err := c.fetch(ctx, page, "a list of tags", 64<<20) //nolint:bodyclose // fetch has closed it
+		data, resp, err := c.fetch(ctx, page, "a list of tags", 64<<20)
 		if err != nil {
 			return nil, err
 		}

@@ -37,7 +37,7 @@ type upload struct {
 // registry, it asks for a mount first, and leaves source unread if it gets one.
 func (c *Client) PutBlob(ctx context.Context, repo ref.Image, blob oci.Descriptor, source io.ReadSeeker, from string) error {
 	u := &upload{Client: c, repo: repo, blob: blob, source: &lender{source: source}, from: from}
-	defer u.source.recall()
+	defer func() { _ = u.source.recall() }() // each attempt has read its error
 	var furthest int64
 	for repeat, corrupt := 0, 0; ; {
 		err := u.attempt(ctx)

@@ -70,10 +70,10 @@ func TestTextSaysWhoNeedsAttention(t *testing.T) {
 func TestAnswer(t *testing.T) {
 	a, skipped := operator("a", "1.0.0"), lock.Package{Name: "b", Findings: []lock.Finding{{Kind: lock.Skipped}}}
 	for want, l := range map[string]*lock.Lock{
-		"No operator is published":          publication(),
-		"The one operator will work":        publication(a, lock.Package{Name: "retired"}),
+		"No operator is published":         publication(),
+		"The one operator will work":       publication(a, lock.Package{Name: "retired"}),
 		"Both operators will work offline": publication(a, operator("b", "1.0.0")),
-		"1 of 2 operators will work":        publication(a, skipped),
+		"1 of 2 operators will work":       publication(a, skipped),
 	} {
 		if got := text(t, l); !strings.Contains(got, want) {
 			t.Errorf("got %q, want %q", got, want)

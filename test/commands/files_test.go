@@ -18,9 +18,9 @@ import (
 
 const tarballURL = "https://github.com/karmada-io/karmada/releases/download/v1.16.0/crds.tar.gz"
 
-func withTarball(version, url string) sandbox.Operator {
+func withTarball(version string) sandbox.Operator {
 	return sandbox.Operator{Package: "app", Version: version,
-		Annotations: map[string]string{"alm-examples": `[{"kind":"Karmada","spec":{"crdTarball":{"httpSource":{"url":"` + url + `"}}}}]`}}
+		Annotations: map[string]string{"alm-examples": `[{"kind":"Karmada","spec":{"crdTarball":{"httpSource":{"url":"` + tarballURL + `"}}}}]`}}
 }
 
 // serve starts the real server, and returns its URL.
@@ -71,7 +71,7 @@ func TestServeAnswersOnlyForPublishedFiles(t *testing.T) {
 	base, path := w.serve(), "/"+ref.Hex(ref.Digest(tarball))+"/crds.tar.gz"
 	equal(t, "health before anything is published", status(t, http.MethodGet, base+"/healthz"), http.StatusOK)
 
-	w.offerOne(withTarball("1.0.0", tarballURL))
+	w.offerOne(withTarball("1.0.0"))
 	for _, stage := range []string{"discover", "copy", "rewrite", "sign"} {
 		w.stage(stage).ok()
 	}
@@ -99,7 +99,7 @@ func TestPreloadWritesKarmadasCache(t *testing.T) {
 	w := newWorld(t)
 	tarball := sandbox.Files{"crds/bases/a.yaml": "a", "crds/patches/b.yaml": "b"}.Tarball(t)
 	w.Upstream.PutFile(tarballURL, tarball)
-	w.offerOne(withTarball("1.0.0", tarballURL))
+	w.offerOne(withTarball("1.0.0"))
 	w.configure(unsigned + "files: {baseURL: 'http://files.example.com/olm/'}")
 	w.run().ok()
 	w.Proxy.Deny("*")
@@ -123,7 +123,7 @@ func TestPagesAndBrokenArchivesAreRefused(t *testing.T) {
 		t.Run(says, func(t *testing.T) {
 			w := newWorld(t)
 			w.Upstream.PutFile(tarballURL, data)
-			w.offerOne(withTarball("1.0.0", tarballURL))
+			w.offerOne(withTarball("1.0.0"))
 			w.run().ok("needs attention", says)
 			equal(t, "unconfirmed", w.findings(lock.Unconfirmed), []string{tarballURL})
 			contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), tarballURL)
@@ -160,7 +160,7 @@ func TestLostFilesAreFetchedAgainOrReported(t *testing.T) {
 		w.offerOne(next)
 		w.run().ok()
 	}
-	w.offerOne(withTarball("1.0.0", tarballURL))
+	w.offerOne(withTarball("1.0.0"))
 	w.run().ok()
 	lose(sandbox.Operator{Package: "other", Version: "1.0.0"})
 	w.command("verify").ok("1 file")

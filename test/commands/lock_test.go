@@ -13,6 +13,7 @@ import (
 
 	"github.com/recatalog/recatalog/internal/lock"
 	"github.com/recatalog/recatalog/internal/ref"
+	"github.com/recatalog/recatalog/internal/repoint"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
 
@@ -305,4 +306,21 @@ func TestPlatformsReachAPackageThatWasHeldWhenTheyChanged(t *testing.T) {
 	w.offer(app, db)
 	w.run().ok()
 	contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), w.pinned("quay.io/app/operator:v1.0.0"))
+}
+
+func TestCheckTellsOfNewerRules(t *testing.T) {
+	w := newWorld(t)
+	w.offerOne(sandbox.Operator{})
+	for _, stage := range []string{"discover", "copy", "rewrite"} {
+		w.stage(stage).ok()
+	}
+	path := filepath.Join(w.workspace, "rewrite", "result.json")
+	data, err := os.ReadFile(path)
+	must(t, err)
+	older := strings.ReplaceAll(string(data), fmt.Sprintf(`"rules": %d`, repoint.Rules), fmt.Sprintf(`"rules": %d`, repoint.Rules-1))
+	must(t, os.WriteFile(path, []byte(older), 0o644))
+	w.stage("publish").ok()
+	w.command("check").ok("No change", "newer rules than those that built 1 bundle")
+	w.run("--refresh").ok()
+	lacks(t, w.command("check").ok().stdout, "newer rules")
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/recatalog/recatalog/internal/ref"
 	"github.com/recatalog/recatalog/internal/sandbox"
@@ -64,28 +65,25 @@ func TestRequestsToOneHostAreBounded(t *testing.T) {
 	w := newWorld(t)
 	w.Upstream.PutFixtures()
 	w.configure("network: {concurrency: 2}")
-	var now, most atomic.Int32
+	var mu sync.Mutex
+	now, most := 0, 0
+	count := func(change int) {
+		mu.Lock()
+		defer mu.Unlock()
+		now += change
+		most = max(most, now)
+	}
 	w.Mirror.Wrap(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
-		// The count falls before the answer is sent, so it never includes a request that the client has finished.
-		if n := now.Add(1); n > most.Load() {
-			most.Store(n)
-		}
-		next.ServeHTTP(&beforeAnswer{rw, sync.OnceFunc(func() { now.Add(-1) })}, r)
+		count(1)
+		time.Sleep(2 * time.Millisecond) // so that requests pile up if they can
+		count(-1)
+		next.ServeHTTP(rw, r)
 	})
 	w.run().ok()
-	if most.Load() > 4 {
-		t.Errorf("%d requests at once, want at most 4", most.Load())
+	count(0)
+	if most > 4 {
+		t.Errorf("%d requests at once, want at most 4", most)
 	}
-}
-
-type beforeAnswer struct {
-	http.ResponseWriter
-	call func()
-}
-
-func (b *beforeAnswer) Header() http.Header {
-	b.call()
-	return b.ResponseWriter.Header()
 }
 
 func TestDepthLimitIsMetWithoutCollisions(t *testing.T) {

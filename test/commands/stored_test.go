@@ -22,7 +22,7 @@ func storedWorld(t *testing.T) (w *world, versions []sandbox.Bundle) {
 	w.nameTheMirror()
 	w.Upstream.PutFile(tarballURL, sandbox.Files{"crds/bases/a.yaml": "a"}.Tarball(t))
 	for n, version := range []string{"1.0.0", "1.1.0", "1.2.0"} {
-		operator := withTarball(version, tarballURL)
+		operator := withTarball(version)
 		if n > 0 {
 			operator.Replaces = versions[n-1].Version
 		}

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -92,7 +93,7 @@ func TestRebuiltCatalogStartsUnderRealOpm(t *testing.T) {
 	address := listener.Addr().String()
 	must(t, listener.Close())
 	_, port, _ := net.SplitHostPort(address)
-	args := append(config.Config.Cmd, "--port", port, "--pprof-addr=", "--termination-log=/dev/null")
+	args := slices.Concat(config.Config.Cmd, []string{"--port", port, "--pprof-addr=", "--termination-log=/dev/null"})
 
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	defer cancel()

@@ -99,7 +99,7 @@ func (r *run) basis(listed *catalog.Bundle, b *lock.Bundle) string {
 		named = append(named, left.Source)
 	}
 	parts := []string{hex.EncodeToString(listed.Sum[:]), layout.PullAs.String(), layout.BundlePath(listed.Package), fmt.Sprint(layout.MaxDepth),
-		string(c.Images.Pin), strings.Join(c.Images.Platforms, ","), c.Cluster.PullSecret, c.Package(listed.Package).Recipe.Hash()}
+		string(c.Images.Pin), strings.Join(c.Images.Platforms, ","), c.Cluster.PullSecret, c.Package(listed.Package).RecipeHash()}
 	for _, image := range named {
 		if image != (ref.Image{}) {
 			parts = append(parts, fmt.Sprint(c.Images.Ignores(image), c.Images.Route(image)))

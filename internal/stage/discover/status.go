@@ -123,8 +123,9 @@ func folderDigest(ctx context.Context, folder fs.FS) (string, error) {
 		if entry.IsDir() && entry.Name() == ".git" {
 			return fs.SkipDir
 		}
-		if info, err := fs.Stat(folder, name); err != nil || !info.Mode().IsRegular() {
-			return nil //nolint:nilerr // the catalog's reader names a dangling link, if it matters
+		// The catalog's reader names a dangling link, if it matters.
+		if info, _ := fs.Stat(folder, name); info == nil || !info.Mode().IsRegular() {
+			return nil
 		}
 		file, err := folder.Open(name)
 		if err != nil {

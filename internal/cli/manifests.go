@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/recatalog/recatalog/internal/cluster"
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/lock"
+)
+
+func (a *app) manifestsCommand() *cobra.Command {
+	var only []string
+	var options cluster.Options
+	command := a.command("manifests", "Print the cluster's resources, for kubectl apply -f -", nil, func(ctx context.Context, _ []string) error {
+		for _, kind := range only {
+			if !slices.Contains([]cluster.Kind{cluster.CatalogSource, cluster.ClusterCatalog, cluster.Subscriptions, cluster.AdmissionPolicy}, cluster.Kind(kind)) {
+				return fault.Usagef("--only %q is not catalogsource, clustercatalog, subscriptions or admission-policy", kind)
+			}
+		}
+		a.packagesNarrow = true
+		return a.withLock(ctx, needs{}, func(w *wiring, l *lock.Lock) error {
+			manifests, err := cluster.Manifests(l, w.config, options)
+			if err != nil {
+				return err
+			}
+			if manifests, err = a.chooseManifests(manifests, only); err != nil {
+				return err
+			}
+			if namespaces := cluster.SecretNamespaces(l, w.config); len(namespaces) > 0 {
+				w.display.Note(secretNote(w.config.Cluster.PullSecret, namespaces))
+			}
+			w.close()
+			return a.emitManifests(manifests)
+		})
+	})
+	command.Flags().StringSliceVar(&only, "only", []string{string(cluster.CatalogSource), string(cluster.Subscriptions)},
+		"the `kinds` to print: catalogsource, clustercatalog, subscriptions, admission-policy")
+	command.Flags().StringVar(&options.AdmissionAPI, "admission-api", "v1", "the admission policy's `version`: v1, or v1beta1 before Kubernetes 1.36")
+	return command
+}
+
+func (a *app) chooseManifests(manifests []cluster.Manifest, kinds []string) ([]cluster.Manifest, error) {
+	var published []string
+	for _, manifest := range manifests {
+		published = append(published, manifest.Package)
+	}
+	for _, name := range a.flags.packages {
+		if !slices.Contains(published, name) {
+			return nil, fault.Usagef("no package %q is published; did you mean %q?", name, fault.Nearest(name, slices.DeleteFunc(published, func(s string) bool { return s == "" })))
+		}
+	}
+	return slices.DeleteFunc(manifests, func(m cluster.Manifest) bool {
+		return !slices.Contains(kinds, string(m.Kind)) || m.Package != "" && len(a.flags.packages) > 0 && !slices.Contains(a.flags.packages, m.Package)
+	}), nil
+}
+
+func (a *app) emitManifests(manifests []cluster.Manifest) error {
+	var documents [][]byte
+	for _, manifest := range manifests {
+		documents = append(documents, manifest.YAML)
+	}
+	all := bytes.Join(documents, []byte("---\n"))
+	list, err := cluster.List(all)
+	if err != nil {
+		return err
+	}
+	return emit(a, list, func(out io.Writer) { _, _ = out.Write(all) })
+}
