@@ -30,12 +30,16 @@ func timeToServe(ctx context.Context, t *scope, configs string) time.Duration {
 	opm.Env, opm.Stdout, opm.Stderr = append(os.Environ(), "TMPDIR="+scratch), &output, &output
 	start := time.Now()
 	t.check(opm.Start())
-	ended := make(chan error, 1)
-	go func() { ended <- opm.Wait() }()
+	var exit error
+	ended := make(chan struct{})
+	go func() {
+		exit = opm.Wait()
+		close(ended)
+	}()
 	for !serving(ctx, address) {
 		select {
-		case err := <-ended:
-			t.Fatalf("opm serve ended before it answered: %v\n%s", err, &output)
+		case <-ended:
+			t.Fatalf("opm serve ended before it answered: %v\n%s", exit, &output)
 		case <-time.After(50 * time.Millisecond):
 		}
 	}

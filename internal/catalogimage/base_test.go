@@ -17,3 +17,15 @@ func TestCacheFlagsAreCutFromACommand(t *testing.T) {
 		}
 	}
 }
+
+func TestCacheFlagIsAddedToServe(t *testing.T) {
+	for _, c := range []struct{ command, want []string }{
+		{[]string{"serve", "/configs"}, []string{"serve", "/configs", "--cache-dir=/tmp/cache"}},
+		{[]string{"sh", "-c", "/bin/opm serve /configs"}, []string{"sh", "-c", "/bin/opm serve --cache-dir=/tmp/cache /configs"}},
+		{[]string{"/start.sh"}, nil},
+	} {
+		if added := addCacheFlag(&c.command); added != (c.want != nil) || added && !slices.Equal(c.command, c.want) {
+			t.Errorf("got %q, want %q", c.command, c.want)
+		}
+	}
+}

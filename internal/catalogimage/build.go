@@ -1,18 +1,14 @@
 package catalogimage
 
 import (
+	"archive/tar"
 	"io"
-	"os"
+	"io/fs"
 	"path"
+	"slices"
 
 	"github.com/recatalog/recatalog/internal/oci"
 )
-
-// File is one file of the new configs.
-type File struct {
-	Name string // below the configs' folder
-	From string // on disk
-}
 
 // PackageFile is where a package lies below the configs' folder.
 func PackageFile(pkg string) string { return FolderName(pkg) + "/catalog.json" }
@@ -21,12 +17,19 @@ func PackageFile(pkg string) string { return FolderName(pkg) + "/catalog.json" }
 const LooseFile = "_other.json"
 
 // WriteConfigs writes the layer of new configs.
-func (b Base) WriteConfigs(w io.Writer, files []File) (oci.Layer, error) {
+func (b Base) WriteConfigs(w io.Writer, configs fs.FS) (oci.Layer, error) {
 	writer := oci.NewLayerWriter(w)
-	for _, file := range files {
-		if err := addFile(writer, path.Join(b.ConfigsDir, file.Name), file.From); err != nil {
-			return oci.Layer{}, err
+	err := fs.WalkDir(configs, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
 		}
+		if entry.IsDir() {
+			return writer.Folder(path.Join(b.ConfigsDir, name), 0o755)
+		}
+		return copyFile(writer, &tar.Header{Name: path.Join(b.ConfigsDir, name), Mode: 0o644}, configs, name)
+	})
+	if err != nil {
+		return oci.Layer{}, err
 	}
 	// opm builds its cache there, and the folder may have gone with the old cache's layer.
 	if b.Serves() {
@@ -37,8 +40,8 @@ func (b Base) WriteConfigs(w io.Writer, files []File) (oci.Layer, error) {
 	return writer.Close()
 }
 
-func addFile(writer *oci.LayerWriter, name, from string) error {
-	file, err := os.Open(from)
+func copyFile(writer *oci.LayerWriter, header *tar.Header, files fs.FS, name string) error {
+	file, err := files.Open(name)
 	if err != nil {
 		return err
 	}
@@ -47,7 +50,8 @@ func addFile(writer *oci.LayerWriter, name, from string) error {
 	if err != nil {
 		return err
 	}
-	return writer.File(name, info.Size(), file)
+	header.Typeflag, header.Size = tar.TypeReg, info.Size()
+	return writer.Copy(header, file)
 }
 
 // Image is one platform of a new catalog.
@@ -56,12 +60,12 @@ type Image struct {
 	Config   []byte
 }
 
-// Build puts the configs' layer on each platform. root is the index, or the one platform's manifest.
-func (b Base) Build(configs oci.Layer) (root *oci.Manifest, images []Image) {
+// Build puts new layers on each platform. root is the index, or the one platform's manifest.
+func (b Base) Build(layers ...oci.Layer) (root *oci.Manifest, images []Image) {
 	family := oci.FamilyOf(b.MediaType)
 	var children []oci.Descriptor
 	for _, p := range b.Platforms {
-		manifest, config := family.Image(p.Platform, p.Config, append(p.Layers[:len(p.Layers):len(p.Layers)], configs))
+		manifest, config := family.Image(p.Platform, p.Config, slices.Concat(p.Layers, layers))
 		child := manifest.Descriptor()
 		child.Platform = &p.Platform
 		images, children = append(images, Image{manifest, config}), append(children, child)

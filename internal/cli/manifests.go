@@ -34,6 +34,9 @@ func (a *app) manifestsCommand() *cobra.Command {
 			if namespaces := cluster.SecretNamespaces(l, w.config); len(namespaces) > 0 {
 				w.display.Note(secretNote(w.config.Cluster.PullSecret, namespaces))
 			}
+			if len(w.config.Packages)+len(a.flags.packages) == 0 && slices.Contains(only, string(cluster.Subscriptions)) {
+				w.display.Note("These Subscriptions install every operator of the catalog; --package or --only catalogsource prints less.")
+			}
 			w.close()
 			return a.emitManifests(manifests)
 		})

@@ -45,6 +45,9 @@ type app struct {
 	printed        bool // stdout has its JSON document
 }
 
+// The help lists commands in the order of their use.
+func init() { cobra.EnableCommandSorting = false }
+
 // Run runs one command and returns its exit code.
 func Run(ctx context.Context, args []string, env Env) int {
 	a := &app{Env: env}
@@ -107,7 +110,7 @@ func (a *app) root() *cobra.Command {
 	}
 	group("Before a run", a.initCommand(), a.listCommand(), a.planCommand(), a.checkCommand(), a.schemaCommand())
 	group("A run", a.runCommand())
-	group("Its stages, in order: discover, copy, rewrite, sign, publish", a.stageCommands()...)
+	group("Its stages, in order", a.stageCommands()...)
 	group("After a run", a.verifyCommand(), a.manifestsCommand(), a.reportCommand(), a.summaryCommand())
 	group("In the cluster", a.serveCommand(), a.preloadCommand(), a.triggerCommand())
 	return root

@@ -20,6 +20,7 @@ type catalogSourceSpec struct {
 		Security string `yaml:"securityContextConfig"`
 		Extract  struct {
 			CatalogDir string `yaml:"catalogDir"`
+			CacheDir   string `yaml:"cacheDir,omitempty"`
 		} `yaml:"extractContent,omitempty"`
 	} `yaml:"grpcPodConfig"`
 	Update struct {
@@ -36,6 +37,7 @@ func catalogSource(l *lock.Lock, c *config.Config) file {
 	spec.Update.Poll.Interval = fmt.Sprintf("%dm", pollMinutes)
 	if l.Catalog.DataOnly {
 		spec.Pod.Extract.CatalogDir = cmp.Or(l.Catalog.ConfigsDir, "/configs")
+		spec.Pod.Extract.CacheDir = l.Catalog.CacheDir
 	}
 	f := file{kind: CatalogSource}
 	if secret := c.Cluster.PullSecret; secret != "" {

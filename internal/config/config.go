@@ -38,6 +38,8 @@ type Destination struct {
 	PullAs     string `yaml:"pullAs" doc:"The repository as the cluster names it, if that differs."`
 	UseProxy   bool   `yaml:"useProxy" doc:"Reach the mirror through the proxy."`
 	MaxDepth   int    `yaml:"maxDepth" doc:"The most parts that a repository path may have; 0 for any number."`
+
+	PrebuildCache bool `yaml:"prebuildCache" doc:"Put opm's cache into the catalog, so that a very large one starts in time. Its digest is then not reproducible."`
 }
 
 // Package selects from one package, and says what it needs beyond its bundles.

@@ -50,6 +50,10 @@ type Catalog struct {
 	ConfigsDir  string    `json:"configsDir"`
 	DataOnly    bool      `json:"dataOnly,omitempty"` // it holds no opm, so the cluster's own must serve it
 
+	// With a prebuilt cache: its folder, and the digest that the image would have without it.
+	CacheDir string `json:"cacheDir,omitempty"`
+	Uncached string `json:"uncached,omitempty"`
+
 	// Plain lists the upstream layers known to hold neither configs nor cache, which no run need read again.
 	Plain []string `json:"plain,omitempty"`
 }

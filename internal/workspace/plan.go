@@ -45,6 +45,7 @@ type Plan struct {
 type Previous struct {
 	Bundles map[string]map[string]string `json:"bundles,omitempty"` // digests by package and bundle
 	Changes lock.Changes                 `json:"changes"`
+	Catalog lock.Catalog                 `json:"catalog,omitzero"`
 }
 
 // Transfer is an image to copy. Its manifests are in the blob store.

@@ -49,6 +49,8 @@ spec:
       env:
         - name: DOCKER_CONFIG
           value: $(workspaces.registry-auth.path)
+        - name: TMPDIR # for destination.prebuildCache
+          value: $(workspaces.data.path)
       envFrom:
         - secretRef:
             name: $(params.proxy-secret)

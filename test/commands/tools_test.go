@@ -79,9 +79,32 @@ func payload(t *testing.T, w *world, artifact string) []byte {
 // The upstream image has a cache that fits no new configs, and --cache-dir in its command.
 func TestRebuiltCatalogStartsUnderRealOpm(t *testing.T) {
 	w := newWorld(t)
-	opm := tool(t, "opm")
 	w.offer(w.Upstream.PutPackage("app", "1.0.0")...)
 	w.run().ok()
+	contains(t, w.askOpm(), "building cache")
+}
+
+func TestRealOpmTakesThePrebuiltCache(t *testing.T) {
+	w := newWorld(t)
+	app := w.Upstream.PutPackage("app", "1.0.0")[0]
+	w.offer(app)
+	w.configure(unsigned + "packages: [app]\ndestination: {prebuildCache: true}")
+	w.run().ok()
+	w.offer(app, w.Upstream.PutPackage("other", "1.0.0")[0])
+	w.run().ok("The catalog has not changed")
+	w.command("verify").ok()
+	lacks(t, w.askOpm(), "building cache")
+
+	sandbox.Catalog{Bundles: []sandbox.Bundle{app}}.Files(t).Write(t, filepath.Join(w.Dir, "fbc"))
+	w.configure(unsigned + "source: {catalog: fbc}\ndestination: {prebuildCache: true, catalog: data}")
+	w.run().ok()
+	contains(t, w.output("catalogsource.yaml"), "cacheDir: /tmp/cache")
+}
+
+// askOpm serves the published catalog with its own command, asks for app's bundle, and returns opm's log.
+func (w *world) askOpm() string {
+	t := w.t
+	opm := tool(t, "opm")
 	root := unpackImage(t, w, sandbox.Published)
 	if out, err := exec.Command(opm, "validate", filepath.Join(root, "configs")).CombinedOutput(); err != nil {
 		t.Fatalf("opm validate: %s", out)
@@ -107,7 +130,10 @@ func TestRebuiltCatalogStartsUnderRealOpm(t *testing.T) {
 		serve.Dir, serve.Env = "/", []string{}
 		serve.SysProcAttr = &syscall.SysProcAttr{Chroot: root, Credential: &syscall.Credential{Uid: 1001}}
 	} else {
-		args[1] = filepath.Join(root, args[1])
+		inside := strings.NewReplacer("/configs", root+"/configs", "/tmp/cache", root+"/tmp/cache")
+		for n, arg := range args {
+			args[n] = inside.Replace(arg)
+		}
 	}
 	var log bytes.Buffer
 	serve.Args, serve.Stderr = append(serve.Args, args...), &log
@@ -124,6 +150,7 @@ func TestRebuiltCatalogStartsUnderRealOpm(t *testing.T) {
 		t.Fatalf("%v; opm ended with %v:\n%s", err, exit, &log)
 	}
 	contains(t, bundle.GetBundlePath(), w.Mirror.Repository+"/bundles/app@")
+	return log.String()
 }
 
 // unpackImage keeps the modes, which decide whether another user can serve the image.

@@ -21,7 +21,7 @@ func (r *run) startPlan(status *Status) *workspace.Plan {
 	if status.last == nil {
 		return plan
 	}
-	plan.Previous = workspace.Previous{Changes: r.past.Changes, Bundles: map[string]map[string]string{}}
+	plan.Previous = workspace.Previous{Changes: r.past.Changes, Catalog: r.past.Catalog, Bundles: map[string]map[string]string{}}
 	for pkg, bundle := range r.past.Bundles() {
 		if plan.Previous.Bundles[pkg.Name] == nil {
 			plan.Previous.Bundles[pkg.Name] = map[string]string{}

@@ -48,7 +48,7 @@ func (s *Stage) Run(ctx context.Context, plan *workspace.Plan) (*lock.Lock, erro
 	if err := r.bundles(ctx, l); err != nil {
 		return nil, err
 	}
-	if err := r.catalog(ctx, l, plan.Base); err != nil {
+	if err := r.catalog(ctx, l, plan); err != nil {
 		return nil, err
 	}
 	for reference := range l.References() {
