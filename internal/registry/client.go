@@ -56,6 +56,10 @@ type host struct {
 	refused   map[login]refusal
 }
 
+func (h *host) is(address string) bool {
+	return strings.TrimSuffix(address, ":443") == strings.TrimSuffix(h.api, ":443")
+}
+
 // host greets a registry once, to learn its scheme and its challenge.
 func (c *Client) host(ctx context.Context, name string) (*host, error) {
 	return c.hosts.Do(ctx, name, func() (*host, error) {
@@ -104,8 +108,8 @@ type call struct {
 	body   func() (io.ReadCloser, error) // from its start, each time
 }
 
-// maxRenewals bounds the tokens that one request may go through.
-const maxRenewals = 6
+// maxTries bounds the tokens and signed URLs that one request may go through.
+const maxTries = 7
 
 // do sends a call with the right login. Reads are retried below it; writes are the caller's to retry.
 func (c *Client) do(ctx context.Context, call call) (*http.Response, error) {
@@ -132,39 +136,52 @@ func (c *Client) do(ctx context.Context, call call) (*http.Response, error) {
 	if call.from != "" {
 		scopes = append(scopes, "repository:"+call.from+":pull")
 	}
-	var g *grant
-	for renewals := 0; ; renewals++ {
-		if g, err = c.grantFor(ctx, h, call.repo, scopes, g); err != nil {
+	return c.authorized(ctx, h, call, scopes)
+}
+
+// authorized sends a call until it is let in, or a new token or URL would not help.
+func (c *Client) authorized(ctx context.Context, h *host, call call, scopes []string) (*http.Response, error) {
+	// A new token can be refused by chance, as when the registry has just changed its keys.
+	doubts := 1
+	if c.options.Mirror {
+		doubts = 3
+	}
+	var refused *grant
+	for tries := 1; ; tries++ {
+		g, err := c.grantFor(ctx, h, call.repo, scopes, refused)
+		if err != nil {
 			return nil, err
 		}
 		resp, err := c.send(ctx, h, call, g)
 		if err != nil {
 			return nil, err
 		}
+		redirected := !h.is(resp.Request.URL.Host)
 		denied := resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden && !transport.IsHTML(resp)
+		if (redirected || !denied) && !g.worked.Swap(true) && g.login.isSet() {
+			h.noteAnswer(g.login, nil)
+		}
+		if redirected && resp.StatusCode == http.StatusForbidden && tries < maxTries {
+			transport.Discard(resp) // a signed URL may have expired on the way, and the registry gives a new one
+			continue
+		}
 		if !denied {
-			if !g.worked.Swap(true) && g.login.isSet() {
-				h.noteAnswer(g.login, nil)
-			}
 			return resp, nil
 		}
 		asked, failed := parseChallenge(resp), transport.StatusError(resp)
-		if failed.Host != h.api {
+		switch {
+		case redirected:
 			return nil, elsewhere(h, failed)
+		case failed.Status != http.StatusUnauthorized || tries == maxTries:
+			return nil, h.explain(failed, asked, g)
+		case h.learn(asked, g):
+		case g.bearer && asked.problem != insufficientScope && doubts > 0:
+			doubts--
+		default:
+			return nil, h.explain(failed, asked, g)
 		}
-		if failed.Status == http.StatusUnauthorized && renewals < maxRenewals && (h.learn(asked, g) || c.isWorthAnotherToken(asked, g, renewals)) {
-			continue
-		}
-		return nil, h.explain(failed, asked, g)
+		refused = g
 	}
-}
-
-// isWorthAnotherToken doubts the refusal of a new token, which a registry that has just changed its keys refuses too.
-func (c *Client) isWorthAnotherToken(asked challenge, g *grant, renewals int) bool {
-	if !g.bearer || asked.problem == insufficientScope {
-		return false
-	}
-	return renewals == 0 || c.options.Mirror && renewals < maxRenewals/2
 }
 
 // learn takes in a 401's challenge, and says whether another grant might do better than g.
@@ -218,7 +235,7 @@ func (c *Client) send(ctx context.Context, h *host, call call, g *grant) (*http.
 			return nil, refused(h.name, "see that host's log", "%s gave us an address that is malformed", h.name)
 		}
 		maps.Copy(req.Header, call.header)
-		if g.header != "" && strings.TrimSuffix(req.URL.Host, ":443") == strings.TrimSuffix(h.api, ":443") {
+		if g.header != "" && h.is(req.URL.Host) {
 			req.Header.Set("Authorization", g.header)
 		}
 		if call.method == http.MethodGet || call.method == http.MethodHead {

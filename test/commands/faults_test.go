@@ -208,6 +208,25 @@ func TestExpiredTokensAreRenewed(t *testing.T) {
 	w.command("verify").ok()
 }
 
+func TestExpiredSignedURLIsAskedForAgain(t *testing.T) {
+	w := newWorld(t)
+	w.offerOne(sandbox.Operator{})
+	var seen sync.Map
+	w.Upstream.Wrap(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+		if _, again := seen.LoadOrStore(sandbox.BlobOf(r), true); !again && sandbox.BlobOf(r) != "" {
+			rw.Header().Set("Content-Type", "text/html")
+			rw.WriteHeader(http.StatusForbidden)
+			return
+		}
+		next.ServeHTTP(rw, r)
+	})
+	w.run().ok()
+
+	w.Mirror.Empty()
+	w.Upstream.Wrap(refuse("", sandbox.CDNHost, http.StatusForbidden, "DENIED"))
+	w.run().exits(1, sandbox.CDNHost+" answered 403", "where quay.io keeps its blobs")
+}
+
 func TestFaultsOnBothSidesAreSurvived(t *testing.T) {
 	w := newWorld(t)
 	w.Upstream.PutFixtures()
