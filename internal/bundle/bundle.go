@@ -83,7 +83,7 @@ func Read(ctx context.Context, manifest *oci.Manifest, open Opener) (*Bundle, er
 func (b *Bundle) apply(ctx context.Context, layer io.Reader, budget *oci.Limits) error {
 	added, links := map[string][]byte{}, map[string]string{}
 	err := oci.Walk(ctx, layer, budget, func(header *tar.Header, content io.Reader) (err error) {
-		if deleted, _, ok := oci.Whiteout(header.Name); ok {
+		if deleted, ok := oci.Whiteout(header.Name); ok {
 			maps.DeleteFunc(b.Files, func(name string, _ []byte) bool { return oci.Within(name, deleted) })
 			return nil
 		}

@@ -216,7 +216,7 @@ func (r Reader) fetchLayers(ctx context.Context, platforms []*platform) error {
 
 func (p *platform) isStale(header *tar.Header) bool {
 	name := header.Name
-	deleted, _, whiteout := oci.Whiteout(name)
+	deleted, whiteout := oci.Whiteout(name)
 	linked := header.Typeflag == tar.TypeLink
 	return slices.ContainsFunc(p.stale, func(dir string) bool {
 		return oci.Within(name, dir) || whiteout && oci.Within(deleted, dir) || linked && oci.Within(relative("/", header.Linkname), dir)

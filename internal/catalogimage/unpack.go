@@ -31,7 +31,7 @@ func (u *unpacker) inside(name string) (string, bool) {
 }
 
 func (u *unpacker) add(header *tar.Header, content io.Reader) error {
-	if deleted, _, ok := oci.Whiteout(header.Name); ok {
+	if deleted, ok := oci.Whiteout(header.Name); ok {
 		if oci.Within(u.dir, deleted) {
 			return u.remove(".")
 		}

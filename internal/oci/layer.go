@@ -122,14 +122,14 @@ func LinkTarget(header *tar.Header) (string, error) {
 	return target, nil
 }
 
-// Whiteout reads an entry that deletes from the layers below: the path, or with opaque what lies within it.
-func Whiteout(name string) (deleted string, opaque, ok bool) {
+// Whiteout reads an entry that deletes from the layers below: one path, or all that lies in its own folder.
+func Whiteout(name string) (deleted string, ok bool) {
 	dir, base := path.Split(name)
 	if base == ".wh..wh..opq" {
-		return path.Clean(dir), true, true
+		return path.Clean(dir), true
 	}
 	base, ok = strings.CutPrefix(base, ".wh.")
-	return path.Join(dir, base), false, ok
+	return path.Join(dir, base), ok
 }
 
 // Within says whether name is dir or lies below it.

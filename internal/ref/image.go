@@ -151,8 +151,3 @@ func (p Prefix) Depth() int {
 	}
 	return strings.Count(p.Path, "/") + 1
 }
-
-// Covers says whether the image's repository is p or lies below it.
-func (p Prefix) Covers(i Image) bool {
-	return i.Name() == p.String() || strings.HasPrefix(i.Name(), p.String()+"/")
-}

@@ -35,7 +35,7 @@ func newRoute(o Options) (*route, error) {
 		if o.Proxy != "" {
 			name, value = "network.proxy", o.Proxy
 		}
-		value, err := ParseProxy(value)
+		value, err := parseProxy(value)
 		if err != nil {
 			return "", fault.Usagef("%s: %w", name, err)
 		}
@@ -54,9 +54,9 @@ func newRoute(o Options) (*route, error) {
 	return &route{Options: o, fromEnv: settings.ProxyFunc()}, nil
 }
 
-// ParseProxy checks a proxy's URL and gives it a scheme. Go itself would take a
+// parseProxy checks a proxy's URL and gives it a scheme. Go itself would take a
 // bad one to mean no proxy, or another host. The error never repeats the URL.
-func ParseProxy(value string) (string, error) {
+func parseProxy(value string) (string, error) {
 	if value = strings.TrimSpace(value); value == "" {
 		return "", nil
 	}

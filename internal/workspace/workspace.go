@@ -59,14 +59,6 @@ func WriteFile(path string, write func(io.Writer) error) error {
 	return writeAtomically(filepath.Dir(path), true, func(w io.Writer) (string, error) { return path, write(w) })
 }
 
-// WriteBytes is WriteFile for bytes at hand.
-func WriteBytes(path string, data []byte) error {
-	return WriteFile(path, func(w io.Writer) error {
-		_, err := w.Write(data)
-		return err
-	})
-}
-
 // writeAtomically fills a temporary file in dir, and gives it the path that write returns.
 func writeAtomically(dir string, durable bool, write func(io.Writer) (path string, err error)) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
