@@ -22,13 +22,13 @@ linters:
         stages:
           files: ["**/internal/**", "!**/internal/cli/**"]
           deny:
-            - pkg: github.com/recatalog/recatalog/internal/stage
+            - pkg: github.com/recatalog/recatalog/internal/pipeline/discover
               desc: only cli imports a stage
   exclusions:
     presets: [std-error-handling]
     rules:
       # It cannot see that transport.Discard and transport.StatusError close a body.
-      - {path: internal/registry/, linters: [bodyclose]}
+      - {path: internal/oci/registry/, linters: [bodyclose]}
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/recatalog/recatalog/internal/stage/discover"
+	"github.com/recatalog/recatalog/internal/pipeline/discover"
 )
 
 func (a *app) check(ctx context.Context) (*discover.Status, error) {

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recatalog/recatalog/internal/fault"
-	"github.com/recatalog/recatalog/internal/lock"
-	"github.com/recatalog/recatalog/internal/preload"
-	"github.com/recatalog/recatalog/internal/serve"
+	"github.com/recatalog/recatalog/internal/files/preload"
+	"github.com/recatalog/recatalog/internal/files/serve"
+	"github.com/recatalog/recatalog/internal/model"
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -37,7 +37,7 @@ func (a *app) serveCommand() *cobra.Command {
 func (a *app) preloadCommand() *cobra.Command {
 	var out string
 	command := a.command("preload", "Lay the mirrored CRD tarballs out as the Karmada operator's cache", nil, func(ctx context.Context, _ []string) error {
-		return a.withLock(ctx, needs{scratch: true}, func(w *wiring, l *lock.Lock) error {
+		return a.withLock(ctx, needs{scratch: true}, func(w *wiring, l *model.Publication) error {
 			entries, err := preload.Write(ctx, w.store.Mirror, l, w.config.Files.BaseURL, out, w.workspace.Blobs())
 			if w.close(); err != nil {
 				return err

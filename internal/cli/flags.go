@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/recatalog/recatalog/internal/workspace"
+	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 )
 
 // flags holds the flags that several commands share.

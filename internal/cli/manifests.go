@@ -10,7 +10,7 @@ import (
 
 	"github.com/recatalog/recatalog/internal/cluster"
 	"github.com/recatalog/recatalog/internal/fault"
-	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/model"
 )
 
 func (a *app) manifestsCommand() *cobra.Command {
@@ -23,7 +23,7 @@ func (a *app) manifestsCommand() *cobra.Command {
 			}
 		}
 		a.packagesNarrow = true
-		return a.withLock(ctx, needs{}, func(w *wiring, l *lock.Lock) error {
+		return a.withLock(ctx, needs{}, func(w *wiring, l *model.Publication) error {
 			manifests, err := cluster.Manifests(l, w.config, options)
 			if err != nil {
 				return err

@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recatalog/recatalog/internal/fault"
-	"github.com/recatalog/recatalog/internal/forecast"
-	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/registry"
+	forecast "github.com/recatalog/recatalog/internal/pipeline/plan"
 	"github.com/recatalog/recatalog/internal/progress"
-	"github.com/recatalog/recatalog/internal/registry"
 	"github.com/recatalog/recatalog/internal/transport"
 )
 
@@ -64,7 +64,7 @@ func writeForecast(out io.Writer, f *forecast.Forecast) {
 		return
 	}
 	fmt.Fprintf(out, "A run would copy %s and %s, moving %s.\n", count(f.Images, "image"), count(f.Files, "file"), progress.Size(f.Bytes))
-	names := func(changes []lock.Change) (names []string) {
+	names := func(changes []model.BundleID) (names []string) {
 		for _, change := range changes {
 			names = append(names, change.Bundle)
 		}

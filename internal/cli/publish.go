@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recatalog/recatalog/internal/cluster"
-	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/pipeline/publish"
+	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 	"github.com/recatalog/recatalog/internal/report"
-	"github.com/recatalog/recatalog/internal/stage/publish"
-	"github.com/recatalog/recatalog/internal/workspace"
 )
 
 // published is the result of publish and of run.
@@ -20,7 +20,7 @@ type published struct {
 	Changed bool   `json:"changed"`
 	Catalog string `json:"catalog"`
 	Digest  string `json:"digest"`
-	lock.Counts
+	model.Counts
 	SecretNamespaces []string `json:"secretNamespaces,omitempty"`
 	Outputs          string   `json:"outputs"`
 
@@ -31,7 +31,7 @@ func publishResults() []string {
 	return []string{"changed", "packages", "bundles", "images", "files", "held", "IMAGE_URL", "IMAGE_DIGEST"}
 }
 
-func (w *wiring) publish(ctx context.Context, plan *workspace.Plan, l *lock.Lock) (*published, error) {
+func (w *wiring) publish(ctx context.Context, plan *workspace.Plan, l *model.Publication) (*published, error) {
 	stage := publish.Stage{Workspace: w.workspace, Store: w.store, Meter: w.display.Meter("publish", "images confirmed")}
 	if err := stage.Run(ctx, plan, l); err != nil {
 		return nil, err
@@ -42,7 +42,7 @@ func (w *wiring) publish(ctx context.Context, plan *workspace.Plan, l *lock.Lock
 	told := report.New(l, w.config)
 	if l.Catalog.Digest == plan.Published {
 		fmt.Fprintln(&text, "The catalog has not changed.")
-		told.Changes = lock.Changes{Previous: plan.Published} // the lock's are an earlier run's
+		told.Changes = model.Changes{Previous: plan.Published} // the lock's are an earlier run's
 	} else {
 		fmt.Fprintln(&text, "Published a new catalog.")
 	}

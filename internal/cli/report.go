@@ -8,15 +8,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 	"github.com/recatalog/recatalog/internal/report"
-	"github.com/recatalog/recatalog/internal/workspace"
 )
 
 func (a *app) reportCommand() *cobra.Command {
 	var path string
 	command := a.command("report", "Write the report of what is published, as one HTML page", nil, func(ctx context.Context, _ []string) error {
-		return a.withLock(ctx, needs{}, func(w *wiring, l *lock.Lock) error {
+		return a.withLock(ctx, needs{}, func(w *wiring, l *model.Publication) error {
 			w.close()
 			told := report.New(l, w.config)
 			if path == "-" {

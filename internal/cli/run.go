@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recatalog/recatalog/internal/fault"
-	"github.com/recatalog/recatalog/internal/lock"
-	"github.com/recatalog/recatalog/internal/workspace"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -19,7 +19,7 @@ func (a *app) runCommand() *cobra.Command {
 			return err
 		}
 		defer w.close()
-		w.store.Mirror.Thorough = a.flags.refresh
+		w.store.Mirror.Recheck = a.flags.refresh
 		p, err := a.runStages(ctx, w)
 		if w.close(); err != nil {
 			return err
@@ -40,7 +40,7 @@ func (a *app) runStages(ctx context.Context, w *wiring) (*published, error) {
 	defer ahead.Wait()
 	early, stop := context.WithCancel(ctx)
 	defer stop()
-	signEarly := func(image lock.Image) {
+	signEarly := func(image model.Image) {
 		if w.store.Notary != nil {
 			_ = w.store.Notary.SignImage(early, image)
 		}
@@ -48,7 +48,7 @@ func (a *app) runStages(ctx context.Context, w *wiring) (*published, error) {
 	discovery := a.discoverStage(w)
 	copier, _ := w.transferStage()
 	var started sync.Map
-	discovery.OnWhole = func(transfers []workspace.Transfer) {
+	discovery.OnResolved = func(transfers []workspace.Transfer) {
 		for _, t := range transfers {
 			if _, again := started.LoadOrStore(t.Key(), true); !again {
 				ahead.Go(func() {
@@ -68,7 +68,7 @@ func (a *app) runStages(ctx context.Context, w *wiring) (*published, error) {
 	var both sync.WaitGroup
 	var copyErr error
 	both.Go(func() { _, copyErr = w.copy(ctx, copier, plan, workspace.Whole()) })
-	l, rewriteErr := w.rewrite(ctx, plan, func(image lock.Image) { ahead.Go(func() { signEarly(image) }) })
+	l, rewriteErr := w.rewrite(ctx, plan, func(image model.Image) { ahead.Go(func() { signEarly(image) }) })
 	both.Wait()
 	if err := merge(ctx, record(workspace.Copy, copyErr), record(workspace.Rewrite, rewriteErr)); err != nil {
 		return nil, err

@@ -9,14 +9,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recatalog/recatalog/internal/fault"
-	"github.com/recatalog/recatalog/internal/forecast"
-	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/pipeline/copy"
+	"github.com/recatalog/recatalog/internal/pipeline/discover"
+	forecast "github.com/recatalog/recatalog/internal/pipeline/plan"
+	"github.com/recatalog/recatalog/internal/pipeline/rewrite"
+	"github.com/recatalog/recatalog/internal/pipeline/sign"
+	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 	"github.com/recatalog/recatalog/internal/progress"
-	"github.com/recatalog/recatalog/internal/stage/discover"
-	"github.com/recatalog/recatalog/internal/stage/rewrite"
-	"github.com/recatalog/recatalog/internal/stage/sign"
-	"github.com/recatalog/recatalog/internal/stage/transfer"
-	"github.com/recatalog/recatalog/internal/workspace"
 )
 
 func (a *app) stageCommands() []*cobra.Command {
@@ -48,7 +48,7 @@ func (a *app) laterStage(ctx context.Context, stage workspace.Stage, shard works
 	defer w.close()
 	plan, err := w.workspace.ReadPlan(w.config)
 	if err == nil {
-		w.store.Mirror.Thorough = plan.Refresh
+		w.store.Mirror.Recheck = plan.Refresh
 		err = work(w, plan)
 	}
 	if !w.workspace.Planned() { // leave no folder behind for a mistyped --workspace
@@ -86,7 +86,7 @@ func (a *app) discoverCommand() *cobra.Command {
 			counts := plan.Lock.Count()
 			return emit(a, struct {
 				Changed bool `json:"changed"`
-				lock.Counts
+				model.Counts
 			}{plan.Changed, counts}, func(out io.Writer) {
 				if !plan.Changed {
 					fmt.Fprint(out, "Nothing has changed. ")
@@ -99,12 +99,12 @@ func (a *app) discoverCommand() *cobra.Command {
 	return command
 }
 
-func (w *wiring) transferStage() (*transfer.Stage, *progress.Meter) {
+func (w *wiring) transferStage() (*copy.Stage, *progress.Meter) {
 	meter := w.display.Meter("copy", "images")
-	return transfer.New(w.upstream, w.store.Mirror, w.workspace, meter, w.config.Network.Concurrency), meter
+	return copy.New(w.upstream, w.store.Mirror, w.workspace, meter, w.config.Network.Concurrency), meter
 }
 
-func (w *wiring) copy(ctx context.Context, stage *transfer.Stage, plan *workspace.Plan, shard workspace.Shard) (images int, err error) {
+func (w *wiring) copy(ctx context.Context, stage *copy.Stage, plan *workspace.Plan, shard workspace.Shard) (images int, err error) {
 	if images, err = stage.Run(ctx, plan, shard); err != nil {
 		return 0, w.listRepositories(ctx, plan, err)
 	}
@@ -142,7 +142,7 @@ func (a *app) copyCommand() *cobra.Command {
 	return command
 }
 
-func (w *wiring) rewrite(ctx context.Context, plan *workspace.Plan, onPushed func(lock.Image)) (*lock.Lock, error) {
+func (w *wiring) rewrite(ctx context.Context, plan *workspace.Plan, onPushed func(model.Image)) (*model.Publication, error) {
 	stage := rewrite.Stage{Config: w.config, Workspace: w.workspace, Mirror: w.store.Mirror, Meter: w.display.Meter("rewrite", "bundles"), OnPushed: onPushed}
 	l, err := stage.Run(ctx, plan)
 	if err != nil {
@@ -172,7 +172,7 @@ func (a *app) rewriteCommand() *cobra.Command {
 	})
 }
 
-func (w *wiring) sign(ctx context.Context, plan *workspace.Plan, l *lock.Lock) error {
+func (w *wiring) sign(ctx context.Context, plan *workspace.Plan, l *model.Publication) error {
 	if err := (sign.Stage{Store: w.store, Meter: w.display.Meter("sign", "images")}).Run(ctx, plan, l); err != nil {
 		return err
 	}

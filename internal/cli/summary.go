@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/recatalog/recatalog/internal/workspace"
+	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 )
 
 func (a *app) summaryCommand() *cobra.Command {

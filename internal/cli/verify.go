@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/recatalog/recatalog/internal/audit"
+	"github.com/recatalog/recatalog/internal/mirror/verify"
 )
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -18,7 +18,7 @@ func (a *app) verifyCommand() *cobra.Command {
 			return err
 		}
 		defer w.close()
-		result, err := (&audit.Audit{Store: w.store, Meter: w.display.Meter("verify", "images"), Scratch: w.workspace.Dir, Quick: quick}).Run(ctx)
+		result, err := (&verify.Audit{Store: w.store, Meter: w.display.Meter("verify", "images"), Scratch: w.workspace.Dir, Quick: quick}).Run(ctx)
 		if w.close(); err != nil {
 			return err
 		}

@@ -14,16 +14,16 @@ import (
 
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/fault"
-	"github.com/recatalog/recatalog/internal/lock"
 	"github.com/recatalog/recatalog/internal/mirror"
+	"github.com/recatalog/recatalog/internal/mirror/publication"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/registry"
+	"github.com/recatalog/recatalog/internal/olm/selection"
+	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 	"github.com/recatalog/recatalog/internal/progress"
-	"github.com/recatalog/recatalog/internal/publication"
-	"github.com/recatalog/recatalog/internal/registry"
-	"github.com/recatalog/recatalog/internal/repoint"
-	"github.com/recatalog/recatalog/internal/selection"
+	"github.com/recatalog/recatalog/internal/refs/repoint"
 	"github.com/recatalog/recatalog/internal/signature"
 	"github.com/recatalog/recatalog/internal/transport"
-	"github.com/recatalog/recatalog/internal/workspace"
 )
 
 // needs says what a command uses.
@@ -183,7 +183,7 @@ func (a *app) loadKeys(c *config.Config, n needs) (*signature.Keys, error) {
 }
 
 // withLock runs a command that reads what is published.
-func (a *app) withLock(ctx context.Context, n needs, work func(*wiring, *lock.Lock) error) error {
+func (a *app) withLock(ctx context.Context, n needs, work func(*wiring, *model.Publication) error) error {
 	n.mirror, n.keys = true, true
 	w, err := a.wire(n)
 	if err != nil {

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/recatalog/recatalog/internal/config"
-	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/model"
 )
 
 const (
@@ -59,7 +59,7 @@ type bindingSpec struct {
 
 // admissionPolicy shards the mapping over policies. No name is in two shards
 // and no result is a name, so their order does not matter.
-func admissionPolicy(l *lock.Lock, c *config.Config, api string) (file, error) {
+func admissionPolicy(l *model.Publication, c *config.Config, api string) (file, error) {
 	mirror, name := c.Layout().PullAs, catalogName(c)
 	tables, err := mappingOf(l, c).tables(mirror, tableBytes)
 	if err != nil {

@@ -17,8 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/recatalog/recatalog/internal/config"
-	"github.com/recatalog/recatalog/internal/lock"
-	"github.com/recatalog/recatalog/internal/ref"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
 const (
@@ -30,7 +30,7 @@ const (
 func sum(seed string) string { return ref.Digest([]byte(seed)) }
 
 // mirrored is the reference that a run locks for name, whose digest is the sum of seed.
-func mirrored(t testing.TB, c *config.Config, name, seed string) lock.Reference {
+func mirrored(t testing.TB, c *config.Config, name, seed string) model.Reference {
 	t.Helper()
 	source, err := ref.Parse(name)
 	if err != nil {
@@ -38,13 +38,13 @@ func mirrored(t testing.TB, c *config.Config, name, seed string) lock.Reference 
 	}
 	upstream := source
 	upstream.Digest = sum(seed)
-	return lock.Reference{Source: source, Upstream: upstream, Path: c.Layout().ImagePath(source), Tag: source.ImpliedTag(), Digest: sum(seed)}
+	return model.Reference{Source: source, Upstream: upstream, Path: c.Layout().ImagePath(source), Tag: source.ImpliedTag(), Digest: sum(seed)}
 }
 
-func lockOf(references ...lock.Reference) *lock.Lock {
+func lockOf(references ...model.Reference) *model.Publication {
 	pkg := operator("a", "", allNamespaces)
 	pkg.Bundles[0].References = references
-	return &lock.Lock{Packages: []lock.Package{pkg}}
+	return &model.Publication{Packages: []model.Package{pkg}}
 }
 
 func podSpec(images ...string) corev1.PodSpec {
@@ -75,14 +75,14 @@ func (s *apiServer) wantImages(t *testing.T, want map[string]string) {
 func TestEverySpellingIsPinnedAndOthersAreLeft(t *testing.T) {
 	c := testConfig()
 	lost := mirrored(t, c, nginx, "newer nginx")
-	lost.TagLost = true
+	lost.TagTaken = true
 	filtered := mirrored(t, c, "quay.io/a/filtered:1", "whole")
 	filtered.Digest = sum("part")
 	substituted := mirrored(t, c, "quay.io/brancz/proxy:v2", "proxy")
 	substituted.Source = ref.Image{Host: "gcr.io", Path: "kubebuilder/proxy", Tag: "v1"}
 	l := lockOf(mirrored(t, c, nginx, "nginx"), lost, filtered, substituted, mirrored(t, c, "percona/pxc", "pxc"),
 		mirrored(t, c, "localhost:5000/app:1", "app"), mirrored(t, c, "quay.io/a/bare@"+sum("bare"), "bare"))
-	l.Extra = []lock.Reference{mirrored(t, c, "registry.k8s.io/pause:3.10", "pause")}
+	l.Extra = []model.Reference{mirrored(t, c, "registry.k8s.io/pause:3.10", "pause")}
 	l.Tags = map[string]string{"quay.io/a/dropped:0.1": sum("dropped"), "catalog:latest": sum("catalog")}
 
 	want := map[string]string{
@@ -121,7 +121,7 @@ func TestFlattenedPathsArePinned(t *testing.T) {
 }
 
 func TestEmptyMappingChangesNothing(t *testing.T) {
-	newAPIServer(t, policiesOf(t, &lock.Lock{}, testConfig())).wantImages(t, map[string]string{nginx: nginx})
+	newAPIServer(t, policiesOf(t, &model.Publication{}, testConfig())).wantImages(t, map[string]string{nginx: nginx})
 }
 
 func workloads(image string) map[string]runtime.Object {
@@ -217,8 +217,8 @@ func TestDamagedLockCannotWriteCEL(t *testing.T) {
 }
 
 // fullCatalog has 20,000 images: a tenth in one repository, the rest ten to a repository.
-func fullCatalog(t testing.TB, c *config.Config) []lock.Reference {
-	references := make([]lock.Reference, 20_000)
+func fullCatalog(t testing.TB, c *config.Config) []model.Reference {
+	references := make([]model.Reference, 20_000)
 	for n := range references {
 		name := fmt.Sprintf("quay.io/organisation-%04d/example-operator:v1.%d.0", max(n/10, 199), n)
 		references[n] = mirrored(t, c, name, name)

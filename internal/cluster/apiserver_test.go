@@ -19,7 +19,7 @@ import (
 	"k8s.io/apiserver/pkg/cel/environment"
 
 	"github.com/recatalog/recatalog/internal/config"
-	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/model"
 )
 
 // apiServer runs policies through the API server's own compiler, cost limits and patcher.
@@ -30,7 +30,7 @@ type apiServer struct {
 	compilers []*plugincel.CompositedCompiler
 }
 
-func policiesOf(t testing.TB, l *lock.Lock, c *config.Config) []admissionv1.MutatingAdmissionPolicy {
+func policiesOf(t testing.TB, l *model.Publication, c *config.Config) []admissionv1.MutatingAdmissionPolicy {
 	t.Helper()
 	m := render(t, l, c, Options{}, AdmissionPolicy)[0]
 	return decode[admissionv1.MutatingAdmissionPolicy](t, m, "admissionregistration.k8s.io/v1", "MutatingAdmissionPolicy")

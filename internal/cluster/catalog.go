@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/recatalog/recatalog/internal/config"
-	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/model"
 )
 
 // pollMinutes is how often the cluster looks whether the catalog's tag has moved.
@@ -30,7 +30,7 @@ type catalogSourceSpec struct {
 	} `yaml:"updateStrategy"`
 }
 
-func catalogSource(l *lock.Lock, c *config.Config) file {
+func catalogSource(l *model.Publication, c *config.Config) file {
 	name := catalogName(c)
 	spec := catalogSourceSpec{SourceType: "grpc", Image: c.PulledCatalog().String(), DisplayName: name}
 	spec.Pod.Security = "restricted"

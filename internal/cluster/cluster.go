@@ -11,7 +11,7 @@ import (
 
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/fault"
-	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/model"
 )
 
 // Kind says what a Manifest is for.
@@ -39,7 +39,7 @@ type Options struct {
 }
 
 // Manifests returns every file that the cluster gets.
-func Manifests(l *lock.Lock, c *config.Config, o Options) ([]Manifest, error) {
+func Manifests(l *model.Publication, c *config.Config, o Options) ([]Manifest, error) {
 	if o.AdmissionAPI == "" {
 		o.AdmissionAPI = "v1"
 	}
@@ -69,7 +69,7 @@ func Manifests(l *lock.Lock, c *config.Config, o Options) ([]Manifest, error) {
 
 // SecretNamespaces lists the namespaces that need cluster.pullSecret: the
 // catalog's and each Subscription's. It is empty if there is no such Secret.
-func SecretNamespaces(l *lock.Lock, c *config.Config) []string {
+func SecretNamespaces(l *model.Publication, c *config.Config) []string {
 	if c.Cluster.PullSecret == "" {
 		return nil
 	}

@@ -21,7 +21,7 @@ import (
 
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/fault"
-	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/model"
 )
 
 func testConfig() *config.Config {
@@ -31,18 +31,18 @@ func testConfig() *config.Config {
 	return c
 }
 
-func operator(name, suggests string, modes ...string) lock.Package {
-	return lock.Package{
+func operator(name, suggests string, modes ...string) model.Package {
+	return model.Package{
 		Name: name, DefaultChannel: "1.0",
-		Channels: []lock.Channel{{Name: "1.0", Head: "head"}, {Name: "beta", Head: "newer"}},
-		Bundles: []*lock.Bundle{
-			{Name: "head", Install: lock.Install{Modes: modes, Namespace: suggests}},
-			{Name: "newer", Install: lock.Install{Modes: []string{multiNamespace}, Namespace: "beta"}},
+		Channels: []model.Channel{{Name: "1.0", Head: "head"}, {Name: "beta", Head: "newer"}},
+		Bundles: []*model.Bundle{
+			{Name: "head", Install: model.Install{Modes: modes, Namespace: suggests}},
+			{Name: "newer", Install: model.Install{Modes: []string{multiNamespace}, Namespace: "beta"}},
 		},
 	}
 }
 
-func render(t testing.TB, l *lock.Lock, c *config.Config, o Options, kind Kind) []Manifest {
+func render(t testing.TB, l *model.Publication, c *config.Config, o Options, kind Kind) []Manifest {
 	t.Helper()
 	manifests, err := Manifests(l, c, o)
 	if err != nil {
@@ -85,7 +85,7 @@ func TestCatalogSourceFollowsTheTag(t *testing.T) {
 	for _, dataOnly := range []bool{false, true} {
 		c := testConfig()
 		c.Destination.Catalog, c.Cluster.PullSecret = "team/catalog:v4.16", "login"
-		l := &lock.Lock{Catalog: lock.Catalog{ConfigsDir: "/catalog", DataOnly: dataOnly}}
+		l := &model.Publication{Catalog: model.Catalog{ConfigsDir: "/catalog", DataOnly: dataOnly}}
 		got := decode[v1alpha1.CatalogSource](t, render(t, l, c, Options{}, CatalogSource)[0], "operators.coreos.com/v1alpha1", "CatalogSource")[0]
 		if got.Name != "team-catalog-v4-16" || got.Namespace != "olm" || got.Spec.Image != "mirror.corp.example:5000/olm/team/catalog:v4.16" ||
 			!got.Poll() || !slices.Equal(got.Spec.Secrets, []string{"login"}) {
@@ -103,7 +103,7 @@ func TestCatalogSourceFollowsTheTag(t *testing.T) {
 
 // ClusterCatalog's Go type lives in OLM v1's controller, which is too much to depend on for one object.
 func TestClusterCatalogFollowsTheTag(t *testing.T) {
-	_, got, _ := strings.Cut(string(render(t, &lock.Lock{}, testConfig(), Options{}, ClusterCatalog)[0].YAML), "\n")
+	_, got, _ := strings.Cut(string(render(t, &model.Publication{}, testConfig(), Options{}, ClusterCatalog)[0].YAML), "\n")
 	want := `apiVersion: olm.operatorframework.io/v1
 kind: ClusterCatalog
 metadata:
@@ -121,7 +121,7 @@ spec:
 }
 
 func TestEachNamespaceGetsOneGroupThatSuitsItsOperators(t *testing.T) {
-	l := &lock.Lock{Packages: []lock.Package{
+	l := &model.Publication{Packages: []model.Package{
 		operator("anywhere", "", allNamespaces, ownNamespace),
 		operator("both", "", allNamespaces, ownNamespace),
 		operator("cluster-wide", "metrics", allNamespaces),
@@ -163,7 +163,7 @@ func TestEachNamespaceGetsOneGroupThatSuitsItsOperators(t *testing.T) {
 			targets = []string{metav1.NamespaceAll}
 		}
 		modes := v1alpha1.InstallModeSet{}
-		for _, mode := range l.Packages[slices.IndexFunc(l.Packages, func(p lock.Package) bool { return p.Name == m.Package })].Bundles[0].Install.Modes {
+		for _, mode := range l.Packages[slices.IndexFunc(l.Packages, func(p model.Package) bool { return p.Name == m.Package })].Bundles[0].Install.Modes {
 			modes[v1alpha1.InstallModeType(mode)] = true
 		}
 		if err := modes.Supports(sub.Namespace, targets); err != nil || !ok {
@@ -187,14 +187,14 @@ func TestEachNamespaceGetsOneGroupThatSuitsItsOperators(t *testing.T) {
 func TestOpenShiftHasItsOwnStockNamespace(t *testing.T) {
 	c := testConfig()
 	c.Cluster.Namespace = "openshift-marketplace"
-	m := render(t, &lock.Lock{Packages: []lock.Package{operator("a", "", allNamespaces)}}, c, Options{}, Subscriptions)[0]
+	m := render(t, &model.Publication{Packages: []model.Package{operator("a", "", allNamespaces)}}, c, Options{}, Subscriptions)[0]
 	if subscriptionOf(t, m).Namespace != "openshift-operators" || bytes.Contains(m.YAML, []byte("kind: OperatorGroup")) {
 		t.Errorf("got\n%s", m.YAML)
 	}
 }
 
 func TestBadChoicesAreUsageErrors(t *testing.T) {
-	l := &lock.Lock{Packages: []lock.Package{operator("local", "", ownNamespace)}}
+	l := &model.Publication{Packages: []model.Package{operator("local", "", ownNamespace)}}
 	for want, spoil := range map[string]func(*config.Config, *Options){
 		"another namespace": func(c *config.Config, _ *Options) {
 			c.Packages = []config.Package{{Name: "local", Namespace: "operators"}}
@@ -217,7 +217,7 @@ func TestBadChoicesAreUsageErrors(t *testing.T) {
 
 func TestHostileNamesStayText(t *testing.T) {
 	names := []string{"../../etc/passwd", "..", "a\n---\nkind: Secret", "A", "a", "a.", "on", "0755", "null", "é", "default", strings.Repeat("long", 99)}
-	l := &lock.Lock{}
+	l := &model.Publication{}
 	for _, name := range names {
 		pkg := operator(name, name, ownNamespace)
 		pkg.DefaultChannel, pkg.Channels[0].Name = name, name
@@ -239,7 +239,7 @@ func TestHostileNamesStayText(t *testing.T) {
 
 func proxyVariables(t *testing.T, c *config.Config) (map[string]corev1.EnvVar, []byte) {
 	t.Helper()
-	l := &lock.Lock{Packages: []lock.Package{operator("grafana", "monitoring", allNamespaces), operator("other", "", singleNamespace)}}
+	l := &model.Publication{Packages: []model.Package{operator("grafana", "monitoring", allNamespaces), operator("other", "", singleNamespace)}}
 	m := render(t, l, c, Options{}, Subscriptions)[0]
 	env := map[string]corev1.EnvVar{}
 	for _, v := range subscriptionOf(t, m).Spec.Config.Env {

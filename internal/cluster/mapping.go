@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/recatalog/recatalog/internal/config"
-	"github.com/recatalog/recatalog/internal/lock"
-	"github.com/recatalog/recatalog/internal/ref"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
 // target is an image in the mirror.
@@ -18,7 +18,7 @@ type target struct{ path, tag, digest string }
 // mapping takes each name that a pod may use, with a tag or a digest but not both, to its target.
 type mapping map[ref.Image]target
 
-func mappingOf(l *lock.Lock, c *config.Config) mapping {
+func mappingOf(l *model.Publication, c *config.Config) mapping {
 	layout, m := c.Layout(), mapping{}
 	references := slices.Clone(l.Extra)
 	for _, pkg := range l.Packages {
@@ -29,7 +29,7 @@ func mappingOf(l *lock.Lock, c *config.Config) mapping {
 	// A tag means what it means in the mirror, whichever digests bundles have locked for it.
 	tags := map[string]string{}
 	for _, r := range references {
-		if key := r.Path + ":" + r.Tag; r.Tag != "" && (!r.TagLost || tags[key] == "") {
+		if key := r.Path + ":" + r.Tag; r.Tag != "" && (!r.TagTaken || tags[key] == "") {
 			tags[key] = r.Digest
 		}
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/fault"
-	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/model"
 )
 
 // OLM's install modes.
@@ -24,7 +24,7 @@ type group struct {
 	namespace string
 	stock     bool     // OLM brings both the namespace and the group
 	modes     []string // those that every member supports, best first
-	members   []lock.Package
+	members   []model.Package
 }
 
 // placement holds the groups by namespace.
@@ -32,10 +32,10 @@ type placement map[string]*group
 
 // place gives each package a namespace. The config's choices come first; any
 // other package takes the first candidate whose group it can share.
-func place(l *lock.Lock, c *config.Config) (placement, error) {
+func place(l *model.Publication, c *config.Config) (placement, error) {
 	placed, shared := stockGroups(c)
 	var clashes []error
-	var free []lock.Package
+	var free []model.Package
 	for _, pkg := range l.Packages {
 		namespace := c.Package(pkg.Name).Namespace
 		switch {
@@ -79,7 +79,7 @@ func mayChoose(namespace string, c *config.Config) bool {
 }
 
 // join adds pkg to a namespace's group, unless no install mode would then suit every member.
-func (p placement) join(namespace string, pkg lock.Package) bool {
+func (p placement) join(namespace string, pkg model.Package) bool {
 	known := []string{allNamespaces, ownNamespace, singleNamespace, multiNamespace}
 	supported := intersect(known, headInstall(pkg).Modes)
 	if len(supported) == 0 {
@@ -118,7 +118,7 @@ func (g *group) targets() []string {
 }
 
 // headInstall describes the bundle that a new Subscription installs.
-func headInstall(pkg lock.Package) lock.Install {
+func headInstall(pkg model.Package) model.Install {
 	for _, channel := range pkg.Channels {
 		for _, bundle := range pkg.Bundles {
 			if channel.Name == pkg.DefaultChannel && bundle.Name == channel.Head {

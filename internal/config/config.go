@@ -4,7 +4,7 @@ package config
 import (
 	"strings"
 
-	"github.com/recatalog/recatalog/internal/ref"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
 // Config is recatalog.yaml. The tags also drive the check for unknown keys and the JSON Schema.

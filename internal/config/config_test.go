@@ -15,9 +15,9 @@ import (
 
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/fault"
-	"github.com/recatalog/recatalog/internal/ref"
-	"github.com/recatalog/recatalog/internal/repoint"
-	"github.com/recatalog/recatalog/internal/selection"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/olm/selection"
+	"github.com/recatalog/recatalog/internal/refs/repoint"
 )
 
 const least = "source:\n  catalog: quay.io/x/catalog:latest\ndestination:\n  repository: registry.example.com/olm\nsign:\n  key: cosign.key\n"

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/recatalog/recatalog/internal/fault"
-	"github.com/recatalog/recatalog/internal/ref"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
 // Path makes a path of the config usable from the working folder.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recatalog/recatalog/internal/ref"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
 // Hash covers every setting that a run's result can depend on. It leaves out

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recatalog/recatalog/internal/ref"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
 // scope is a set of images: one reference, or all that lie in or below a name.

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/recatalog/recatalog/internal/fault"
-	"github.com/recatalog/recatalog/internal/ref"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
 // Checks are the parts of validation that belong to packages which import this one.

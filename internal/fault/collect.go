@@ -5,8 +5,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // Collector gathers the failures of concurrent work. The zero value is ready to use.
@@ -44,20 +42,4 @@ func (c *Collector) Err(ctx context.Context) error {
 		return nil
 	}
 	return merged
-}
-
-// Each runs work on every item, at most limit at once. One item's failure stops no other; a cancellation does.
-func Each[T any](ctx context.Context, limit int, items []T, work func(T)) {
-	var group errgroup.Group
-	group.SetLimit(limit)
-	for _, item := range items {
-		if ctx.Err() != nil {
-			break
-		}
-		group.Go(func() error {
-			work(item)
-			return nil
-		})
-	}
-	_ = group.Wait()
 }

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/recatalog/recatalog/internal/oci"
-	"github.com/recatalog/recatalog/internal/ref"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/transport"
 )
 
@@ -80,7 +80,7 @@ func (m *Mirror) home(ctx context.Context, path string, blob oci.Descriptor, sou
 			return path, m.transfer(ctx, path, blob, content, "")
 		})
 		// Another image's failure may be that of its own repository, here or upstream.
-		if err == nil || mine || ctx.Err() != nil || transport.KindOf(err) == transport.Exhausted {
+		if err == nil || mine || ctx.Err() != nil || transport.KindOf(err) == transport.RetriesExhausted {
 			return home, err
 		}
 	}
@@ -116,7 +116,7 @@ func (m *Mirror) transfer(ctx context.Context, path string, blob oci.Descriptor,
 func (m *Mirror) PutBytes(ctx context.Context, path string, data []byte) error {
 	blob := oci.Describe("", data)
 	return m.blobs.Run(ctx, place{path, blob.Digest}, func() error {
-		if m.Thorough {
+		if m.Recheck {
 			if has, err := m.HasBlob(ctx, path, blob.Digest); has || err != nil {
 				return err
 			}

@@ -10,9 +10,9 @@ import (
 
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/oci"
-	"github.com/recatalog/recatalog/internal/once"
-	"github.com/recatalog/recatalog/internal/ref"
-	"github.com/recatalog/recatalog/internal/registry"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/oci/registry"
+	"github.com/recatalog/recatalog/internal/parallel"
 	"github.com/recatalog/recatalog/internal/transport"
 )
 
@@ -21,13 +21,13 @@ type Mirror struct {
 	Layout ref.Layout
 	Client *registry.Client
 
-	// Thorough takes no tag as proof of what lies below it, and so repairs what was lost.
-	Thorough bool
+	// Recheck takes no tag as proof of what lies below it, and so repairs what was lost.
+	Recheck bool
 
-	listings  once.Map[string, Listing]
-	manifests once.Map[place, struct{}]
-	blobs     once.Map[place, struct{}]
-	homes     once.Map[string, string] // by blob, a path that holds it
+	listings  parallel.Once[string, Listing]
+	manifests parallel.Once[place, struct{}]
+	blobs     parallel.Once[place, struct{}]
+	homes     parallel.Once[string, string] // by blob, a path that holds it
 	transfers chan struct{}
 
 	mu      sync.Mutex
@@ -50,7 +50,7 @@ func (m *Mirror) Repo(path string) ref.Image { return m.Layout.Repository.Join(p
 // registries deny a repository that does not exist yet, even to a good login.
 func IsAbsent(err error) bool {
 	kind := transport.KindOf(err)
-	return kind == transport.NotFound || kind == transport.Hidden
+	return kind == transport.NotFound || kind == transport.NoAccess
 }
 
 // Repair is the next step for something that the mirror should hold, and does not.
@@ -69,7 +69,7 @@ func (m *Mirror) List(ctx context.Context, path string) (Listing, error) {
 	switch {
 	case failed != nil && failed.Code == registry.CodeNoRepository:
 		return Listing{}, nil
-	case ctx.Err() != nil || transport.KindOf(err) == transport.Exhausted:
+	case ctx.Err() != nil || transport.KindOf(err) == transport.RetriesExhausted:
 		return nil, errors.Join(err, ctx.Err())
 	case err != nil:
 		return nil, nil //nolint:nilerr // each tag is then asked for by itself, which shows any real fault
@@ -111,13 +111,13 @@ func (m *Mirror) name(path, identifier string) ref.Image {
 // all that lies below the manifest, and so stands for it.
 func (m *Mirror) Holds(ctx context.Context, path, digest string) (bool, error) {
 	listing, err := m.Listed(ctx, path)
-	if err != nil || listing.Lacks(ref.LastingTag(digest)) {
+	if err != nil || listing.Lacks(ref.KeepTag(digest)) {
 		return false, err
 	}
-	if listing != nil && !m.Thorough {
+	if listing != nil && !m.Recheck {
 		return true, nil
 	}
-	named, err := m.Resolve(ctx, path, ref.LastingTag(digest))
+	named, err := m.Resolve(ctx, path, ref.KeepTag(digest))
 	return named == digest, err
 }
 
@@ -127,13 +127,13 @@ func (m *Mirror) Put(ctx context.Context, path string, manifest *oci.Manifest, b
 	at := place{path, manifest.Digest}
 	return m.manifests.Run(ctx, at, func() error {
 		held, err := m.Holds(ctx, path, manifest.Digest)
-		if err != nil || held && !m.Thorough {
+		if err != nil || held && !m.Recheck {
 			return err
 		}
 		if err := below(); err != nil || held {
 			return err
 		}
-		if err := m.Client.PutManifest(ctx, m.Repo(path).Tagged(ref.LastingTag(manifest.Digest)), manifest); err != nil {
+		if err := m.Client.PutManifest(ctx, m.Repo(path).Tagged(ref.KeepTag(manifest.Digest)), manifest); err != nil {
 			return err
 		}
 		m.mu.Lock()

@@ -40,7 +40,7 @@ type Visitor func(header *tar.Header, content io.Reader) error
 func Walk(ctx context.Context, packed io.Reader, budget *Limits, visit Visitor) error {
 	plain, done, err := unpack(packed)
 	if err != nil {
-		return Unusable(TellPublisher, "the archive is broken: %w", err)
+		return Invalid(ReportUpstream, "the archive is broken: %w", err)
 	}
 	defer done()
 	bounded := &boundedReader{ctx: ctx, r: plain, budget: budget}
@@ -84,28 +84,28 @@ var (
 func (l Limits) Explain(what string, err error) error {
 	switch {
 	case errors.Is(err, ErrTooLarge):
-		return Unusable(TellPublisher, "%s unpacks to more than the limit of %d MiB", what, l.Bytes>>20)
+		return Invalid(ReportUpstream, "%s unpacks to more than the limit of %d MiB", what, l.Bytes>>20)
 	case errors.Is(err, ErrTooMany):
-		return Unusable(TellPublisher, "%s holds more than the limit of %d files", what, l.Entries)
+		return Invalid(ReportUpstream, "%s holds more than the limit of %d files", what, l.Entries)
 	}
 	return err
 }
 
 // Broken words an error from reading an archive.
 func Broken(err error) error {
-	if errors.Is(err, ErrUnusable) || errors.Is(err, ErrTooLarge) || errors.Is(err, context.Canceled) {
+	if errors.Is(err, ErrInvalid) || errors.Is(err, ErrTooLarge) || errors.Is(err, context.Canceled) {
 		return err
 	}
-	return Unusable(TellPublisher, "the archive is broken: %w", err)
+	return Invalid(ReportUpstream, "the archive is broken: %w", err)
 }
 
 func cleanPath(name string) (string, error) {
 	if slices.Contains(strings.Split(name, "/"), "..") || strings.ContainsRune(name, 0) {
-		return "", Unusable(TellPublisher, "the archive holds the path %.200q, which escapes its root", name)
+		return "", Invalid(ReportUpstream, "the archive holds the path %.200q, which escapes its root", name)
 	}
 	name = path.Clean(strings.TrimLeft(name, "/"))
 	if strings.Count(name, "/") >= MaxDepth {
-		return "", Unusable(TellPublisher, "the archive holds a path, %.80q, that is nested beyond the limit of %d folders", name, MaxDepth)
+		return "", Invalid(ReportUpstream, "the archive holds a path, %.80q, that is nested beyond the limit of %d folders", name, MaxDepth)
 	}
 	return name, nil
 }
@@ -117,7 +117,7 @@ func LinkTarget(header *tar.Header) (string, error) {
 		target = path.Join(path.Dir(header.Name), header.Linkname)
 	}
 	if header.Typeflag == tar.TypeSymlink && path.IsAbs(header.Linkname) || target == ".." || strings.HasPrefix(target, "../") {
-		return "", Unusable(TellPublisher, "the link %.200q escapes to %.200q", header.Name, header.Linkname)
+		return "", Invalid(ReportUpstream, "the link %.200q escapes to %.200q", header.Name, header.Linkname)
 	}
 	return target, nil
 }

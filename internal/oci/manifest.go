@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/recatalog/recatalog/internal/fault"
-	"github.com/recatalog/recatalog/internal/ref"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
 // Limits on an image's description.
@@ -60,31 +60,31 @@ type Manifest struct {
 	Digest string
 }
 
-// ErrUnusable marks content that no retry can make fit to mirror.
-var ErrUnusable = errors.New("unusable")
+// ErrInvalid marks content that no retry can make fit to mirror.
+var ErrInvalid = errors.New("invalid")
 
-type unusable struct{ error }
+type invalid struct{ error }
 
-func (u unusable) Is(target error) bool { return target == ErrUnusable }
-func (u unusable) Unwrap() error        { return u.error }
+func (u invalid) Is(target error) bool { return target == ErrInvalid }
+func (u invalid) Unwrap() error        { return u.error }
 
-// Unusable makes an error that is ErrUnusable, with its next step.
-func Unusable(next, format string, args ...any) error {
-	return unusable{fault.Advise(fmt.Errorf(format, args...), next)}
+// Invalid makes an error that is ErrInvalid, with its next step.
+func Invalid(next, format string, args ...any) error {
+	return invalid{fault.Advise(fmt.Errorf(format, args...), next)}
 }
 
-// TellPublisher is the next step for content that is broken at its source.
-const TellPublisher = "tell its publisher, and leave it out until it is mended"
+// ReportUpstream is the next step for content that is broken at its source.
+const ReportUpstream = "tell its publisher, and leave it out until it is mended"
 
 // Parse reads a manifest. Its type comes from its own fields, so that the bytes alone say all.
 func Parse(raw []byte) (*Manifest, error) {
 	m := &Manifest{Raw: raw, Digest: ref.Digest(raw)}
 	if err := json.Unmarshal(raw, &m.Content); err != nil {
-		return nil, Unusable(TellPublisher, "the manifest is not valid JSON: %w", err)
+		return nil, Invalid(ReportUpstream, "the manifest is not valid JSON: %w", err)
 	}
 	switch {
 	case m.SchemaVersion == 1:
-		return nil, Unusable("have it pushed again in a current format, or name a newer image under images.substitute",
+		return nil, Invalid("have it pushed again in a current format, or name a newer image under images.substitute",
 			"it is a Docker schema 1 image, which current registries and runtimes refuse, and converting it would change its digest")
 	case m.MediaType == "" && m.Config != nil:
 		m.MediaType = types.OCIManifestSchema1
@@ -92,7 +92,7 @@ func Parse(raw []byte) (*Manifest, error) {
 		m.MediaType = types.OCIImageIndex
 	}
 	if !m.IsIndex() && (!m.MediaType.IsImage() || m.Config == nil) {
-		return nil, Unusable(TellPublisher, "the manifest is neither an image nor an index (its type is %.80q)", m.MediaType)
+		return nil, Invalid(ReportUpstream, "the manifest is neither an image nor an index (its type is %.80q)", m.MediaType)
 	}
 	if m.IsIndex() {
 		m.Config, m.Layers = nil, nil
@@ -101,7 +101,7 @@ func Parse(raw []byte) (*Manifest, error) {
 	}
 	for _, d := range append(m.Blobs(), m.Manifests...) {
 		if !ref.IsDigest(d.Digest) || d.Size < 0 {
-			return nil, Unusable(TellPublisher, "the manifest names %.80q, which is no sha256 digest with a size", d.Digest)
+			return nil, Invalid(ReportUpstream, "the manifest names %.80q, which is no sha256 digest with a size", d.Digest)
 		}
 	}
 	return m, nil
@@ -173,7 +173,7 @@ func (m *Manifest) Filter(platforms []string) (*Manifest, error) {
 	var fields map[string]json.RawMessage
 	var children, kept []json.RawMessage
 	if json.Unmarshal(m.Raw, &fields) != nil || json.Unmarshal(fields["manifests"], &children) != nil || len(children) != len(m.Manifests) {
-		return nil, Unusable(TellPublisher, "the index's list of manifests is malformed")
+		return nil, Invalid(ReportUpstream, "the index's list of manifests is malformed")
 	}
 	for n, child := range m.Manifests {
 		if keep[child.Digest] || keep[child.Annotations[attests]] {
@@ -184,7 +184,7 @@ func (m *Manifest) Filter(platforms []string) (*Manifest, error) {
 		return m, nil
 	}
 	if len(kept) == 0 {
-		return nil, Unusable("add one of them to images.platforms", "it is built only for %.200s", strings.Join(offered, ", "))
+		return nil, Invalid("add one of them to images.platforms", "it is built only for %.200s", strings.Join(offered, ", "))
 	}
 	fields["manifests"], fields["mediaType"] = mustJSON(kept), mustJSON(m.MediaType)
 	return Parse(mustJSON(fields))
@@ -206,7 +206,7 @@ func matches(have v1.Platform, platforms []string) bool {
 func ParseConfig(data []byte) (*v1.ConfigFile, error) {
 	config, err := v1.ParseConfigFile(bytes.NewReader(data))
 	if err != nil {
-		return nil, Unusable(TellPublisher, "the image's config is malformed: %w", err)
+		return nil, Invalid(ReportUpstream, "the image's config is malformed: %w", err)
 	}
 	return config, nil
 }

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/model"
 )
 
 // browser is one tab of headless Chromium, driven through its DevTools pipe.
@@ -116,7 +116,7 @@ func (b *browser) receive() (id int, r result) {
 	return message.ID, message.Result
 }
 
-func writePage(t testing.TB, l *lock.Lock) string {
+func writePage(t testing.TB, l *model.Publication) string {
 	t.Helper()
 	file, err := os.Create(filepath.Join(t.TempDir(), "report.html"))
 	if err == nil {

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/model"
 )
 
 var (
@@ -45,7 +45,7 @@ type move struct {
 // rewrite is one spelling of a reference, before and after, with every place where it stands.
 type rewrite struct {
 	Before, After string
-	Uses          []lock.Use
+	Uses          []model.Use
 }
 
 // WriteHTML writes one page that loads nothing else. Only its own style and script can run in it.
@@ -93,7 +93,7 @@ func (r *Report) moves() []*move {
 	}
 	var moves []*move
 	byPackage := map[string]*move{}
-	of := func(c lock.Change) (*move, string) {
+	of := func(c model.BundleID) (*move, string) {
 		if byPackage[c.Package] == nil {
 			byPackage[c.Package] = &move{Package: c.Package}
 			moves = append(moves, byPackage[c.Package])

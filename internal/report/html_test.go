@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/model"
 )
 
 var screenshot = flag.String("screenshot", "", "write a picture of the sample report to this file")
@@ -85,12 +85,12 @@ func TestBundleTextStaysText(t *testing.T) {
 	p.DefaultChannel, p.Channels[0].Name, p.Channels[0].Entries[0].SkipRange = markup, markup, markup
 	bundle := p.Bundles[0]
 	bundle.Reasons = []string{markup}
-	bundle.References[0].Uses = []lock.Use{{File: markup, Field: "only-here" + markup, Before: markup, After: markup}}
-	bundle.Settings = []lock.Setting{{By: markup, Kind: markup, Target: markup, Name: markup, Value: markup}}
-	bundle.Findings = []lock.Finding{{Kind: markup, File: markup, Field: markup, Value: markup + "!", Why: markup, Next: markup}}
+	bundle.References[0].Uses = []model.Use{{File: markup, Field: "only-here" + markup, Before: markup, After: markup}}
+	bundle.Settings = []model.Setting{{By: markup, Kind: markup, Target: markup, Name: markup, Value: markup}}
+	bundle.Findings = []model.Finding{{Kind: markup, File: markup, Field: markup, Value: markup + "!", Why: markup, Next: markup}}
 	l := publication(p)
 	l.Source.Catalog, l.Findings = markup, bundle.Findings
-	l.Changes = lock.Changes{Previous: markup, Added: []lock.Change{{Package: markup, Bundle: markup}}}
+	l.Changes = model.Changes{Previous: markup, Added: []model.BundleID{{Package: markup, Bundle: markup}}}
 
 	b := newBrowser(t)
 	b.open(writePage(t, l))

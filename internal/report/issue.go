@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/model"
 )
 
 // issue is one finding with all its repeats: most recur in every version of an operator.
@@ -19,9 +19,9 @@ type issue struct {
 // issues groups findings, with the gravest first.
 func issues(findings []Finding) []*issue {
 	var all []*issue
-	known := map[lock.Finding]*issue{}
+	known := map[model.Finding]*issue{}
 	for _, f := range findings {
-		key := lock.Finding{Kind: f.Kind, Value: f.Value, Why: f.Why, Next: f.Next}
+		key := model.Finding{Kind: f.Kind, Value: f.Value, Why: f.Why, Next: f.Next}
 		i := known[key]
 		if i == nil {
 			i = &issue{Finding: f}
@@ -42,7 +42,7 @@ func appendNew(list []string, s string) []string {
 }
 
 func (i *issue) rank() int {
-	grave := []lock.FindingKind{lock.Missing, lock.HeldBack, lock.Skipped, lock.Stranded, lock.Dependency}
+	grave := []model.FindingKind{model.Missing, model.HeldBack, model.Skipped, model.Stranded, model.Dependency}
 	switch at := slices.Index(grave, i.Kind); {
 	case at >= 0:
 		return at

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/recatalog/recatalog/internal/config"
-	"github.com/recatalog/recatalog/internal/lock"
-	"github.com/recatalog/recatalog/internal/ref"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
 // Version is the format of report.json. New fields do not change it.
@@ -17,14 +17,14 @@ const Version = 1
 
 // Report is report.json. Names in the mirror are spelt as the cluster pulls them.
 type Report struct {
-	Version  int          `json:"version"`
-	Summary  Summary      `json:"summary"`
-	Catalog  Catalog      `json:"catalog"`
-	Source   Catalog      `json:"source"`
-	Changes  lock.Changes `json:"changes"`
-	Findings []Finding    `json:"findings,omitempty"` // those of no one package
-	Packages []Package    `json:"packages"`
-	Extra    []Reference  `json:"extra,omitempty"` // images.extra
+	Version  int           `json:"version"`
+	Summary  Summary       `json:"summary"`
+	Catalog  Catalog       `json:"catalog"`
+	Source   Catalog       `json:"source"`
+	Changes  model.Changes `json:"changes"`
+	Findings []Finding     `json:"findings,omitempty"` // those of no one package
+	Packages []Package     `json:"packages"`
+	Extra    []Reference   `json:"extra,omitempty"` // images.extra
 }
 
 // Summary counts the packages of each Status, and what they hold.
@@ -58,44 +58,44 @@ const (
 
 // Package is one package, published or not.
 type Package struct {
-	Name           string         `json:"name"`
-	Status         Status         `json:"status"`
-	DefaultChannel string         `json:"defaultChannel,omitempty"`
-	Findings       []Finding      `json:"findings,omitempty"` // its bundles' too
-	Channels       []lock.Channel `json:"channels,omitempty"`
-	Bundles        []Bundle       `json:"bundles,omitempty"` // oldest first
-	History        []lock.Release `json:"history,omitempty"`
+	Name           string          `json:"name"`
+	Status         Status          `json:"status"`
+	DefaultChannel string          `json:"defaultChannel,omitempty"`
+	Findings       []Finding       `json:"findings,omitempty"` // its bundles' too
+	Channels       []model.Channel `json:"channels,omitempty"`
+	Bundles        []Bundle        `json:"bundles,omitempty"` // oldest first
+	History        []model.Release `json:"history,omitempty"`
 }
 
 // Finding is a lock's finding, with what its kind means for the package.
 type Finding struct {
-	lock.Finding
+	model.Finding
 	NeedsAttention bool `json:"needsAttention"`
 }
 
 // Bundle is one rebuilt bundle.
 type Bundle struct {
-	Name       string         `json:"name"`
-	Version    string         `json:"version"`
-	Reasons    []string       `json:"reasons,omitempty"`
-	Before     string         `json:"before"`
-	After      string         `json:"after"`
-	References []Reference    `json:"references,omitempty"`
-	Files      []Reference    `json:"files,omitempty"`
-	Settings   []lock.Setting `json:"settings,omitempty"`
+	Name       string          `json:"name"`
+	Version    string          `json:"version"`
+	Reasons    []string        `json:"reasons,omitempty"`
+	Before     string          `json:"before"`
+	After      string          `json:"after"`
+	References []Reference     `json:"references,omitempty"`
+	Files      []Reference     `json:"files,omitempty"`
+	Settings   []model.Setting `json:"settings,omitempty"`
 }
 
 // Reference is an image or a file, upstream and in the mirror.
 type Reference struct {
-	Kind    lock.Kind  `json:"kind"`
-	Before  string     `json:"before"`
-	Fetched string     `json:"fetched,omitempty"` // the image that was copied, with its digest
-	After   string     `json:"after"`
-	Uses    []lock.Use `json:"uses,omitempty"`
+	Kind    model.Kind  `json:"kind"`
+	Before  string      `json:"before"`
+	Fetched string      `json:"fetched,omitempty"` // the image that was copied, with its digest
+	After   string      `json:"after"`
+	Uses    []model.Use `json:"uses,omitempty"`
 }
 
 // New describes a publication. The config only gives the names that the cluster uses.
-func New(l *lock.Lock, c *config.Config) *Report {
+func New(l *model.Publication, c *config.Config) *Report {
 	names := mirror{c.Layout().PullAs, c.Files.BaseURL}
 	r := &Report{
 		Version:  Version,
@@ -132,7 +132,7 @@ type mirror struct {
 	baseURL string
 }
 
-func (m mirror) describe(p lock.Package) Package {
+func (m mirror) describe(p model.Package) Package {
 	described := Package{Name: p.Name, DefaultChannel: p.DefaultChannel, Channels: p.Channels, History: p.History, Findings: judge(p.Findings, "")}
 	for _, b := range p.Bundles {
 		bundle := Bundle{
@@ -158,7 +158,7 @@ func (m mirror) describe(p lock.Package) Package {
 	return described
 }
 
-func (m mirror) references(locked []lock.Reference) []Reference {
+func (m mirror) references(locked []model.Reference) []Reference {
 	var references []Reference
 	for _, r := range locked {
 		reference := Reference{Kind: r.Kind, Before: r.Source.String(), After: r.Pinned(m.images).String(), Uses: r.Uses}
@@ -170,7 +170,7 @@ func (m mirror) references(locked []lock.Reference) []Reference {
 	return references
 }
 
-func judge(locked []lock.Finding, bundle string) []Finding {
+func judge(locked []model.Finding, bundle string) []Finding {
 	var findings []Finding
 	for _, f := range locked {
 		if f.Bundle == "" {

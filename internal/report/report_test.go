@@ -8,11 +8,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/report"
 )
 
-func text(t *testing.T, l *lock.Lock) string {
+func text(t *testing.T, l *model.Publication) string {
 	t.Helper()
 	var out strings.Builder
 	if err := describe(l).WriteText(&out); err != nil {
@@ -54,7 +54,7 @@ func TestJSONGivesTheAnswerAndTheClustersNames(t *testing.T) {
 
 func TestTextSaysWhoNeedsAttention(t *testing.T) {
 	l := sample()
-	l.Findings = []lock.Finding{{Kind: lock.Missing, Value: "quay.example/extra:1", Why: "not found"}}
+	l.Findings = []model.Finding{{Kind: model.Missing, Value: "quay.example/extra:1", Why: "not found"}}
 	want := "Catalog registry.corp.example/olm/catalog:latest (" + l.Catalog.Digest + `)
 4 packages, 9 bundles, 9 images, 1 file. 2 bundles added, 0 rebuilt, 1 dropped.
 2 of 4 operators will work offline.
@@ -68,10 +68,10 @@ func TestTextSaysWhoNeedsAttention(t *testing.T) {
 }
 
 func TestAnswer(t *testing.T) {
-	a, skipped := operator("a", "1.0.0"), lock.Package{Name: "b", Findings: []lock.Finding{{Kind: lock.Skipped}}}
-	for want, l := range map[string]*lock.Lock{
+	a, skipped := operator("a", "1.0.0"), model.Package{Name: "b", Findings: []model.Finding{{Kind: model.Skipped}}}
+	for want, l := range map[string]*model.Publication{
 		"No operator is published":         publication(),
-		"The one operator will work":       publication(a, lock.Package{Name: "retired"}),
+		"The one operator will work":       publication(a, model.Package{Name: "retired"}),
 		"Both operators will work offline": publication(a, operator("b", "1.0.0")),
 		"1 of 2 operators will work":       publication(a, skipped),
 	} {
@@ -83,7 +83,7 @@ func TestAnswer(t *testing.T) {
 
 func TestTextIsShortAndCannotDriveATerminal(t *testing.T) {
 	l := large()
-	l.Findings = []lock.Finding{{Kind: lock.Invalid, Value: "\x1b[2J\nPublished\u202e" + strings.Repeat("x", 5000), Why: "no reference"}}
+	l.Findings = []model.Finding{{Kind: model.Invalid, Value: "\x1b[2J\nPublished\u202e" + strings.Repeat("x", 5000), Why: "no reference"}}
 	got := text(t, l)
 	if strings.ContainsAny(got, "\x1b\u202e") || strings.Count(got, "\n") != 14 || len(got) > 2000 || !strings.Contains(got, "and 91 more") {
 		t.Errorf("got %q", got)

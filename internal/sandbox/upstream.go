@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/recatalog/recatalog/internal/ref"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
 // The hosts that serve every upstream registry's tokens and blobs.

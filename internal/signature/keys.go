@@ -16,7 +16,7 @@ import (
 	sigstore "github.com/sigstore/sigstore/pkg/signature"
 
 	"github.com/recatalog/recatalog/internal/fault"
-	"github.com/recatalog/recatalog/internal/ref"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
 // Keys is the private key, if this process has it, and the public keys that it trusts.

@@ -187,7 +187,7 @@ func (c *Client) Send(req *http.Request) (*http.Response, error) {
 		Discard(resp)
 		return nil, proxyRefusal(proxy, req.URL.Host, resp)
 	}
-	if !isPassing(resp.StatusCode) {
+	if !isTemporary(resp.StatusCode) {
 		gate.answered()
 		return resp, nil
 	}

@@ -57,7 +57,7 @@ func (d *Download) Read(p []byte) (int, error) {
 			return 0, err
 		}
 		_ = d.Close()
-		if !fresh && KindOf(err) == Passing {
+		if !fresh && KindOf(err) == Temporary {
 			continue // that connection made progress
 		}
 		if err := d.client.Backoff(d.ctx, &d.repeats, err); err != nil {
@@ -74,7 +74,7 @@ func (d *Download) readOnce(p []byte) (int, error) {
 	}
 	n, err := d.body.Read(p)
 	if n == 0 && errors.Is(err, io.EOF) && d.offset < d.size {
-		err = failure(Passing, d.host, runAgain, "%s ended the download after %d of %d bytes", d.host, d.offset, d.size)
+		err = failure(Temporary, d.host, runAgain, "%s ended the download after %d of %d bytes", d.host, d.offset, d.size)
 	}
 	return n, err
 }
@@ -95,7 +95,7 @@ func (d *Download) account(data []byte) (int, error) {
 	if got := "sha256:" + hex.EncodeToString(d.hash.Sum(nil)); d.digest != "" && got != d.digest {
 		d.hash.Reset()
 		d.offset, d.hashed = 0, 0
-		err := failure(Passing, d.host, "check for a proxy or a cache that alters downloads",
+		err := failure(Temporary, d.host, "check for a proxy or a cache that alters downloads",
 			"%s sent bytes that do not match their digest %s", d.host, d.digest)
 		err.Code = CodeCorrupt
 		return 0, err
@@ -119,7 +119,7 @@ func (d *Download) connect() error {
 	case http.StatusPartialContent:
 		if _, err := fmt.Sscanf(resp.Header.Get("Content-Range"), "bytes %d-", &start); err != nil || start < 0 || start > d.offset {
 			Discard(resp)
-			return failure(Passing, d.host, runAgain, "%s answered with another range than we asked for", d.host)
+			return failure(Temporary, d.host, runAgain, "%s answered with another range than we asked for", d.host)
 		}
 	default:
 		return StatusError(resp)
@@ -136,7 +136,7 @@ func (d *Download) connect() error {
 	d.etag = etag
 	// Where Range is ignored, the download starts again and its known part is dropped.
 	if _, err = io.CopyN(io.Discard, d.body, d.offset-start); errors.Is(err, io.EOF) {
-		err = failure(Passing, d.host, runAgain, "%s ended the download early", d.host)
+		err = failure(Temporary, d.host, runAgain, "%s ended the download early", d.host)
 	}
 	return err
 }

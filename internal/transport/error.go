@@ -20,19 +20,19 @@ import (
 // Kind classifies a failed request.
 type Kind int
 
-// Only Passing is worth another try.
+// Only Temporary is worth another try.
 const (
-	Refused      Kind = iota + 1 // for a reason that no other kind covers
-	Passing                      // a broken connection, a stall, 408, 429 or 5xx
-	Exhausted                    // passing faults outlasted the retries
-	NotFound                     // 404 or 410
-	Denied                       // 401 or 403, and we have no login for the host
-	Hidden                       // our login is good, but does not open this repository
-	LoginRefused                 // by the host or by the proxy
-	Blocked                      // the proxy refuses the host
-	NoHost                       // the name does not resolve
-	Guarded                      // an inside host, or plain HTTP, that the config does not allow
-	TooLarge                     // 413
+	Refused          Kind = iota + 1 // for a reason that no other kind covers
+	Temporary                        // a broken connection, a stall, 408, 429 or 5xx
+	RetriesExhausted                 // passing faults outlasted the retries
+	NotFound                         // 404 or 410
+	Denied                           // 401 or 403, and we have no login for the host
+	NoAccess                         // our login is good, but does not open this repository
+	BadCredentials                   // by the host or by the proxy
+	ProxyDenied                      // the proxy refuses the host
+	NoHost                           // the name does not resolve
+	NotAllowed                       // an inside host, or plain HTTP, that the config does not allow
+	TooLarge                         // 413
 )
 
 // Error is a failed request. Its text holds no path or query, since those may be signed.
@@ -94,7 +94,7 @@ func (c *Client) classify(req *http.Request, err error) error {
 	}
 	proxy, _ := c.route.proxyFor(req)
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "proxyconnect" && proxy != nil {
-		kind := Passing
+		kind := Temporary
 		if isNoHost(err) {
 			kind = Refused
 		}
@@ -103,7 +103,7 @@ func (c *Client) classify(req *http.Request, err error) error {
 	if isNoHost(err) {
 		return failure(NoHost, host, "check the name; if it lies behind a proxy, set "+c.route.proxyHint(req), "no such host: %s", host)
 	}
-	return failure(Passing, host, runAgain, "talking to %s: %s", host, clean(err.Error()))
+	return failure(Temporary, host, runAgain, "talking to %s: %s", host, clean(err.Error()))
 }
 
 func isNoHost(err error) bool {
@@ -125,25 +125,25 @@ func proxyRefusal(proxy *url.URL, host string, resp *http.Response) *Error {
 	var err *Error
 	switch {
 	case resp.StatusCode == http.StatusProxyAuthRequired && proxy.User != nil:
-		err = failure(LoginRefused, host, "check the user and password in the proxy's URL",
+		err = failure(BadCredentials, host, "check the user and password in the proxy's URL",
 			"the proxy %s refused our login (407) on the way to %s", proxy.Host, host)
 	case resp.StatusCode == http.StatusProxyAuthRequired:
-		err = failure(LoginRefused, host, "put user:password@ into the proxy's URL",
+		err = failure(BadCredentials, host, "put user:password@ into the proxy's URL",
 			"the proxy %s demands a login (407) on the way to %s", proxy.Host, host)
 	case strings.HasPrefix(resp.Header.Get("X-Squid-Error"), "ERR_DNS_FAIL"):
 		err = failure(NoHost, host, "check the name, or add it to network.noProxy if it is an inside host",
 			"no such host: the proxy %s cannot resolve %s", proxy.Host, host)
-	case isPassing(resp.StatusCode):
-		err = failure(Passing, host, "check that the proxy can reach the host, or add it to network.noProxy if it is an inside host",
+	case isTemporary(resp.StatusCode):
+		err = failure(Temporary, host, "check that the proxy can reach the host, or add it to network.noProxy if it is an inside host",
 			"the proxy %s could not connect to %s (%d)", proxy.Host, host, resp.StatusCode)
 	default:
-		err = failure(Blocked, host, "have the proxy allow "+host, "the proxy %s refuses %s (%d)", proxy.Host, host, resp.StatusCode)
+		err = failure(ProxyDenied, host, "have the proxy allow "+host, "the proxy %s refuses %s (%d)", proxy.Host, host, resp.StatusCode)
 	}
 	err.Status = resp.StatusCode
 	return err
 }
 
-func isPassing(status int) bool {
+func isTemporary(status int) bool {
 	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
 		status >= 500 && status != http.StatusNotImplemented && status != http.StatusInsufficientStorage
 }
@@ -180,15 +180,15 @@ func StatusError(resp *http.Response) *Error {
 		err.Next = "if a proxy sent the page, have it allow " + host
 	}
 	switch status := resp.StatusCode; {
-	case isPassing(status):
-		err.Kind, err.retryAfter = Passing, retryAfter(resp)
+	case isTemporary(status):
+		err.Kind, err.retryAfter = Temporary, retryAfter(resp)
 		if !IsHTML(resp) {
 			err.Next = runAgain
 		}
 	case status == http.StatusNotFound || status == http.StatusGone:
 		err.Kind, err.Next = NotFound, "check the name"
 	case status == http.StatusForbidden && IsHTML(resp):
-		err.Kind = Blocked // a proxy that opens TLS answers in the host's name
+		err.Kind = ProxyDenied // a proxy that opens TLS answers in the host's name
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		err.Kind, err.Next = Denied, "check that we may read it"
 	case status == http.StatusRequestEntityTooLarge:

@@ -74,7 +74,7 @@ func (g *gate) enter(ctx context.Context) (leave func(), err error) {
 }
 
 func (g *gate) overBudget(until time.Time) error {
-	err := failure(Exhausted, g.host, "run again after that, or log in to the host for a higher limit",
+	err := failure(RetriesExhausted, g.host, "run again after that, or log in to the host for a higher limit",
 		"%s limits our rate and asks us to wait %s, until %s, which is beyond the retry budget of %s",
 		g.host, time.Until(until).Round(time.Second), until.UTC().Format(time.RFC3339), g.options.Policy.Budget)
 	err.Status = http.StatusTooManyRequests

@@ -99,23 +99,23 @@ func (c *Client) Backoff(ctx context.Context, repeats *int, err error) error {
 
 func isQueued(err error) bool {
 	failed, ok := errors.AsType[*Error](err)
-	return ok && failed.Kind == Passing && failed.queued
+	return ok && failed.Kind == Temporary && failed.queued
 }
 
 func (c *Client) worthRepeating(err error) bool {
 	failed, ok := errors.AsType[*Error](err)
-	return ok && failed.Kind == Passing && !c.gateOf(failed.Host).isDown()
+	return ok && failed.Kind == Temporary && !c.gateOf(failed.Host).isDown()
 }
 
 // giveUp makes a passing fault final, so that an outer loop does not multiply the retries.
 func (c *Client) giveUp(err error) error {
 	failed, ok := errors.AsType[*Error](err)
-	if !ok || failed.Kind != Passing {
+	if !ok || failed.Kind != Temporary {
 		return err
 	}
 	c.gateOf(failed.Host).gaveUp()
 	final := *failed
-	final.Kind, final.Cause = Exhausted, fmt.Sprintf("%s, and retries did not help", failed.Cause)
+	final.Kind, final.Cause = RetriesExhausted, fmt.Sprintf("%s, and retries did not help", failed.Cause)
 	return &final
 }
 

@@ -95,7 +95,7 @@ func TestRetriesDoNotMultiplyAndADeadHostFailsFast(t *testing.T) {
 			path  string
 			tries int32
 			kind  Kind
-		}{{"/down", 9, Exhausted}, {"/down", 9, Exhausted}, {"/down", 9, Exhausted}, {"/down", 1, Exhausted}, {"/gone", 1, NotFound}, {"/down", 9, Exhausted}} {
+		}{{"/down", 9, RetriesExhausted}, {"/down", 9, RetriesExhausted}, {"/down", 9, RetriesExhausted}, {"/down", 1, RetriesExhausted}, {"/gone", 1, NotFound}, {"/down", 9, RetriesExhausted}} {
 			err := c.Retry(t.Context(), func() error {
 				_, err := get(t, c, "http://a.example"+want.path)
 				return err
@@ -140,7 +140,7 @@ func TestStalledUploadIsGivenUp(t *testing.T) {
 		if err == nil {
 			Discard(resp)
 		}
-		if KindOf(err) != Passing || !strings.Contains(err.Error(), "stalled") {
+		if KindOf(err) != Temporary || !strings.Contains(err.Error(), "stalled") {
 			t.Errorf("got %v, want a stall", err)
 		}
 	})
@@ -167,7 +167,7 @@ func TestSteadyRateLimitOnlySlowsARunDown(t *testing.T) {
 			})
 		}
 		group.Wait()
-		if _, err := get(t, c, "http://a.example/never"); KindOf(err) != Exhausted {
+		if _, err := get(t, c, "http://a.example/never"); KindOf(err) != RetriesExhausted {
 			t.Errorf("a limit that nothing gets through gave %v", err)
 		}
 	})

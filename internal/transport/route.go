@@ -166,7 +166,7 @@ func (r *route) isNamed(host string) bool {
 // untrusted, and must not steer requests into the user's own network.
 func (c *Client) Allow(host string) error {
 	if c.route.isInside(host) && !c.route.isNamed(host) {
-		return failure(Guarded, host, "list it under network.allowHosts if that is meant", "%s is an inside host, which bundles may not make us contact", host)
+		return failure(NotAllowed, host, "list it under network.allowHosts if that is meant", "%s is an inside host, which bundles may not make us contact", host)
 	}
 	return nil
 }
@@ -180,7 +180,7 @@ func (c *Client) AllowHop(ctx context.Context, from string, to *url.URL) error {
 	if (ctx.Value(mirrorKey{}) != nil || r.isInside(from)) && !isInsideAddress(to.Host) {
 		return nil
 	}
-	return failure(Guarded, to.Host, "give it a DNS name, or list it under network.allowHosts",
+	return failure(NotAllowed, to.Host, "give it a DNS name, or list it under network.allowHosts",
 		"%s sends us on to the inside address %s, which the guard against forged requests refuses", from, to.Host)
 }
 
@@ -191,5 +191,5 @@ func (c *Client) checkScheme(u *url.URL) error {
 	if u.Scheme == "https" || u.Scheme == "http" && (IsLoopback(u.Host) || c.PlainHTTP(u.Host)) {
 		return nil
 	}
-	return failure(Guarded, u.Host, "use https, or list the host under network.plainHTTP", "%s would be spoken to without TLS", u.Host)
+	return failure(NotAllowed, u.Host, "use https, or list the host under network.plainHTTP", "%s would be spoken to without TLS", u.Host)
 }

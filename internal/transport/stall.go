@@ -31,7 +31,7 @@ func watch(req *http.Request, stall time.Duration) (*http.Request, *watchdog) {
 	ctx, cancel := context.WithCancelCause(req.Context())
 	dog, host := &watchdog{stall: stall, cancel: cancel}, req.URL.Host
 	dog.timer = time.AfterFunc(readPatience*stall, func() {
-		cancel(failure(Passing, host, runAgain, "%s stalled: no byte moved for %s or more", host, stall))
+		cancel(failure(Temporary, host, runAgain, "%s stalled: no byte moved for %s or more", host, stall))
 	})
 	req = req.Clone(ctx)
 	if req.ContentLength > smallBody {

@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/recatalog/recatalog/internal/lock"
-	"github.com/recatalog/recatalog/internal/ref"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
 
@@ -125,7 +125,7 @@ func TestPagesAndBrokenArchivesAreRefused(t *testing.T) {
 			w.Upstream.PutFile(tarballURL, data)
 			w.offerOne(withTarball("1.0.0"))
 			w.run().ok("needs attention", says)
-			equal(t, "unconfirmed", w.findings(lock.Unconfirmed), []string{tarballURL})
+			equal(t, "unconfirmed", w.findings(model.Unconfirmed), []string{tarballURL})
 			contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), tarballURL)
 			w.configure(unsigned + "packages: [{name: app, files: [{url: '" + tarballURL + "'}]}]")
 			w.run().exits(1, tarballURL, says)

@@ -9,9 +9,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	"github.com/recatalog/recatalog/internal/cluster"
-	"github.com/recatalog/recatalog/internal/forecast"
-	"github.com/recatalog/recatalog/internal/lock"
-	"github.com/recatalog/recatalog/internal/ref"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+	forecast "github.com/recatalog/recatalog/internal/pipeline/plan"
 	"github.com/recatalog/recatalog/internal/report"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
@@ -48,8 +48,8 @@ func TestPlanForetellsARunAndWritesNothing(t *testing.T) {
 	w.Mirror.ResetStats()
 	plan := decode[forecast.Forecast](t, w.command("plan", "-o", "json").ok().stdout)
 	w.wroteNothing()
-	equal(t, "added", plan.Added, []lock.Change{{Package: "app", Bundle: "app.v1.1.0"}})
-	equal(t, "dropped", plan.Dropped, []lock.Change{{Package: "app", Bundle: "app.v1.0.0"}})
+	equal(t, "added", plan.Added, []model.BundleID{{Package: "app", Bundle: "app.v1.1.0"}})
+	equal(t, "dropped", plan.Dropped, []model.BundleID{{Package: "app", Bundle: "app.v1.0.0"}})
 	hosts := []string{sandbox.AuthHost, sandbox.CDNHost, "ghcr.io", "quay.io"}
 	equal(t, "hosts", plan.Hosts, hosts)
 	w.workspace = ""

@@ -11,9 +11,9 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
-	"github.com/recatalog/recatalog/internal/lock"
-	"github.com/recatalog/recatalog/internal/ref"
-	"github.com/recatalog/recatalog/internal/repoint"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/refs/repoint"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
 
@@ -70,7 +70,7 @@ func TestPublishedBundleKeepsItsDigestWhileANewOneResolvesAfresh(t *testing.T) {
 	equal(t, "the published bundle", w.Mirror.Bundle("app.v1.0.0"), published)
 	equal(t, "the mirror's tag", w.Mirror.Digest(moving), old)
 	contains(t, w.Mirror.Bundle("app.v1.1.0").CSV(), "value: "+w.pinned(moving))
-	equal(t, "clashes", w.findings(lock.TagClash), []string{moving})
+	equal(t, "clashes", w.findings(model.TagConflict), []string{moving})
 
 	w.configure(unsigned + "versions: all\ncluster: {pullSecret: mirror}")
 	w.run().ok("2 rebuilt")
@@ -96,7 +96,7 @@ func TestConfigChangeRebuildsOnlyTheBundlesThatItBearsOn(t *testing.T) {
 	w.run().ok("1 rebuilt")
 	equal(t, "requests about app", asked(w.Upstream.Stats(), "", "/app"), 0)
 	lacks(t, w.Mirror.Bundle("db.v1.0.0").CSV(), w.Mirror.Repository+"/ghcr.io")
-	equal(t, "ignored", w.findings(lock.Ignored), []string{"ghcr.io/db/operand:v1.0.0"})
+	equal(t, "ignored", w.findings(model.Ignored), []string{"ghcr.io/db/operand:v1.0.0"})
 	w.command("verify").ok("Left outside", "ghcr.io/db/operand:v1.0.0")
 }
 

@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
 
@@ -49,7 +49,7 @@ func TestMirroredImageSurvivesItsRemovalUpstream(t *testing.T) {
 		contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), pinned)
 		contains(t, w.Mirror.Bundle("app.v1.1.0").CSV(), pinned)
 	}
-	equal(t, "gone upstream", w.findings(lock.GoneUpstream), []string{first.Image, deadImage})
+	equal(t, "gone upstream", w.findings(model.RemovedUpstream), []string{first.Image, deadImage})
 }
 
 func TestMirrorsOwnTagIsNotTakenOnTrust(t *testing.T) {
@@ -93,8 +93,8 @@ func TestSkippedHeadGivesWayToTheNewestWholeVersion(t *testing.T) {
 		w.Upstream.PutOperator(sandbox.Operator{Package: "web", Version: "1.0.0", Requires: map[string]string{"db": ">=1.0.0"}}))...)
 	w.run().ok()
 	equal(t, "bundles", w.bundleNames(), []string{"app.v1.1.0", "web.v1.0.0"})
-	equal(t, "skipped", w.findings(lock.Skipped), []string{"app.v1.2.0", "db.v1.0.0"})
-	equal(t, "unmet dependencies", len(w.findings(lock.Dependency)), 1)
+	equal(t, "skipped", w.findings(model.Skipped), []string{"app.v1.2.0", "db.v1.0.0"})
+	equal(t, "unmet dependencies", len(w.findings(model.Dependency)), 1)
 }
 
 func TestSkipNeverEmptiesTheCatalog(t *testing.T) {
@@ -110,20 +110,20 @@ func TestUpstreamsAnswerDecidesByKind(t *testing.T) {
 		cause    func(w *world)
 		says     string
 		missing  bool
-		whenSeen lock.FindingKind
+		whenSeen model.FindingKind
 	}{
-		"not found": {func(w *world) { w.Upstream.Delete(image) }, "404", true, lock.NoImage},
+		"not found": {func(w *world) { w.Upstream.Delete(image) }, "404", true, model.NotFound},
 		"no login": {func(w *world) {
 			w.Upstream.RequireLogin("private.example.com", sandbox.Login{User: "u", Password: "p"})
-		}, "no login for private.example.com", true, lock.Unconfirmed},
-		"the proxy refuses": {func(w *world) { w.Proxy.Deny("private.example.com") }, "refuses private.example.com (403)", true, lock.Unconfirmed},
+		}, "no login for private.example.com", true, model.Unconfirmed},
+		"the proxy refuses": {func(w *world) { w.Proxy.Deny("private.example.com") }, "refuses private.example.com (403)", true, model.Unconfirmed},
 		"our login is refused": {func(w *world) {
 			w.Upstream.RequireLogin("private.example.com", sandbox.Login{User: "u", Password: "p"})
 			w.LogIn("private.example.com", sandbox.Login{User: "u", Password: sandbox.Secret})
-		}, "our login for private.example.com was refused", false, lock.Unconfirmed},
+		}, "our login for private.example.com was refused", false, model.Unconfirmed},
 		"faults outlast the retries": {func(w *world) {
 			w.Upstream.Wrap(refuse("", "private.example.com", http.StatusBadGateway, "DOWN"))
-		}, "retries did not help", false, lock.Unconfirmed},
+		}, "retries did not help", false, model.Unconfirmed},
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
@@ -136,7 +136,7 @@ func TestUpstreamsAnswerDecidesByKind(t *testing.T) {
 			if c.missing {
 				w.run().ok()
 				contains(t, w.output("report.json"), c.says)
-				equal(t, "missing", w.findings(lock.Missing), []string{image})
+				equal(t, "missing", w.findings(model.Missing), []string{image})
 			} else {
 				w.run().exits(1, c.says, "declares.v1.0.0")
 				w.offer(mentions)

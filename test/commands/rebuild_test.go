@@ -14,8 +14,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
-	"github.com/recatalog/recatalog/internal/lock"
-	"github.com/recatalog/recatalog/internal/ref"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
 
@@ -99,7 +99,7 @@ func TestMalformedRelatedImagesAreFindings(t *testing.T) {
 	w.Upstream.PutCatalog(sandbox.CatalogImage, sandbox.Catalog{Extra: files})
 	w.run().ok()
 	equal(t, "bundles", w.bundleNames(), []string{"good.v1.0.0", "odd.v1.0.0"})
-	equal(t, "invalid values", w.findings(lock.Invalid), []string{"odd.v1.0.0", "not an image"})
+	equal(t, "invalid values", w.findings(model.Invalid), []string{"odd.v1.0.0", "not an image"})
 	contains(t, w.output("report.json"), "relatedImages[3].image")
 	contains(t, w.Mirror.Configs(sandbox.Published)["odd/catalog.json"], `"`+w.pinned("quay.io/odd/wasm:v1"), `"`+w.pinned("quay.io/odd/tagless:latest"))
 }

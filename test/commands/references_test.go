@@ -12,8 +12,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/operator-framework/operator-registry/pkg/lib/encoding"
 
-	"github.com/recatalog/recatalog/internal/lock"
-	"github.com/recatalog/recatalog/internal/ref"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
 
@@ -60,9 +60,9 @@ func TestTwoDigestsWantOneTag(t *testing.T) {
 	w.offer(older, newer)
 	w.run().ok()
 	equal(t, "the tag goes to the newest bundle", w.Mirror.Digest(tag), a)
-	equal(t, "the other keeps a lasting tag", w.Mirror.Digest("quay.io/app/op:"+ref.LastingTag(b)), b)
+	equal(t, "the other keeps a lasting tag", w.Mirror.Digest("quay.io/app/op:"+ref.KeepTag(b)), b)
 	contains(t, w.Mirror.Bundle("app.v1.9.0").CSV(), w.Mirror.Repository+"/"+tag+"@"+b)
-	equal(t, "clashes", w.findings(lock.TagClash), []string{tag + "@" + b})
+	equal(t, "clashes", w.findings(model.TagConflict), []string{tag + "@" + b})
 
 	w.Mirror.Empty()
 	w.offer(older, newer, w.Upstream.PutOperator(sandbox.Operator{Package: "db", Version: "0.1.0", Env: map[string]string{"HELPER": tag}}))
@@ -77,7 +77,7 @@ func TestPerconaIsWarnedOfAMirrorWithAPort(t *testing.T) {
 	w.Upstream.PutImage(earlier, sandbox.Image{})
 	w.run().ok()
 	contains(t, w.output("report.json"), "port", "initContainer.image")
-	contains(t, strings.Join(w.findings(lock.NoImage), " "), "operator:1.16.0") // a guess that upstream lacks
+	contains(t, strings.Join(w.findings(model.NotFound), " "), "operator:1.16.0") // a guess that upstream lacks
 	equal(t, "the earlier tag", w.Mirror.Digest(earlier), w.Upstream.Digest(earlier))
 }
 
@@ -99,7 +99,7 @@ func TestBundlesCannotSendUsInside(t *testing.T) {
 	}
 	w.run().ok()
 	equal(t, "hosts asked of the proxy: quay.io, its token service and its CDN", len(w.Proxy.Stats().Hosts), 3)
-	equal(t, "findings", len(w.findings(lock.InsideHost)), len(env))
+	equal(t, "findings", len(w.findings(model.PrivateHost)), len(env))
 }
 
 func TestPlatformFilterMakesACompleteIndex(t *testing.T) {
@@ -115,7 +115,7 @@ func TestPlatformFilterMakesACompleteIndex(t *testing.T) {
 	equal(t, "platforms", len(manifest.Manifests), 1)
 	equal(t, "the platform", manifest.Manifests[0].Platform.Architecture, "arm64")
 	contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), image+"@"+w.Mirror.Digest(image))
-	equal(t, "notes on upstream's signature", w.findings(lock.Filtered), []string{image})
+	equal(t, "notes on upstream's signature", w.findings(model.Filtered), []string{image})
 	w.command("verify").ok()
 
 	w.configure(unsigned + "images: {platforms: [linux/s390x]}")

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/recatalog/recatalog/internal/ref"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
 
@@ -184,7 +184,7 @@ func TestBodyLimitIsMetWithChunks(t *testing.T) {
 	}
 }
 
-func TestEveryManifestHasALastingTag(t *testing.T) {
+func TestEveryManifestHasAKeepTag(t *testing.T) {
 	w := newWorld(t)
 	w.Upstream.PutFixtures()
 	w.configure("")
@@ -198,6 +198,6 @@ func TestEveryManifestHasALastingTag(t *testing.T) {
 	for image := range strings.Lines(w.output("images.txt")) {
 		parsed, err := ref.Parse(image)
 		must(t, err)
-		equal(t, image, w.Mirror.Digest(parsed.Tagged(ref.LastingTag(parsed.Digest)).String()), parsed.Digest)
+		equal(t, image, w.Mirror.Digest(parsed.Tagged(ref.KeepTag(parsed.Digest)).String()), parsed.Digest)
 	}
 }

@@ -20,7 +20,7 @@ import (
 
 	"github.com/recatalog/recatalog/internal/cli"
 	"github.com/recatalog/recatalog/internal/fault"
-	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/report"
 	"github.com/recatalog/recatalog/internal/sandbox"
 	"github.com/recatalog/recatalog/internal/transport"
@@ -195,7 +195,7 @@ func (w *world) output(name string) string {
 }
 
 // findings lists the values of the last report's findings of one kind, or their bundles where they have no value.
-func (w *world) findings(kind lock.FindingKind) (values []string) {
+func (w *world) findings(kind model.FindingKind) (values []string) {
 	w.t.Helper()
 	told := decode[report.Report](w.t, w.output("report.json"))
 	all := told.Findings

@@ -1,0 +1,100 @@
+// Package download checks the files that operators download, such as CRD tarballs, and stores them as OCI artifacts.
+package artifact
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+	"path"
+	"regexp"
+	"strings"
+
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+)
+
+const (
+	artifactType = "application/vnd.recatalog.file.v1"
+	layerType    = "application/octet-stream"
+)
+
+// Limit is the most bytes that a file may have, packed or unpacked: more if the config lists it than if a bundle does.
+func Limit(declared bool) oci.Limits {
+	if declared {
+		return oci.Limits{Bytes: 8 << 30, Entries: 1_000_000}
+	}
+	return oci.Limits{Bytes: 256 << 20, Entries: 20_000}
+}
+
+// Copy copies a download that is within the limit.
+func Copy(to io.Writer, from io.Reader, declared bool) error {
+	most := Limit(declared).Bytes
+	n, err := io.Copy(to, io.LimitReader(from, most+1))
+	if n > most {
+		return oci.Invalid("host it yourself", "the file is beyond the limit of %d MiB", most>>20)
+	}
+	return err
+}
+
+var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9._+-]+`)
+
+// Describe makes the record of a file, which was fetched from address as blob.
+func Describe(named string, address *url.URL, blob oci.Descriptor) model.File {
+	name := strings.Trim(unsafeInName.ReplaceAllString(path.Base(address.Path), "-"), ".-")
+	file := model.File{URL: named, Name: cmp.Or(name[max(0, len(name)-200):], "download"), SHA256: ref.Hex(blob.Digest), Size: blob.Size}
+	file.Artifact = Manifest(file).Digest
+	return file
+}
+
+// Blob points at a file's bytes.
+func Blob(file model.File) oci.Descriptor {
+	return oci.Descriptor{MediaType: layerType, Size: file.Size, Digest: "sha256:" + file.SHA256,
+		Annotations: map[string]string{"org.opencontainers.image.title": file.Name}}
+}
+
+// Manifest is the manifest that holds a file.
+func Manifest(file model.File) *oci.Manifest { return oci.Artifact(artifactType, Blob(file)) }
+
+var (
+	tarName  = regexp.MustCompile(`(?i)\.(tar|tar\.gz|tgz|tar\.zst)$`)
+	pageName = regexp.MustCompile(`(?i)\.html?$`)
+)
+
+// Check refuses a web page, or a broken archive, in place of what was asked for.
+// It sets the file's Tarball.
+func Check(ctx context.Context, file *model.File, content io.Reader, declared bool) error {
+	const advice = "open the URL through the same proxy to see what comes back"
+	buffered := bufio.NewReader(content)
+	start, _ := buffered.Peek(512)
+	isGzip := bytes.HasPrefix(start, []byte{0x1f, 0x8b})
+	switch isZip := strings.HasSuffix(strings.ToLower(file.Name), ".zip"); {
+	case file.Size == 0:
+		return oci.Invalid(advice, "the download is empty")
+	case strings.HasPrefix(http.DetectContentType(bytes.TrimPrefix(start, []byte("\ufeff"))), "text/html") && !pageName.MatchString(file.Name):
+		return oci.Invalid(advice, "an HTML page came in place of the file, as from a proxy or a login portal")
+	case isZip:
+		if at, ok := content.(io.ReaderAt); ok {
+			if _, err := zip.NewReader(at, file.Size); err != nil {
+				return oci.Broken(err)
+			}
+		}
+		return nil
+	case declared && !tarName.MatchString(file.Name):
+		return nil
+	}
+	limits := Limit(declared)
+	budget := limits
+	err := oci.Walk(ctx, buffered, &budget, func(*tar.Header, io.Reader) error { return nil })
+	if err == nil && budget.Entries == limits.Entries {
+		return oci.Invalid(advice, "the archive is broken: it holds no file")
+	}
+	file.Tarball = err == nil && isGzip
+	return limits.Explain("the archive", err)
+}

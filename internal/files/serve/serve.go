@@ -1,0 +1,140 @@
+// Package serve answers the rewritten URLs of files from the mirror, over plain GET.
+package serve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/recatalog/recatalog/internal/files/artifact"
+	"github.com/recatalog/recatalog/internal/mirror/publication"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/parallel"
+	"github.com/recatalog/recatalog/internal/pipeline/workspace"
+)
+
+// Server serves the files that the verified lock lists, and nothing else.
+type Server struct {
+	Store publication.Store
+	Cache *workspace.Blobs // a file is served only once it lies here whole, with its digest checked
+	Log   func(string)
+
+	fetches parallel.Once[string, struct{}]
+
+	mu    sync.Mutex
+	files map[string]model.File // by "<sha256>/<name>"
+
+	reloading sync.Mutex
+	asked     time.Time
+	problem   error
+}
+
+// askEvery bounds the load that requests for unknown files put on the mirror.
+const askEvery = 500 * time.Millisecond
+
+// Serve answers until ctx ends, and then lets downloads finish.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) { s.serveFile(ctx, w, r) })
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
+	ended := make(chan error, 1)
+	go func() { ended <- server.Serve(listener) }()
+	select {
+	case err := <-ended:
+		return err
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	if err := server.Shutdown(grace); !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return server.Close()
+}
+
+// serveFile works under the server's context, since other requests may wait for what this one fetches.
+func (s *Server) serveFile(ctx context.Context, w http.ResponseWriter, r *http.Request) {
+	// Only the last two parts count: a gateway may or may not strip files.baseURL's path.
+	parts := strings.Split(r.URL.Path, "/")
+	if len(parts) < 3 || len(parts[len(parts)-2]) != 64 {
+		http.NotFound(w, r)
+		return
+	}
+	file, found, err := s.find(ctx, strings.Join(parts[len(parts)-2:], "/"))
+	var content io.ReadSeekCloser
+	if found {
+		content, err = s.open(ctx, file)
+	}
+	switch {
+	case err != nil:
+		s.Log(fmt.Sprintf("%q: %v", r.URL.Path, err))
+		http.Error(w, "the mirror did not give the file; see the server's log", http.StatusBadGateway)
+	case !found:
+		http.NotFound(w, r)
+	default:
+		defer content.Close()
+		w.Header().Set("Content-Type", "application/octet-stream")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("ETag", `"`+file.SHA256+`"`)
+		http.ServeContent(w, r, "", time.Time{}, content)
+	}
+}
+
+func (s *Server) known(key string) (model.File, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	file, ok := s.files[key]
+	return file, ok
+}
+
+// find looks again at the mirror for a file that it does not know, which may have been published since.
+func (s *Server) find(ctx context.Context, key string) (model.File, bool, error) {
+	if file, ok := s.known(key); ok {
+		return file, true, nil
+	}
+	err := s.reload(ctx, time.Now())
+	file, ok := s.known(key)
+	return file, ok, err
+}
+
+// reload reads the lock, unless that has been started since the request arrived.
+func (s *Server) reload(ctx context.Context, arrived time.Time) error {
+	s.reloading.Lock()
+	defer s.reloading.Unlock()
+	if s.asked.After(arrived) {
+		return s.problem
+	}
+	time.Sleep(time.Until(s.asked.Add(askEvery)))
+	s.asked = time.Now()
+	current, err := s.Store.Current(ctx)
+	if s.problem = err; errors.Is(err, publication.ErrNone) {
+		s.problem = nil
+	}
+	if err != nil {
+		return s.problem
+	}
+	files := map[string]model.File{}
+	for _, file := range current.Lock.Files {
+		files[file.SHA256+"/"+file.Name] = file
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.files = files
+	return nil
+}
+
+func (s *Server) open(ctx context.Context, file model.File) (io.ReadSeekCloser, error) {
+	blob, m := artifact.Blob(file), s.Store.Mirror
+	err := s.fetches.Run(ctx, blob.Digest, func() error { return m.Client.Fetch(ctx, m.Repo(file.Image().Path), blob, s.Cache) })
+	if err != nil {
+		return nil, err
+	}
+	return s.Cache.Open(blob.Digest)
+}

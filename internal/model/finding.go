@@ -1,0 +1,51 @@
+package model
+
+// Finding is something that the mirror's owner should know.
+type Finding struct {
+	Kind   FindingKind `json:"kind"`
+	Bundle string      `json:"bundle,omitempty"`
+	File   string      `json:"file,omitempty"`
+	Field  string      `json:"field,omitempty"`
+	Value  string      `json:"value,omitempty"`
+	Why    string      `json:"why"`
+	Next   string      `json:"next,omitempty"`
+}
+
+// FindingKind classifies a Finding.
+type FindingKind string
+
+// Findings about references.
+const (
+	Missing         FindingKind = "missing"       // a declared image or file cannot be had
+	Unconfirmed     FindingKind = "unconfirmed"   // upstream gave no answer either way
+	NotFound        FindingKind = "no-image"      // upstream does not have what looked like a reference
+	NotRewritten    FindingKind = "partial"       // part of a reference, left as it is
+	Invalid         FindingKind = "invalid"       // an image field that holds no reference
+	Ignored         FindingKind = "ignored"       // under images.ignore
+	PrivateHost     FindingKind = "inside-host"   // names a host that bundles may not make us contact
+	OtherDownload   FindingKind = "download"      // a download that is not mirrored
+	TagConflict     FindingKind = "tag-clash"     // two digests want one tag
+	Substituted     FindingKind = "substituted"   // fetched under another name
+	Filtered        FindingKind = "filtered"      // a new index, under images.platforms
+	RemovedUpstream FindingKind = "gone-upstream" // only the mirror still has it
+	Warning         FindingKind = "warning"       // a known trap of this operator or image
+)
+
+// Findings about selection.
+const (
+	KeptForGraph   FindingKind = "bridge"          // kept though not asked for, to join the graph
+	DefaultChannel FindingKind = "default-channel" // the default channel had to change
+	Stranded       FindingKind = "stranded"        // a published version has no way to the head
+	Dependency     FindingKind = "dependency"      // a dependency is not in the catalog
+	Skipped        FindingKind = "skipped"         // a broken bundle was dropped
+	HeldBack       FindingKind = "held"            // the package stays as it was last published
+)
+
+// NeedsAttention says whether something may not work offline, as against a note on what was done.
+func (k FindingKind) NeedsAttention() bool {
+	switch k {
+	case NotFound, Substituted, Filtered, RemovedUpstream, KeptForGraph, DefaultChannel, TagConflict:
+		return false
+	}
+	return true
+}

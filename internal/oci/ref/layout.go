@@ -1,0 +1,87 @@
+package ref
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"regexp"
+	"strings"
+)
+
+// Layout decides where things land in the mirror. Its paths are relative to
+// both Repository and PullAs.
+type Layout struct {
+	Repository Prefix // as we push to it
+	PullAs     Prefix // as the cluster names it
+	MaxDepth   int    // parts that a whole repository path may have; 0 for any number
+}
+
+// maxName is the longest repository name that runtimes accept, host included.
+const maxName = 255
+
+var (
+	pathPart    = regexp.MustCompile(`^[a-z0-9]+((\.|_|__|-+)[a-z0-9]+)*$`)
+	notAlphaNum = regexp.MustCompile(`[^a-z0-9]+`)
+)
+
+// ImagePath is where an upstream image lands. The host stays in the path,
+// since real images collide without it.
+func (l Layout) ImagePath(i Image) string {
+	return l.fit(append([]string{strings.ReplaceAll(i.Host, ":", "-")}, strings.Split(i.Path, "/")...))
+}
+
+// BundlePath is where a package's rebuilt bundles land.
+func (l Layout) BundlePath(pkg string) string { return l.fit([]string{"bundles", pkg}) }
+
+// FilesPath is where downloaded files land.
+const FilesPath = "files"
+
+// fit makes parts a legal path. Whatever loses information adds a hash of the
+// full name, so that two names never share a path.
+func (l Layout) fit(parts []string) string {
+	full := strings.Join(parts, "/")
+	lossy := false
+	for n, part := range parts {
+		if !pathPart.MatchString(part) {
+			parts[n] = strings.Trim("x-"+strings.Trim(notAlphaNum.ReplaceAllString(strings.ToLower(part), "-"), "-"), "-")
+			lossy = true
+		}
+	}
+	if room := l.MaxDepth - l.Repository.Depth(); l.MaxDepth > 0 && len(parts) > room {
+		parts = append(parts[:room-1], strings.Join(parts[room-1:], "-"))
+		lossy = true
+	}
+	path := strings.Join(parts, "/")
+	room := maxName - 1 - max(len(l.Repository.String()), len(l.PullAs.String()))
+	if !lossy && len(path) <= room {
+		return path
+	}
+	sum := sha256.Sum256([]byte(full))
+	suffix := "-" + hex.EncodeToString(sum[:5])
+	return strings.TrimRight(path[:min(len(path), max(1, room-len(suffix)))], "/._-") + suffix
+}
+
+// KeepTag keeps a digest from the garbage collector. It is not
+// "sha256-<hex>", which belongs to the referrers fallback.
+func KeepTag(digest string) string { return "d-" + Hex(digest) }
+
+// SignatureTag is where cosign looks for a digest's signatures.
+func SignatureTag(digest string) string { return "sha256-" + Hex(digest) + ".sig" }
+
+// Hex is a digest without its algorithm.
+func Hex(digest string) string { return strings.TrimPrefix(digest, "sha256:") }
+
+// Digest is the sha256 digest of data.
+func Digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return "sha256:" + hex.EncodeToString(sum[:])
+}
+
+var digestPattern = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+
+// IsDigest says whether s is a well-formed sha256 digest, and so safe in a path or URL.
+func IsDigest(s string) bool { return digestPattern.MatchString(s) }
+
+var reservedTag = regexp.MustCompile(`^(d-|sha256-|lock-.*-)[0-9a-f]{64}(\.[a-z]+)?$`)
+
+// IsReservedTag says whether the tag has a meaning of its own in the mirror, so that no image may be given it.
+func IsReservedTag(tag string) bool { return reservedTag.MatchString(tag) }

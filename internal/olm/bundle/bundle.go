@@ -1,0 +1,178 @@
+// Package bundle reads the files of a bundle image, and builds a new image from them.
+package bundle
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"path"
+	"runtime"
+	"slices"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/operator-framework/operator-registry/pkg/lib/encoding"
+
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/oci"
+)
+
+// Limits on a bundle image. The largest real one unpacks to 7 MB, and has 106 files.
+const (
+	MaxBytes   = 64 << 20
+	MaxEntries = 10_000
+)
+
+// MaxParallel is how many bundles to parse at a time. The largest take 100 MB each, so more cores must not mean more memory.
+func MaxParallel() int { return min(runtime.GOMAXPROCS(0), 4) }
+
+// Bundle is a bundle image's content.
+type Bundle struct {
+	Files  map[string][]byte
+	Labels map[string]string
+	Family oci.Family
+}
+
+// Opener opens one of an image's blobs.
+type Opener func(oci.Descriptor) (io.ReadCloser, error)
+
+// CheckSize refuses an image that is beyond the limits before any of it is fetched.
+func CheckSize(manifest *oci.Manifest) error {
+	var size int64
+	for _, blob := range manifest.Blobs() {
+		if size += min(blob.Size, MaxBytes+1); size > MaxBytes || len(manifest.Layers) > oci.MaxLayers {
+			return oci.Invalid(oci.ReportUpstream, "the bundle image is beyond the limit of %d MiB in %d layers", MaxBytes>>20, oci.MaxLayers)
+		}
+	}
+	return nil
+}
+
+// Read flattens an image's layers. A link becomes a copy of its file.
+func Read(ctx context.Context, manifest *oci.Manifest, open Opener) (*Bundle, error) {
+	b := &Bundle{Files: map[string][]byte{}, Family: oci.FamilyOf(manifest.MediaType)}
+	content, err := open(*manifest.Config)
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(io.LimitReader(content, oci.MaxConfig))
+	if err := errors.Join(err, content.Close()); err != nil {
+		return nil, err
+	}
+	config, err := oci.ParseConfig(data)
+	if err != nil {
+		return nil, err
+	}
+	b.Labels = config.Config.Labels
+	limits := oci.Limits{Bytes: MaxBytes, Entries: MaxEntries}
+	budget := limits
+	for _, layer := range manifest.Layers {
+		content, err := open(layer)
+		if err != nil {
+			return nil, err
+		}
+		if err := errors.Join(b.apply(ctx, content, &budget), content.Close()); err != nil {
+			return nil, limits.Explain("the bundle", err)
+		}
+	}
+	return b, nil
+}
+
+func (b *Bundle) apply(ctx context.Context, layer io.Reader, budget *oci.Limits) error {
+	added, links := map[string][]byte{}, map[string]string{}
+	err := oci.Walk(ctx, layer, budget, func(header *tar.Header, content io.Reader) (err error) {
+		if deleted, ok := oci.Whiteout(header.Name); ok {
+			maps.DeleteFunc(b.Files, func(name string, _ []byte) bool { return oci.Within(name, deleted) })
+			return nil
+		}
+		switch header.Typeflag {
+		case tar.TypeReg:
+			added[header.Name] = make([]byte, header.Size)
+			if _, err = io.ReadFull(content, added[header.Name]); err != nil {
+				err = oci.Broken(err)
+			}
+		case tar.TypeSymlink, tar.TypeLink:
+			links[header.Name], err = oci.LinkTarget(header)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	maps.Copy(b.Files, added)
+	for name, target := range links {
+		for range 8 {
+			if next, isLink := links[target]; isLink {
+				target = next
+			}
+		}
+		data, ok := b.Files[target]
+		if !ok {
+			return oci.Invalid(oci.ReportUpstream, "the link %.200q leads to no file of the bundle", name)
+		}
+		if budget.Bytes -= int64(len(data)); budget.Bytes < 0 {
+			return oci.ErrTooLarge
+		}
+		b.Files[name] = data
+	}
+	return nil
+}
+
+// Build makes a one-layer image, which is the same for the same files and labels.
+func (b *Bundle) Build() (manifest *oci.Manifest, blobs [][]byte, err error) {
+	var packed bytes.Buffer
+	writer := oci.NewLayerWriter(&packed)
+	for _, name := range slices.Sorted(maps.Keys(b.Files)) {
+		if err := writer.File(name, int64(len(b.Files[name])), bytes.NewReader(b.Files[name])); err != nil {
+			return nil, nil, err
+		}
+	}
+	layer, err := writer.Close()
+	if err != nil {
+		return nil, nil, err
+	}
+	// A bundle holds no program, and runtimes take a lone manifest whatever platform it names.
+	manifest, config := b.Family.Image(v1.Platform{OS: "linux", Architecture: "amd64"}, v1.Config{Labels: b.Labels}, []oci.Layer{layer})
+	return manifest, [][]byte{packed.Bytes(), config}, nil
+}
+
+// unpackLimit is the room in the ConfigMap that OLM unpacks a bundle into.
+const unpackLimit = 1 << 20
+
+// CheckUnpack refuses a bundle that OLM could not unpack. It measures as opm does: each file after gzip and base64.
+func (b *Bundle) CheckUnpack() error {
+	var counted [][]byte
+	raw := 0
+	for name, data := range b.Files {
+		if dir := path.Dir(name); (dir == "manifests" || dir == "metadata") && path.Base(name) != "annotations.yaml" {
+			counted, raw = append(counted, data), raw+len(data)+64
+		}
+	}
+	if raw < unpackLimit*7/10 { // it fits even if it does not pack at all
+		return nil
+	}
+	size := 0
+	for _, data := range counted {
+		packed, err := encoding.GzipBase64Encode(data)
+		if err != nil {
+			return err
+		}
+		size += len(packed)
+	}
+	if size > unpackLimit {
+		return fault.Advise(fmt.Errorf("the bundle takes %d bytes after gzip and base64, beyond OLM's 1 MiB limit (%d) for unpacking", size, unpackLimit),
+			"shorten destination.repository or destination.pullAs, set pin: none for the package, or leave this version out")
+	}
+	return nil
+}
+
+// FromObjects is the content of a bundle that has no image, which OLM installs from the catalog's copies.
+func FromObjects(objects [][]byte) *Bundle {
+	b := &Bundle{Files: map[string][]byte{}}
+	for n, object := range objects {
+		b.Files[fmt.Sprintf("manifests/object-%d.json", n)] = object
+	}
+	return b
+}

@@ -1,0 +1,171 @@
+package catalog
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/operator-framework/operator-registry/alpha/declcfg"
+
+	"github.com/recatalog/recatalog/internal/model"
+)
+
+// Write writes the kept part of one package as JSON lines: the package, its
+// channels by name, its bundles oldest first, its deprecations, and then other
+// schemas. The same content gives the same bytes. With no bundle kept, it writes nothing.
+func (c *Catalog) Write(w io.Writer, kept *model.Package) error {
+	if len(kept.Bundles) == 0 {
+		return nil
+	}
+	p := c.packages[kept.Name]
+	if p == nil {
+		return fmt.Errorf("write package %s: it is not in the catalog", kept.Name)
+	}
+	for _, part := range []func(io.Writer, *model.Package) error{p.writeHeader, p.writeChannels, p.writeBundles, p.writeDeprecations, p.writeOthers} {
+		if err := part(w, kept); err != nil {
+			return fmt.Errorf("write package %s: %w", kept.Name, err)
+		}
+	}
+	return nil
+}
+
+// WriteOthers writes the blobs of no package, in the form that Write uses.
+func (c *Catalog) WriteOthers(w io.Writer) error { return writeSorted(w, c.loose) }
+
+func (p *Package) read(schema, name string) (object, error) {
+	for _, r := range p.records {
+		if r.schema == schema && r.name == name {
+			return r.span.read()
+		}
+	}
+	return nil, fmt.Errorf("it has no %s %q", schema, name)
+}
+
+func (p *Package) writeHeader(w io.Writer, kept *model.Package) error {
+	header, err := p.read(declcfg.SchemaPackage, p.Name)
+	if err != nil {
+		return err
+	}
+	header.set("defaultChannel", kept.DefaultChannel)
+	return encode(w, header)
+}
+
+func (p *Package) writeChannels(w io.Writer, kept *model.Package) error {
+	byName := func(a, b model.Channel) int { return cmp.Compare(a.Name, b.Name) }
+	for _, channel := range slices.SortedFunc(slices.Values(kept.Channels), byName) {
+		blob, err := p.read(declcfg.SchemaChannel, channel.Name)
+		if err != nil {
+			return err
+		}
+		upstream := map[string]object{}
+		for _, entry := range blob.children("entries") {
+			upstream[entry.text("name")] = entry
+		}
+		sorted := slices.Clone(channel.Entries)
+		p.sortEntries(sorted)
+		entries := make([]object, len(sorted))
+		for n, e := range sorted {
+			if entries[n] = upstream[e.Name]; entries[n] == nil {
+				return fmt.Errorf("channel %q has no entry %q", channel.Name, e.Name)
+			}
+			setEdge(entries[n], "replaces", e.Replaces)
+			setEdge(entries[n], "skips", e.Skips)
+			setEdge(entries[n], "skipRange", e.SkipRange)
+		}
+		blob.setChildren("entries", entries)
+		if err := encode(w, blob); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func setEdge[T string | []string](entry object, name string, value T) {
+	if entry.set(name, value); len(value) == 0 {
+		delete(entry, entry.key(name))
+	}
+}
+
+func (p *Package) writeBundles(w io.Writer, kept *model.Package) error {
+	bundles := make([]*Bundle, len(kept.Bundles))
+	for n, b := range kept.Bundles {
+		if bundles[n] = p.byName[b.Name]; bundles[n] == nil {
+			return fmt.Errorf("it has no bundle %q", b.Name)
+		}
+	}
+	slices.SortFunc(bundles, (*Bundle).Compare)
+	for _, b := range bundles {
+		blob, err := b.span.read()
+		if err != nil {
+			return fmt.Errorf("bundle %s: %w", b.Name, err)
+		}
+		if err := encode(w, blob); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Package) writeDeprecations(w io.Writer, kept *model.Package) error {
+	dropped := func(entry object) bool {
+		name := entry.child("reference").text("name")
+		switch entry.child("reference").text("schema") {
+		case declcfg.SchemaChannel:
+			return !slices.ContainsFunc(kept.Channels, func(c model.Channel) bool { return c.Name == name })
+		case declcfg.SchemaBundle:
+			return !slices.ContainsFunc(kept.Bundles, func(b *model.Bundle) bool { return b.Name == name })
+		}
+		return false
+	}
+	for _, r := range p.records {
+		if r.schema != declcfg.SchemaDeprecation {
+			continue
+		}
+		blob, err := r.span.read()
+		if err != nil {
+			return err
+		}
+		if entries := slices.DeleteFunc(blob.children("entries"), dropped); len(entries) > 0 {
+			blob.setChildren("entries", entries)
+			if err := encode(w, blob); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p *Package) writeOthers(w io.Writer, _ *model.Package) error {
+	var others []span
+	for _, r := range p.records {
+		if !r.known() {
+			others = append(others, r.span)
+		}
+	}
+	return writeSorted(w, others)
+}
+
+// writeSorted orders blobs by their text, since those of unknown schemas need have no name.
+func writeSorted(w io.Writer, spans []span) error {
+	lines := make([][]byte, len(spans))
+	for n, s := range spans {
+		blob, err := s.read()
+		if err != nil {
+			return err
+		}
+		var line bytes.Buffer
+		if err := encode(&line, blob); err != nil {
+			return err
+		}
+		lines[n] = line.Bytes()
+	}
+	slices.SortFunc(lines, bytes.Compare)
+	for _, line := range lines {
+		if _, err := w.Write(line); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,132 @@
+package selection
+
+import (
+	"slices"
+
+	"github.com/blang/semver/v4"
+
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/olm/catalog"
+)
+
+// release is a version that a cluster may be running.
+type release struct {
+	name    string
+	version semver.Version
+}
+
+// node is an entry of a channel.
+type node struct {
+	model.Entry
+	bundle    *catalog.Bundle
+	broken    bool
+	skipRange semver.Range // nil if it has none
+}
+
+func (n *node) release() release { return release{n.Name, n.bundle.Semver} }
+
+// names says whether n replaces or skips a bundle. Only these edges count when opm looks for the head.
+func (n *node) names(name string) bool { return n.Replaces == name || slices.Contains(n.Skips, name) }
+
+// upgrades says whether an edge of any kind leads from r to n.
+func (n *node) upgrades(r release) bool {
+	return n.Name != r.name && (n.names(r.name) || n.skipRange != nil && n.skipRange(r.version))
+}
+
+// graph is one of upstream's channels.
+type graph struct {
+	model.Channel
+	nodes  []*node // newest first
+	byName map[string]*node
+}
+
+func newGraph(p *catalog.Package, channel model.Channel, broken map[string]bool) *graph {
+	g := &graph{Channel: channel, byName: map[string]*node{}}
+	for _, e := range slices.Backward(channel.Entries) {
+		n := &node{Entry: e, bundle: p.Bundle(e.Name), broken: broken[e.Name]}
+		if e.SkipRange != "" {
+			n.skipRange, _ = semver.ParseRange(e.SkipRange) // Check has parsed it
+		}
+		g.nodes, g.byName[e.Name] = append(g.nodes, n), n
+	}
+	return g
+}
+
+func (g *graph) filter(keep func(*node) bool) []*node {
+	return slices.DeleteFunc(slices.Clone(g.nodes), func(n *node) bool { return !keep(n) })
+}
+
+// below holds all that the given nodes replace or skip, directly or not.
+func (g *graph) below(from ...*node) map[*node]bool {
+	seen := map[*node]bool{}
+	for queue := slices.Clone(from); len(queue) > 0; queue = queue[1:] {
+		for _, name := range append([]string{queue[0].Replaces}, queue[0].Skips...) {
+			if n := g.byName[name]; n != nil && !seen[n] {
+				seen[n], queue = true, append(queue, n)
+			}
+		}
+	}
+	return seen
+}
+
+// top is the newest of the nodes that none of the others leads down to, or nil.
+// The graph outranks the version, since a channel may go from 2.0 on to 1.1.
+func (g *graph) top(among []*node) *node {
+	among = slices.DeleteFunc(slices.Clone(among), func(n *node) bool { return n.names(n.Name) })
+	if len(among) == 0 {
+		return nil
+	}
+	below := g.below(among...)
+	return among[max(0, slices.IndexFunc(among, func(n *node) bool { return !below[n] }))]
+}
+
+// chain is a head and the entries that follow it by replaces, none of them
+// skipped. OLM v0 installs nothing else, and prefers what is nearest the head.
+type chain []*node
+
+// next is the place of the entry that OLM v0 upgrades r to, or -1.
+func (c chain) next(r release) int {
+	return slices.IndexFunc(c, func(n *node) bool { return n.upgrades(r) })
+}
+
+// leadsOn says whether r reaches the head. One step will do, since every link is replaced by the one above.
+func (c chain) leadsOn(r release) bool { return r.name == c[0].Name || c.next(r) >= 0 }
+
+// accepts says whether n can follow c without being skipped or closing a cycle.
+func (c chain) accepts(n *node) bool {
+	return !n.broken && !n.names(n.Name) && !slices.ContainsFunc(c, func(above *node) bool {
+		return above == n || n.names(above.Name) || slices.Contains(above.Skips, n.Name)
+	})
+}
+
+// chains lists the chains that can hang from head. There is one, unless a
+// broken bundle cuts it: then each further one leaps a gap by a skipRange.
+func (g *graph) chains(head *node) []chain {
+	var all []chain
+	for c := (chain{head}); c != nil && len(all) <= len(g.nodes); {
+		gap := g.byName[c[len(c)-1].Replaces]
+		for gap != nil && c.accepts(gap) {
+			c = append(c, gap)
+			gap = g.byName[gap.Replaces]
+		}
+		all = append(all, c)
+		if gap == nil || !gap.broken {
+			break
+		}
+		c = g.leap(c, gap)
+	}
+	return all
+}
+
+// leap continues c below gap, from the lowest entry whose skipRange reaches there. It is nil if none does.
+func (g *graph) leap(c chain, gap *node) chain {
+	beyond := g.below(gap)
+	for at, from := range slices.Backward(c) {
+		upper := c[:at+1]
+		landing := g.top(g.filter(func(n *node) bool { return beyond[n] && from.upgrades(n.release()) && upper.accepts(n) }))
+		if landing != nil {
+			return append(slices.Clone(upper), landing)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,108 @@
+package rewrite
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci"
+	"github.com/recatalog/recatalog/internal/olm/catalogimage"
+	"github.com/recatalog/recatalog/internal/pipeline/workspace"
+)
+
+// slowStart is the size of configs at which opm, with no cache, needs about half of
+// the 150 s that OLM allows, on one core. Real catalogs cost it about 0.2 s a megabyte.
+const slowStart = 400 << 20
+
+// catalog rewrites the configs, and pushes the catalog's image.
+func (r *run) catalog(ctx context.Context, l *model.Publication, plan *workspace.Plan) error {
+	scratch, remove, err := r.Workspace.Scratch(workspace.Rewrite)
+	if err != nil {
+		return err
+	}
+	defer remove()
+	dir := filepath.Join(scratch, "configs")
+	size, err := r.configs(ctx, l, dir)
+	if err != nil {
+		return err
+	}
+	made := &layers{store: workspace.Workspace{Dir: scratch}.Blobs()}
+	base := plan.Base
+	if err := made.add(func(w io.Writer) (oci.Layer, error) { return base.WriteConfigs(w, os.DirFS(dir)) }); err != nil {
+		return err
+	}
+	root, images := base.Build(made.list...)
+	switch last := plan.Previous.Catalog; {
+	case !r.Config.Destination.PrebuildCache:
+		if size > slowStart {
+			l.Findings = append(l.Findings, model.Finding{Kind: model.Warning, Next: "set destination.prebuildCache, or take fewer versions",
+				Why: fmt.Sprintf("the catalog has %d MiB of configs, and opm may need longer to start on them than the 150 s that OLM allows", size>>20)})
+		}
+	case last.Uncached == root.Digest && !plan.Refresh: // a new cache would only change the digest
+		l.Catalog.Digest, l.Catalog.Children, l.Catalog.CacheDir, l.Catalog.Uncached = last.Digest, last.Children, last.CacheDir, last.Uncached
+		return nil
+	default:
+		l.Catalog.CacheDir, l.Catalog.Uncached = catalogimage.CacheDir, root.Digest
+		if base, err = base.WithCache(); err != nil {
+			return err
+		}
+		if err := made.add(func(w io.Writer) (oci.Layer, error) {
+			return catalogimage.WriteCache(ctx, w, os.DirFS(dir), filepath.Join(scratch, "cache"))
+		}); err != nil {
+			return err
+		}
+		root, images = base.Build(made.list...)
+	}
+	if err := r.push(ctx, l.Catalog.Path, root, images, made.store); err != nil {
+		return fault.List{fault.New(r.Config.Catalog().Name(), nil, err)}
+	}
+	l.Catalog.Digest = root.Digest
+	for _, child := range root.Manifests {
+		l.Catalog.Children = append(l.Catalog.Children, child.Digest)
+	}
+	return nil
+}
+
+// layers are those that this stage makes.
+type layers struct {
+	store *workspace.Blobs
+	list  []oci.Layer
+}
+
+func (l *layers) add(write func(io.Writer) (oci.Layer, error)) error {
+	_, err := l.store.Write(func(w io.Writer) error {
+		layer, err := write(w)
+		l.list = append(l.list, layer)
+		return err
+	})
+	return err
+}
+
+func (r *run) push(ctx context.Context, path string, root *oci.Manifest, images []catalogimage.Image, made *workspace.Blobs) error {
+	for _, image := range images {
+		err := r.Mirror.Put(ctx, path, image.Manifest, func() error {
+			var group errgroup.Group
+			group.Go(func() error { return r.Mirror.PutBytes(ctx, path, image.Config) })
+			for _, layer := range image.Manifest.Layers {
+				store := r.blobs
+				if made.Has(layer) {
+					store = made
+				}
+				group.Go(func() error {
+					return r.Mirror.Place(ctx, path, layer, func() (io.ReadSeekCloser, error) { return store.Open(layer.Digest) })
+				})
+			}
+			return group.Wait()
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return r.Mirror.PutImage(ctx, path, root)
+}

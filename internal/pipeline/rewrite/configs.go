@@ -1,0 +1,112 @@
+package rewrite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/olm/bundle"
+	"github.com/recatalog/recatalog/internal/olm/catalog"
+	"github.com/recatalog/recatalog/internal/olm/catalogimage"
+	"github.com/recatalog/recatalog/internal/parallel"
+	"github.com/recatalog/recatalog/internal/pipeline/workspace"
+)
+
+// configs writes the new catalog's files into dir, and returns their size.
+func (r *run) configs(ctx context.Context, l *model.Publication, dir string) (int64, error) {
+	var failures fault.Collector
+	var size atomic.Int64
+	kept := slices.DeleteFunc(slices.Clone(l.Packages), func(pkg model.Package) bool { return len(pkg.Bundles) == 0 })
+	parallel.Each(ctx, cap(r.parsers), kept, func(pkg model.Package) {
+		edit := func(w io.Writer, from io.Reader) error { return r.editPackage(ctx, w, from, pkg) }
+		if pkg.Held { // its file is the published one
+			edit = copyAll
+		}
+		written, err := convert(r.Workspace.PackagePath(pkg.Name), filepath.Join(dir, catalogimage.PackageFile(pkg.Name)), edit)
+		if size.Add(written); err != nil {
+			failures.Add(fault.New("", []string{pkg.Name}, err))
+		}
+	})
+	if info, err := os.Stat(r.Workspace.OthersPath()); err == nil && info.Size() > 0 {
+		if _, err := convert(r.Workspace.OthersPath(), filepath.Join(dir, catalogimage.OthersFile), copyAll); err != nil {
+			return 0, err
+		}
+	}
+	return size.Load(), failures.Err(ctx)
+}
+
+func copyAll(w io.Writer, from io.Reader) error {
+	_, err := io.Copy(w, from)
+	return err
+}
+
+// convert passes one of discover's files through edit, and returns the new file's size.
+func convert(from, to string, edit func(io.Writer, io.Reader) error) (int64, error) {
+	in, err := os.Open(from)
+	if err != nil {
+		return 0, fault.Advise(err, "run recatalog discover again")
+	}
+	defer in.Close()
+	if err := workspace.WriteFile(to, func(w io.Writer) error { return edit(w, in) }); err != nil {
+		return 0, err
+	}
+	info, err := os.Stat(to)
+	if err != nil {
+		return 0, err
+	}
+	return info.Size(), nil
+}
+
+func (r *run) editPackage(ctx context.Context, w io.Writer, from io.Reader, pkg model.Package) error {
+	err := catalog.Edit(w, from, func(entry *catalog.Entry) error {
+		n := slices.IndexFunc(pkg.Bundles, func(b *model.Bundle) bool { return b.Name == entry.Name() })
+		if n < 0 || ctx.Err() != nil {
+			return errors.Join(ctx.Err(), fmt.Errorf("the plan does not list %s", entry.Name()))
+		}
+		return r.editEntry(entry, pkg.Name, pkg.Bundles[n])
+	})
+	if err != nil {
+		return unfixable(err)
+	}
+	return nil
+}
+
+// editEntry makes a bundle's entry name the mirror, in its copies of the manifests too.
+func (r *run) editEntry(entry *catalog.Entry, pkg string, b *model.Bundle) error {
+	subject, pullAs := r.subject(pkg, b), r.Mirror.Layout.PullAs
+	own := ""
+	if b.Source != "" {
+		own = pullAs.Join(b.Path).At(b.Digest).String() // OLM v1 refuses a tag beside the digest
+		entry.SetImage(own)
+	} else if !b.RewrittenInCatalog {
+		objects, err := entry.Manifests()
+		if err == nil {
+			_, err = subject.Rewrite(bundle.FromObjects(objects).Files, b)
+		}
+		if b.RewrittenInCatalog = true; err != nil {
+			return err
+		}
+	}
+	mirrored := map[ref.Image]string{}
+	var all []string
+	for _, reference := range b.References {
+		mirrored[reference.Source] = reference.Pinned(pullAs).String()
+		all = append(all, mirrored[reference.Source])
+	}
+	entry.EditRelated(func(text string) (string, bool) {
+		image, err := ref.Parse(text)
+		if err == nil && b.IsSource(image) {
+			return own, true
+		}
+		return mirrored[image], mirrored[image] != ""
+	}, all)
+	return entry.EditManifests(func(data []byte) ([]byte, error) { return subject.RewriteCatalogCopy(data, b) })
+}

@@ -1,0 +1,248 @@
+package recipe
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/blang/semver/v4"
+
+	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+)
+
+// ByConfig marks what the config asks for. A built-in recipe is "recipe NAME".
+const ByConfig = "config"
+
+// The kinds of model.Setting.
+const (
+	Env        = "env"
+	Arg        = "arg"
+	Default    = "default"
+	Pin        = "pin"
+	PullSecret = "pullSecret"
+)
+
+// Bundle is what placeholders and conditions may ask about a bundle.
+type Bundle struct {
+	Version  string
+	Operator ref.Image                         // the image of the operator's container; zero if it is invalid
+	Sample   func(kind, field string) []string // a field's values in the samples of a kind
+	HasEnv   func(name string) bool            // whether the operator's container sets a variable
+}
+
+// Plan is all that one bundle gets beyond what it names itself.
+type Plan struct {
+	Images   []ImageNeed
+	Files    []FileNeed
+	Settings []Setting // the Target of env and args is left to the caller
+	Pin      config.Pin
+	Findings []model.Finding
+}
+
+// ImageNeed is an image that a list or a setting names.
+type ImageNeed struct {
+	Image    ref.Image
+	Kind     model.Kind
+	Unpinned bool
+	Use      model.Use
+}
+
+// FileNeed is a download that a list or a setting names.
+type FileNeed struct {
+	config.File
+	Kind model.Kind
+	Use  model.Use
+}
+
+// Setting is a model.Setting whose Value waits for what the mirror turns out to hold.
+type Setting struct {
+	model.Setting
+	Parts []Part
+}
+
+// Use is where a part of the setting stands.
+func (s Setting) Use(part Part) model.Use {
+	return model.Use{File: s.By, Field: s.Kind + " " + s.Name, Before: part.Text}
+}
+
+// For combines a package's built-in recipe with its entry in the config, which overrides it.
+func For(c *config.Config, pkg config.Package, b Bundle) (*Plan, error) {
+	p := newPlanner(c, b)
+	if version, err := semver.ParseTolerant(b.Version); err == nil && !pkg.NoRecipe {
+		fitting, err := sections(pkg.Name, version)
+		if err != nil {
+			return nil, err
+		}
+		p.addBuiltin("recipe "+pkg.Name, fitting)
+	}
+	p.add(ByConfig, pkg.Recipe)
+	for _, problem := range p.problems {
+		p.Findings = append(p.Findings, model.Finding{
+			Kind: model.Invalid, File: problem.by, Field: problem.field, Why: "it does not fit this bundle: " + problem.Error(),
+			Next: "spell the value out in the package's entry in the config",
+		})
+	}
+	p.listNeeds()
+	return &p.Plan, nil
+}
+
+type planner struct {
+	Plan
+	config   *config.Config
+	bundle   Bundle
+	problems []problem
+}
+
+type problem struct {
+	error
+	by, field string
+}
+
+func newPlanner(c *config.Config, b Bundle) *planner {
+	return &planner{Plan: Plan{Pin: cmp.Or(c.Images.Pin, config.PinDeclared)}, config: c, bundle: b}
+}
+
+func (p *planner) addBuiltin(by string, fitting []section) {
+	for _, s := range fitting {
+		p.add(by, s.Recipe)
+		for _, w := range s.Warnings {
+			if p.holds(w.When) {
+				p.Findings = append(p.Findings, model.Finding{Kind: model.Warning, File: by, Why: w.Why, Next: w.Next})
+			}
+		}
+	}
+	if slices.ContainsFunc(p.problems, func(problem problem) bool { return errors.Is(problem.error, errFlattened) }) {
+		*p = *newPlanner(p.config, p.bundle)
+		p.Findings = []model.Finding{{
+			Kind: model.Warning, File: by, Why: "the recipe was not applied: " + errFlattened.Error(),
+			Next: "list the operands under the package's images, and name their mirrored copies in your own resources",
+		}}
+	}
+}
+
+func (p *planner) holds(when condition) bool {
+	switch when {
+	case mirrorHasPort:
+		return strings.Contains(p.config.Layout().PullAs.Host, ":")
+	case operatorHasNoTag:
+		return p.bundle.Operator.ImpliedTag() == ""
+	case clusterHasProxy:
+		return p.config.Cluster.Proxy.HTTP != "" || p.config.Cluster.Proxy.HTTPS != ""
+	}
+	return when == always
+}
+
+func kindOf(by string) model.Kind {
+	if by == ByConfig {
+		return model.Declared
+	}
+	return model.FromRecipe
+}
+
+func (p *planner) add(by string, r config.Recipe) {
+	// A built-in recipe asks for the least that its operator needs, and so never pins less.
+	if r.Pin != "" && (by == ByConfig || p.Pin != config.PinAll) {
+		p.Pin = r.Pin
+		p.put(Setting{model.Setting{By: by, Kind: Pin, Name: Pin}, []Part{{Text: string(r.Pin)}}})
+	}
+	for _, entry := range r.Images {
+		p.each(by, "images", entry, func(text string) error {
+			image, err := ref.Parse(text)
+			if err == nil {
+				p.Images = append(p.Images, ImageNeed{image, kindOf(by), image.Digest == "", model.Use{File: by, Field: "images", Before: text}})
+			}
+			return err
+		})
+	}
+	for _, entry := range r.Files {
+		p.each(by, "files", entry.URL, func(text string) error {
+			err := checkURL(text)
+			if err == nil {
+				file := config.File{URL: text, SHA256: strings.ToLower(ref.Hex(entry.SHA256))}
+				p.Files = append(p.Files, FileNeed{file, kindOf(by), model.Use{File: by, Field: "files", Before: text}})
+			}
+			return err
+		})
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Env)) {
+		// A bundle that sets the variable knows better than a recipe's guess.
+		if by == ByConfig || !p.bundle.HasEnv(name) {
+			p.set(model.Setting{By: by, Kind: Env, Name: name}, r.Env[name])
+		}
+	}
+	for _, arg := range r.Args {
+		flag, _, _ := strings.Cut(arg, "=")
+		p.set(model.Setting{By: by, Kind: Arg, Name: flag}, arg)
+	}
+	for _, d := range r.Defaults {
+		p.set(model.Setting{By: by, Kind: Default, Target: d.CRD, Name: d.Field}, d.Value)
+	}
+}
+
+// each visits every text that a list's entry stands for.
+func (p *planner) each(by, field, entry string, visit func(string) error) {
+	texts, err := p.bundle.expand(entry)
+	for _, text := range texts {
+		parts, splitErr := split(text, p.config.Layout())
+		switch {
+		case splitErr != nil:
+			err = splitErr
+		case len(parts) > 1:
+			err = errors.New("this list holds upstream names, so a placeholder for the mirror's has no place in it")
+		default:
+			err = cmp.Or(visit(parts[0].Text), err)
+		}
+	}
+	if err != nil {
+		p.problems = append(p.problems, problem{err, by, field})
+	}
+}
+
+func (p *planner) set(setting model.Setting, value string) {
+	var parts []Part
+	texts, err := p.bundle.expand(value)
+	if err == nil && len(texts) != 1 {
+		err = fmt.Errorf("it stands for %d values, and a setting takes one", len(texts))
+	}
+	if err == nil {
+		parts, err = split(texts[0], p.config.Layout())
+	}
+	if err != nil {
+		p.problems = append(p.problems, problem{err, setting.By, setting.Kind + " " + setting.Name})
+		return
+	}
+	p.put(Setting{setting, parts})
+}
+
+// put adds a setting, in place of any earlier one of the same thing.
+func (p *planner) put(s Setting) {
+	at := slices.IndexFunc(p.Settings, func(was Setting) bool {
+		return was.Kind == s.Kind && was.Target == s.Target && strings.TrimLeft(was.Name, "-") == strings.TrimLeft(s.Name, "-")
+	})
+	if at < 0 {
+		p.Settings = append(p.Settings, s)
+	} else {
+		p.Settings[at] = s
+	}
+}
+
+// listNeeds runs last, so that nothing is copied for a setting that was overridden.
+func (p *planner) listNeeds() {
+	for _, s := range p.Settings {
+		for _, part := range s.Parts {
+			switch part.Form {
+			case Literal:
+			case File:
+				p.Files = append(p.Files, FileNeed{config.File{URL: part.Text}, kindOf(s.By), s.Use(part)})
+			default:
+				unpinned := part.Image.Digest == "" && (part.Form != Image || p.Pin == config.PinNone)
+				p.Images = append(p.Images, ImageNeed{part.Image, kindOf(s.By), unpinned, s.Use(part)})
+			}
+		}
+	}
+}

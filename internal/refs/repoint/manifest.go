@@ -1,0 +1,75 @@
+package repoint
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/refs/scan"
+	"github.com/recatalog/recatalog/internal/refs/splice"
+)
+
+// manifests are a bundle's files, each parsed at most once and only if asked for.
+type manifests struct {
+	files  map[string][]byte
+	paths  []string // sorted, without what OLM does not read
+	parsed map[string]*splice.File
+
+	csvPath string
+	csv     *yaml.Node
+}
+
+const skipBundle = "leave this version out with the package's versions, and tell the operator's authors"
+
+func readManifests(files map[string][]byte) (*manifests, error) {
+	m := &manifests{files: files, parsed: map[string]*splice.File{}}
+	m.paths = slices.DeleteFunc(slices.Sorted(maps.Keys(files)), func(path string) bool { return strings.HasPrefix(path, "tests/") })
+	inManifests := func(path string) bool { return strings.HasPrefix(path, "manifests/") }
+	if slices.ContainsFunc(m.paths, inManifests) {
+		m.paths = slices.DeleteFunc(m.paths, func(path string) bool { return !inManifests(path) && !isMetadata(path) })
+	}
+	problem := errors.New("the bundle holds no ClusterServiceVersion")
+	for _, path := range m.paths {
+		if isMetadata(path) || !bytes.Contains(files[path], []byte("ClusterServiceVersion")) {
+			continue
+		}
+		file, err := m.parse(path)
+		if err != nil {
+			problem = fmt.Errorf("%s cannot be read: %w", path, err)
+		} else if at := slices.IndexFunc(file.Docs, scan.IsCSV); at >= 0 {
+			m.csvPath, m.csv = path, file.Docs[at]
+			return m, nil
+		}
+	}
+	return nil, fault.Advise(problem, skipBundle)
+}
+
+func isMetadata(path string) bool { return strings.HasPrefix(path, "metadata/") }
+
+func (m *manifests) parse(path string) (*splice.File, error) {
+	if file := m.parsed[path]; file != nil {
+		return file, nil
+	}
+	file, err := splice.Parse(m.files[path])
+	if err == nil {
+		m.parsed[path] = file
+	}
+	return file, err
+}
+
+func (m *manifests) install() model.Install {
+	install := model.Install{Namespace: splice.Text(m.csv, "metadata", "annotations", "operatorframework.io/suggested-namespace")}
+	for _, mode := range splice.Items(m.csv, "spec", "installModes") {
+		if name := splice.Text(mode, "type"); strings.EqualFold(splice.Text(mode, "supported"), "true") && !slices.Contains(install.Modes, name) {
+			install.Modes = append(install.Modes, name)
+		}
+	}
+	return install
+}

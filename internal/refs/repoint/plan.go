@@ -1,0 +1,162 @@
+package repoint
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/refs/recipe"
+	"github.com/recatalog/recatalog/internal/refs/scan"
+	"github.com/recatalog/recatalog/internal/refs/splice"
+)
+
+// open finds a bundle's CSV, and what the recipe and the config give it, with env and args aimed at their container.
+func (s Bundle) open(files map[string][]byte) (*manifests, *recipe.Plan, error) {
+	m, err := readManifests(files)
+	if err != nil {
+		return nil, nil, err
+	}
+	csv, pkg := m.csv, s.Config.Package(s.Package)
+	operator := operatorContainer(csv, pkg.Container)
+	image, _ := ref.Parse(splice.Text(operator.node, "image")) // the search reports an invalid one
+	plan, err := recipe.For(s.Config, pkg, recipe.Bundle{
+		Version: s.Version, Operator: image,
+		Sample: func(kind, field string) []string { return sampleValues(csv, kind, field) },
+		HasEnv: func(name string) bool {
+			env := findEnv(operator.node, name)
+			return splice.Text(env, "value") != "" || splice.Get(env, "valueFrom") != nil
+		},
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	for n, setting := range plan.Settings {
+		if setting.Kind == recipe.Env || setting.Kind == recipe.Arg {
+			plan.Settings[n].Target = operator.target
+		}
+	}
+	return m, plan, nil
+}
+
+func sampleValues(csv *yaml.Node, kind, field string) (values []string) {
+	samples, err := splice.Parse([]byte(splice.Text(csv, "metadata", "annotations", "alm-examples")))
+	if err != nil || len(samples.Docs) == 0 {
+		return nil
+	}
+	for _, sample := range splice.Items(samples.Docs[0]) {
+		if splice.Text(sample, "kind") == kind {
+			values = append(values, splice.Text(sample, strings.Split(field, ".")...))
+		}
+	}
+	return values
+}
+
+// resolve fills in the plan's settings from what the mirror holds.
+func (w *rewriter) resolve(plan *recipe.Plan, csv *yaml.Node, pullSecret string) {
+	w.pin = plan.Pin
+	for _, need := range plan.Images {
+		if r := w.images[need.Image]; r != nil {
+			w.written[listing{need.Image, need.Use}] = r.Pinned(w.mirror).String()
+		}
+	}
+	for _, need := range plan.Files {
+		w.written[listing{use: need.Use}] = w.downloads[need.URL]
+	}
+	for _, s := range plan.Settings {
+		var problem error
+		for _, part := range s.Parts {
+			text, err := w.part(part)
+			s.Value, problem = s.Value+text, errors.Join(problem, err)
+			w.written[listing{part.Image, s.Use(part)}] = text
+		}
+		if problem != nil {
+			w.notSet(s.Setting, problem)
+		} else {
+			w.settings = append(w.settings, s.Setting)
+		}
+	}
+	if pullSecret == "" {
+		return
+	}
+	for _, pod := range scan.Pods(csv) {
+		w.settings = append(w.settings, model.Setting{By: recipe.ByConfig, Kind: recipe.PullSecret, Target: pod.Deployment, Name: "imagePullSecrets", Value: pullSecret})
+	}
+}
+
+func (w *rewriter) part(part recipe.Part) (string, error) {
+	r := w.images[part.Image]
+	switch {
+	case part.Form == recipe.Literal:
+		return part.Text, nil
+	case part.Form == recipe.File && w.downloads[part.Text] != "":
+		return w.downloads[part.Text], nil
+	case r == nil:
+		return "", fmt.Errorf("%s is not in the mirror", part.Text)
+	case part.Form == recipe.Image:
+		return w.declared(r), nil
+	}
+	name, err := spell(scan.Site{Form: scan.Name, Image: part.Image}, r, w.mirror, w.pin)
+	if err == nil && part.Form == recipe.Tag {
+		return r.Tag, nil
+	}
+	return name, err
+}
+
+// declared is how a container would name r.
+func (w *rewriter) declared(r *model.Reference) string {
+	return spellWhole(scan.Site{Form: scan.Whole, Kind: model.Declared, Image: r.Source}, r, w.mirror, w.pin).String()
+}
+
+// adopt takes the settings that Rewrite made.
+func (w *rewriter) adopt(settings []model.Setting) {
+	w.settings = settings
+	for _, s := range settings {
+		if s.Kind == recipe.Pin {
+			w.pin = config.Pin(s.Value)
+		}
+	}
+}
+
+// settle returns the settings that were made, and reports the others.
+func (w *rewriter) settle() (made []model.Setting) {
+	for _, s := range w.settings {
+		switch err, tried := w.outcomes[s]; {
+		case s.Kind == recipe.Pin || tried && err == nil:
+			made = append(made, s)
+		case tried:
+			w.notSet(s, err)
+		case s.Kind == recipe.Default:
+			w.notSet(s, fmt.Errorf("the bundle holds no CRD %s", s.Target))
+		default:
+			w.notSet(s, fmt.Errorf("the CSV has no container %q", s.Target))
+		}
+	}
+	return made
+}
+
+func (w *rewriter) notSet(s model.Setting, why error) {
+	w.findings = append(w.findings, model.Finding{
+		Kind: model.Warning, File: s.By, Field: s.Kind + " " + s.Name, Why: "it was not set: " + why.Error(),
+		Next: "correct or override it in the package's entry in the config",
+	})
+}
+
+// apply makes the settings that belong in a document.
+func (w *rewriter) apply(file *splice.File, doc *yaml.Node) {
+	switch {
+	case len(w.settings) == 0:
+	case scan.IsCSV(doc):
+		w.applyToPods(file, doc)
+	case splice.Text(doc, "kind") == crdKind:
+		for _, s := range w.settings {
+			if s.Kind == recipe.Default && s.Target == splice.Text(doc, "metadata", "name") {
+				w.outcomes[s] = setDefault(file, doc, s)
+			}
+		}
+	}
+}

@@ -1,0 +1,210 @@
+package repoint
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/validation"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
+	"sigs.k8s.io/yaml"
+
+	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/model"
+)
+
+const (
+	crdPath  = "manifests/crd.yaml"
+	thingCRD = `apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: things.a.io}
+spec:
+  versions:
+  - schema:
+      openAPIV3Schema:
+        properties:
+          spec:
+            type: object
+            default: {size: 1}
+            properties:
+              image: {type: string, default: "a.io/old:1"}
+              short: {type: string, maxLength: 3}
+              word: {type: string, pattern: "^[a-z]+$"}
+              mode: {type: string, enum: [a]}
+              size: {type: integer}
+              source: {type: object, required: [url], properties: {url: {type: string}}}
+`
+)
+
+func configured(r config.Recipe) Bundle {
+	s := subject("op", "1.0.0")
+	s.Config.Packages = []config.Package{{Name: "op", Recipe: r}}
+	return s
+}
+
+func TestConfigSetsEnvAndArgs(t *testing.T) {
+	r := runCSV(t, configured(config.Recipe{
+		Env:  map[string]string{"OLD": "${repository a.io/x:1}", "NEW": "true", "FROM": "x", "LOST": "${image a.io/gone:1}"},
+		Args: []string{"--joined=2", "--apart=2", "--in-command=2", "--new=$${HOME}"},
+	}), csv("a.io/op:1", "command: [op, -in-command=1]", "args: [--joined=1, --apart, '1']",
+		"env:", "- {name: OLD, value: 'a.io/old:1'}", "- {name: FROM, valueFrom: {}}"))
+	r.holds(csvPath, "[op, --in-command=2]", `[--joined=2, --apart, "2", "--new=${HOME}"]`, "{name: OLD, value: m.test/olm/a.io/x}", "- name: NEW\n                  value: \"true\"\n")
+	r.reports("env LOST  it was not set: a.io/gone:1 is not in the mirror", "env FROM  it was not set: the bundle fills")
+	if want := (model.Setting{By: "config", Kind: "env", Target: "op/manager", Name: "NEW", Value: "true"}); len(r.bundle.Settings) != 6 || r.bundle.Settings[0] != want {
+		t.Errorf("settings: %v", r.bundle.Settings)
+	}
+}
+
+func TestSettingsGoToTheOperatorsContainerOrTheNamedOne(t *testing.T) {
+	text := strings.Replace(csv("a.io/op:1"), "- name: manager", "- {name: side, image: 'a.io/side:1'}\n              - name: manager", 1)
+	recipe := config.Recipe{Env: map[string]string{"A": "b"}}
+	if got := runCSV(t, configured(recipe), text).env("A"); got != "b" {
+		t.Errorf("the operator has A=%q", got)
+	}
+	recipe.Container = "side"
+	runCSV(t, configured(recipe), text).holds(csvPath, "side:1@D', env: [{name: A, value: b}]}")
+	recipe.Container = "typo"
+	runCSV(t, configured(recipe), text).reports(`no container "typo"`)
+}
+
+func TestDefaultIsSetOnlyWhereTheSchemaTakesIt(t *testing.T) {
+	for _, c := range []struct{ field, value, holds, reports string }{
+		{"spec.image", "${image a.io/x:1}", "default: m.test/olm/a.io/x:1@D}", ""},
+		{"spec.size", "3", "{type: integer, default: 3}", ""},
+		{"spec", `{"word": "a"}`, "default: {size: 1, word: a}", ""},
+		{"spec.size", "many", "", "is not JSON"},
+		{"spec.size", "1.5", "", "not of type integer"},
+		{"spec.short", "long", "", "maxLength"},
+		{"spec.word", "a/b", "", "pattern"},
+		{"spec.mode", "b", "", "enum"},
+		{"spec.source", "{}", "", "required field url"},
+		{"spec", `{"other": 1}`, "", "no field other"},
+		{"spec.absent", "a", "", "no such field"},
+	} {
+		s := configured(config.Recipe{Defaults: []config.Default{{CRD: "things.a.io", Field: c.field, Value: c.value}}})
+		r := run(t, s, map[string]string{csvPath: csv("a.io/op:1"), crdPath: thingCRD})
+		if c.reports == "" {
+			r.holds(crdPath, c.holds)
+			r.reports()
+		} else {
+			r.holds(crdPath, strings.Replace(thingCRD, "a.io/old", "m.test/olm/a.io/old", 1))
+			r.reports(c.reports)
+		}
+	}
+}
+
+func TestECKTakesItsStackFromTheMirror(t *testing.T) {
+	s := subject("elastic-cloud-eck", "3.2.0")
+	s.Config.Packages = []config.Package{{Name: s.Package, Recipe: config.Recipe{Images: []string{"docker.elastic.co/kibana/kibana:8.19.0"}}}}
+	text := withSamples(csv("a.io/op:1", "args: [manager]"), `[{"kind": "Kibana", "spec": {"version": "9.2.0"}}, {"kind": "Agent", "spec": {"version": "9.2.0"}}]`)
+	r := runCSV(t, s, text)
+	r.needsImages("declared a.io/op:1", "guessed docker.elastic.co/elastic-agent/elastic-agent:9.2.0 unpinned",
+		"declared docker.elastic.co/kibana/kibana:8.19.0 unpinned", "guessed docker.elastic.co/kibana/kibana:9.2.0 unpinned")
+	r.holds(csvPath, "[manager, --container-registry=m.test/olm/docker.elastic.co]")
+
+	s.Config.Destination.MaxDepth = 2
+	r = runCSV(t, s, text)
+	r.needsImages("declared a.io/op:1", "declared docker.elastic.co/kibana/kibana:8.19.0 unpinned")
+	r.holds(csvPath, "args: [manager]")
+	r.reports("recipe elastic-cloud-eck   the recipe was not applied: it sets a registry prefix")
+}
+
+func TestPerconasDerivedInitImageIsInTheMirror(t *testing.T) {
+	s := subject("percona-xtradb-cluster-operator", "1.18.1")
+	s.Config.Images.Pin = config.PinNone
+	r := runCSV(t, s, csv("percona/op:1.18.1"))
+	const operator = "m.test/olm/docker.io/percona/op:1.18.1@D"
+	r.holds(csvPath, "                image: "+operator+"\n")
+	r.reports()
+	repository, _, _ := strings.Cut(operator, ":")
+	for _, crVersion := range []string{"1.18.0", "1.17.0", "1.16.1", "1.15.0"} {
+		if !slices.ContainsFunc(r.bundle.References, func(r model.Reference) bool {
+			return "m.test/olm/"+r.Path == repository && r.Tag == crVersion && r.Unpinned && r.Kind == model.FromRecipe
+		}) {
+			t.Errorf("%s:%s is not mirrored", repository, crVersion)
+		}
+	}
+	runCSV(t, s, csv("percona/op@"+digest)).reports("digest alone")
+	s.Config.Destination.PullAs = "m.test:5000/olm"
+	runCSV(t, s, csv("percona/op:1.18.1")).reports("has a port")
+}
+
+func TestGrafanasOperandKeepsADigest(t *testing.T) {
+	s := subject("grafana-operator", "5.4.2")
+	s.Config.Images.Pin, s.Config.Cluster.Proxy.HTTPS = config.PinNone, "http://proxy.test"
+	r := runCSV(t, s, csv("a.io/op:1", "env: [{name: RELATED_IMAGE_GRAFANA, value: 'grafana/grafana:9'}]"))
+	if got := r.env("RELATED_IMAGE_GRAFANA"); got != "m.test/olm/docker.io/grafana/grafana:9@D" {
+		t.Error(got)
+	}
+	r.reports("goes to the proxy")
+}
+
+// defaulted does what an API server does: it accepts a CRD, and fills in a resource.
+func defaulted(t *testing.T, crd []byte, resource string) map[string]any {
+	t.Helper()
+	var external apiextensionsv1.CustomResourceDefinition
+	var internal apiextensions.CustomResourceDefinition
+	var object map[string]any
+	must := func(err error) {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	must(yaml.UnmarshalStrict(crd, &external))
+	must(yaml.Unmarshal([]byte(resource), &object))
+	apiextensionsv1.SetObjectDefaults_CustomResourceDefinition(&external)
+	must(apiextensionsv1.Convert_v1_CustomResourceDefinition_To_apiextensions_CustomResourceDefinition(&external, &internal, nil))
+	must(validation.ValidateCustomResourceDefinition(t.Context(), &internal).ToAggregate())
+	structural, err := schema.NewStructural(internal.Spec.Validation.OpenAPIV3Schema)
+	must(err)
+	defaulting.Default(object, structural)
+	return object
+}
+
+func TestKarmadaThatSetsNothingGetsTheMirror(t *testing.T) {
+	const dir = "../../fixtures/bundles/karmada-operator/1.16.0/manifests/"
+	texts := map[string]string{}
+	for path, name := range map[string]string{csvPath: "karmada-operator.clusterserviceversion.yaml", crdPath: "operator.karmada.io_karmadas.yaml"} {
+		data, err := os.ReadFile(dir + name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		texts[path] = string(data)
+	}
+	// Karmada's own API marks etcd as required.
+	texts[crdPath] = strings.Replace(texts[crdPath], "components:\n", "components:\n                required: [etcd]\n", 1)
+	r := run(t, subject("karmada-operator", "1.16.0"), texts)
+	r.reports()
+	if f := r.needs.Files; len(f) != 1 || f[0].URL != "https://github.com/karmada-io/karmada/releases/download/v1.16.0/crds.tar.gz" || f[0].Kind != model.FromRecipe {
+		t.Errorf("files: %+v", f)
+	}
+	const filled = `spec:
+  crdTarball: {crdDownloadPolicy: IfNotPresent, httpSource: {url: "http://files.test/f00/crds.tar.gz"}}
+  components:
+    karmadaAPIServer: {imageRepository: m.test/olm/registry.k8s.io/kube-apiserver, imageTag: v1.31.3, serviceType: ClusterIP}
+    kubeControllerManager: {imageRepository: m.test/olm/registry.k8s.io/kube-controller-manager, imageTag: v1.31.3}
+    karmadaAggregatedAPIServer: {imageRepository: m.test/olm/docker.io/karmada/karmada-aggregated-apiserver, imageTag: v1.16.0}
+    karmadaControllerManager: {imageRepository: m.test/olm/docker.io/karmada/karmada-controller-manager, imageTag: v1.16.0}
+    karmadaMetricsAdapter: {imageRepository: m.test/olm/docker.io/karmada/karmada-metrics-adapter, imageTag: v1.16.0}
+    karmadaScheduler: {imageRepository: m.test/olm/docker.io/karmada/karmada-scheduler, imageTag: v1.16.0}
+    karmadaWebhook: {imageRepository: m.test/olm/docker.io/karmada/karmada-webhook, imageTag: v1.16.0}
+`
+	for resource, rest := range map[string]string{
+		"{}": "    etcd: {local: {imageRepository: m.test/olm/registry.k8s.io/etcd, imageTag: 3.5.16-0}}",
+		"spec: {crdTarball: {}, components: {etcd: {external: {}}, karmadaSearch: {}}}": "    etcd: {external: {}}\n" +
+			"    karmadaSearch: {imageRepository: m.test/olm/docker.io/karmada/karmada-search, imageTag: v1.16.0}",
+	} {
+		var want map[string]any
+		if err := yaml.Unmarshal([]byte(filled+rest), &want); err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(want, defaulted(t, r.files[crdPath], resource)); diff != "" {
+			t.Errorf("%s: %s", resource, diff)
+		}
+	}
+}

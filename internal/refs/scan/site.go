@@ -1,0 +1,59 @@
+// Package scan finds where images and downloads stand in a manifest.
+package scan
+
+import (
+	"go.yaml.in/yaml/v3"
+
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/refs/splice"
+)
+
+// Form is how much of a reference a Site holds, and so what may be written there.
+type Form int
+
+// The forms.
+const (
+	Whole    Form = iota // a reference, which may gain a digest
+	Name                 // a repository, whose tag stands elsewhere or nowhere
+	Registry             // the start of a repository, which other fields continue
+	URL                  // a download
+)
+
+// Site is one place that names an image or a download.
+type Site struct {
+	Field string
+	Text  string // as written, without oci:// or docker://
+	Form  Form
+	Image ref.Image // the whole, put together; zero for a URL
+
+	// Kind is empty for an echo: text too common to ask a registry about, which
+	// counts only if something else shows it to be an image or a mirrored file.
+	Kind model.Kind
+	// Rest is what other fields add to a Registry to make the repository.
+	Rest string
+
+	Span Span
+}
+
+// Span is a stretch of a scalar's value. Sites that share a Registry field have equal Spans.
+type Span struct {
+	file       *splice.File
+	node       *yaml.Node
+	start, end int
+}
+
+// Replace writes text in the span's place.
+func (s Span) Replace(text string) { s.file.Replace(s.node, s.start, s.end, text) }
+
+func (s Span) text() string { return s.node.Value[s.start:s.end] }
+
+func (s Span) part(start, end int) Span {
+	return Span{s.file, s.node, s.start + start, s.start + end}
+}
+
+// Result is what one file holds. Its Findings name neither bundle nor file.
+type Result struct {
+	Sites    []Site
+	Findings []model.Finding
+}

@@ -1,0 +1,279 @@
+package scan
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/refs/splice"
+)
+
+// field is a named value among siblings: a mapping's entry, a schema property's default, a variable or a flag.
+type field struct {
+	key   string
+	value Span
+	steps []step // from the collection down to the value
+}
+
+// outer is what enclosing mappings say about the images below them.
+type outer struct {
+	registry string
+	tag      string
+}
+
+func newField(file *splice.File, key string, value *yaml.Node, steps ...step) (field, bool) {
+	value = splice.Resolve(value)
+	if value == nil || value.Kind != yaml.ScalarNode || splice.IsNew(value) || value.Tag == "!!null" || value.Value == "" || len(value.Value) > maxReference {
+		return field{}, false
+	}
+	return field{key, trimmed(file, value), slices.Clone(steps)}, true
+}
+
+// mappingFields returns nothing for the great many mappings that have no bearing on images.
+func mappingFields(n *yaml.Node, at place) (fields []field) {
+	relevant := mentions(at.key) || mentions(at.parent)
+	for k := 0; k < len(n.Content) && !relevant; k += 2 {
+		key := n.Content[k].Value
+		relevant = mentions(key) || key == "tag" || key == "version" && at.key == "spec" && at.nesting > 0
+	}
+	if !relevant || isSchema(n) {
+		return nil
+	}
+	for pair := range slices.Chunk(n.Content, 2) {
+		key := pair[0].Value
+		if f, ok := newField(at.file, key, pair[1], step{key: key}); ok && !isProse(key) {
+			fields = append(fields, f)
+		} else if f, ok := newField(at.file, key, splice.Get(pair[1], "default"), step{key: key}, step{key: "default"}); ok {
+			fields = append(fields, f)
+		}
+	}
+	return fields
+}
+
+func isSchema(n *yaml.Node) bool {
+	return slices.Contains([]string{"string", "object", "array"}, splice.Text(n, "type"))
+}
+
+func listFields(n *yaml.Node, at place) (fields []field) {
+	for index, item := range n.Content {
+		here := step{item: item, index: index}
+		if f, ok := newField(at.file, splice.Text(item, "name"), splice.Get(item, "value"), here, step{key: "value"}); ok {
+			fields = append(fields, f)
+		} else if flag, value, _ := strings.Cut(item.Value, "="); isFlag(flag) && value != "" && !strings.ContainsAny(value, " \n") {
+			if f, ok := newField(at.file, flag, item, here); ok {
+				f.value.start += len(flag) + 1
+				fields = append(fields, f)
+			}
+		}
+	}
+	return fields
+}
+
+// siblings finds fields by their folded keys.
+type siblings map[string]*field
+
+// find returns the first of stem+suffix that is there and whose value passes.
+func (g siblings) find(stems, suffixes []string, passes func(string) bool) *field {
+	for _, stem := range stems {
+		for _, suffix := range suffixes {
+			if f := g[stem+suffix]; f != nil && passes(f.value.text()) {
+				return f
+			}
+		}
+	}
+	return nil
+}
+
+func (f *field) text() string {
+	if f == nil {
+		return ""
+	}
+	return f.value.text()
+}
+
+var (
+	tagText    = regexp.MustCompile(`^\w[\w.-]{0,127}(@sha256:[0-9a-f]{64})?$`)
+	pathText   = regexp.MustCompile(`^[a-z0-9][a-z0-9._/-]*$`)
+	nameSuffix = regexp.MustCompile(`(base)?(image|img)?(repository|repo|nametag|name|pullspec|path)?$`)
+)
+
+// isPrefix says whether s is a registry's host, with or without a path.
+func isPrefix(s string) bool {
+	prefix, err := ref.ParsePrefix(s)
+	return err == nil && hostName.MatchString(prefix.Host) && !otherHost.MatchString(prefix.Host)
+}
+
+// joinFields puts together the images that siblings spell in parts, and reports the parts that make no whole.
+func (s *scanner) joinFields(fields []field, at place) outer {
+	if len(fields) == 0 {
+		return at.outer
+	}
+	group := siblings{}
+	for n := range fields {
+		group[fold(fields[n].key)] = &fields[n]
+	}
+	if tag := group.find([]string{""}, []string{"tag", "imagetag"}, tagText.MatchString); tag != nil {
+		at.outer.tag = tag.text()
+	} else if at.key == "spec" && at.nesting > 0 && isVersion(group["version"].text()) {
+		at.outer.tag = group["version"].text()
+	}
+	// A repository beside an image's name is a prefix, so names go first.
+	for _, repositories := range []bool{false, true} {
+		for n := range fields {
+			f := &fields[n]
+			if key := fold(f.key); endsWith(key, "repository", "repo") == repositories && !s.taken[f.value.node] && s.roles[f.value.node] != imageField {
+				s.within(f, func() { s.joinName(f, key, group, at) })
+			}
+		}
+	}
+	for n := range fields {
+		f := &fields[n]
+		key := fold(f.key)
+		if !endsWith(key, "registry", "imageprefix", "registryprefix", "registryurl") || !isPrefix(f.text()) {
+			continue
+		}
+		at.outer.registry = f.text()
+		if !s.taken[f.value.node] {
+			s.taken[f.value.node] = true
+			s.within(f, func() {
+				s.report(model.NotRewritten, f.text(), "it names a registry, and the bundle does not show which images lie below it", listImages)
+			})
+		}
+	}
+	return at.outer
+}
+
+// within runs do with the path at a field.
+func (s *scanner) within(f *field, do func()) {
+	s.path = append(s.path, f.steps...)
+	do()
+	s.path = s.path[:len(s.path)-len(f.steps)]
+}
+
+// parts are the fields that make one image.
+type parts struct {
+	registry, project, name, tag, digest *field
+}
+
+// partsOf finds the siblings that go with a name, if the field can be one.
+func partsOf(f *field, key string, group siblings, at place) (parts, bool) {
+	if !containsAny(key, "image", "img") && !endsWith(key, "repository", "repo", "name", "nametag") {
+		return parts{}, false
+	}
+	suffix := nameSuffix.FindString(key)
+	stem := strings.TrimSuffix(key, suffix)
+	stems := []string{key, stem + "image", stem}
+	p := parts{name: f}
+	p.tag = group.find(stems, []string{"tag", "tagname", "version"}, func(s string) bool { return tagText.MatchString(s) || ref.IsDigest(s) })
+	p.digest = group.find(stems, []string{"digest", "sha"}, ref.IsDigest)
+	if !hasHost(f.text()) {
+		if !strings.Contains(f.text(), ":") && (stem == "" || !strings.Contains(f.text(), "/")) {
+			stems = append(stems, "image", "") // one registry may serve several short names
+		}
+		prefixes := []string{"registry"}
+		if (containsAny(key, "image", "img") || endsWith(fold(at.key), "image")) && !strings.Contains(f.text(), ":") {
+			prefixes = append(prefixes, "hub", "repository", "repo")
+		}
+		p.registry = group.find(stems, prefixes, func(s string) bool { return s != f.text() && isPrefix(s) })
+		p.project = group.find(stems, []string{"registrynamespace", "imagenamespace", "project", "organization", "org"}, pathText.MatchString)
+	}
+	switch {
+	case namesOther(key) || endsWith(stem, "tag", "registry") || isAbout(f.key) && p.tag == nil:
+		return p, false
+	case containsAny(suffix, "image", "img"):
+		return p, true
+	case suffix == "repository" || suffix == "repo":
+		return p, p.tag != nil && !strings.HasSuffix(fold(p.tag.key), "version") && strings.Contains(f.text(), "/") ||
+			p.registry != nil || isRegistry(f.text()) || namesImage(at.key, at.parent)
+	case suffix == "name" || suffix == "nametag":
+		return p, p.registry != nil && (stem != "" || p.tag != nil) || key == "name" && endsWith(fold(at.key), "image") && strings.Contains(f.text(), "/")
+	}
+	// As in image_web beside image_web_version.
+	return p, containsAny(key, "image", "img") && !endsWith(key, "registry", "prefix", "url") && strings.Contains(f.text(), "/")
+}
+
+// whole joins the parts. "name@sha256" and a tag of hex make a digest this way too.
+func (p parts) whole(tag string) string {
+	name := p.name.text()
+	if p.registry != nil {
+		name = strings.TrimSuffix(p.registry.text(), "/") + "/" + p.rest()
+	}
+	digest := p.digest.text()
+	if ref.IsDigest(tag) {
+		tag, digest = "", tag
+	}
+	if tag != "" && !strings.Contains(name[strings.LastIndexByte(name, '/')+1:], ":") {
+		name += ":" + tag
+	}
+	if digest != "" && !strings.Contains(name, "@") {
+		name += "@" + digest
+	}
+	return name
+}
+
+func (p parts) rest() string { return strings.TrimPrefix(p.project.text()+"/"+p.name.text(), "/") }
+
+func (s *scanner) joinName(f *field, key string, group siblings, at place) {
+	p, isName := partsOf(f, key, group, at)
+	if !isName || f.value.node.Tag != "!!str" {
+		return
+	}
+	alone, shape := classify(f.text())
+	switch role := s.roles[f.value.node]; {
+	case role != 0 && (role != relatedEnv || p.tag == nil || shape != untagged):
+		return
+	case p.registry != nil:
+	case shape == untagged:
+	case shape == noImage && pathText.MatchString(f.text()) && !strings.ContainsAny(f.text(), "./") && endsWith(key, "image", "repository") && !isFiller(f.text()):
+		alone, _ = ref.Parse(f.text())
+	default:
+		return
+	}
+	tag := p.tag.text()
+	// The operator adds a tag to a repository or a base image, but takes an image as it is.
+	wantsTag := endsWith(key, "repository", "repo", "baseimage", "name") || group["tag"] != nil || group["imagetag"] != nil
+	if wantsTag && p.digest == nil {
+		tag = cmp.Or(tag, at.outer.tag)
+	}
+	image, err := ref.Parse(p.whole(tag))
+	if err != nil {
+		return
+	}
+	s.taken[f.value.node] = true
+	why := ""
+	switch {
+	case isBare(image) && (wantsTag || p.registry != nil):
+		why = "no tag stands beside the image's name"
+	case p.registry == nil && !hasHost(f.text()) && at.outer.registry != "":
+		why = "the operator may put " + at.outer.registry + " before this name"
+	case p.registry != nil:
+		rest, _, _ := strings.Cut(strings.ReplaceAll(p.rest(), "@", ":"), ":")
+		s.path = append(s.path[:len(s.path)-len(f.steps)], p.registry.steps...)
+		s.add(Site{Form: Registry, Kind: model.Partial, Image: image, Rest: rest, Span: p.registry.value})
+		s.path = append(s.path[:len(s.path)-len(p.registry.steps)], f.steps...)
+	default:
+		s.add(Site{Form: Name, Kind: model.Partial, Image: image, Span: withoutScheme(f.value)})
+	}
+	for _, part := range []*field{p.registry, p.project, p.tag, p.digest} {
+		if part != nil {
+			s.taken[part.value.node] = true
+		}
+	}
+	if why == "" {
+		return
+	}
+	s.report(model.NotRewritten, f.text(), why, listImages)
+	if p.registry == nil && shape == untagged {
+		s.add(Site{Form: Name, Image: alone, Span: withoutScheme(f.value)})
+	}
+}
+
+// isFiller spots the words that samples put where an image would go.
+func isFiller(word string) bool {
+	return slices.Contains([]string{"placeholder", "auto", "default", "none", "null", "true", "false", "latest", "image", "string", "example", "changeme"}, word)
+}

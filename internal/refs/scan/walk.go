@@ -1,0 +1,265 @@
+package scan
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/refs/splice"
+)
+
+const (
+	maxNesting = 4     // documents within values; deeper ones are searched as plain text
+	maxSites   = 20000 // in one file, findings included
+	maxShown   = 512   // bytes of a field's path or value in a result
+)
+
+// Find lists the sites in a file, in the order in which they stand. Aliases of
+// mappings and lists are not expanded: what they hold is found at the anchor.
+func Find(file *splice.File) (Result, error) {
+	s := &scanner{roles: map[*yaml.Node]role{}, taken: map[*yaml.Node]bool{}}
+	for _, doc := range file.Docs {
+		if IsCSV(doc) {
+			s.assignRoles(doc)
+		}
+		s.walk(doc, place{file: file})
+	}
+	if s.full() {
+		return Result{}, fmt.Errorf("it holds more than %d references", maxSites)
+	}
+	return s.Result, nil
+}
+
+type scanner struct {
+	Result
+	path  []step
+	roles map[*yaml.Node]role
+	taken map[*yaml.Node]bool // scalars that are dealt with
+}
+
+// step is a key, or else an item of a list.
+type step struct {
+	key   string
+	item  *yaml.Node
+	index int
+}
+
+// place is what the way down to a node says about it.
+type place struct {
+	file    *splice.File
+	nesting int
+	// The nearest names above the node. A variable's name stands for "value", and a schema property's for "default".
+	key, parent, grandparent string
+	outer                    outer
+}
+
+func (p place) below(key string) place {
+	p.key, p.parent, p.grandparent = key, p.key, p.parent
+	return p
+}
+
+func (s *scanner) full() bool { return len(s.Sites)+len(s.Findings) > maxSites }
+
+func (s *scanner) walk(n *yaml.Node, at place) {
+	if splice.IsNew(n) || s.full() {
+		return
+	}
+	switch n.Kind {
+	case yaml.MappingNode:
+		s.mapping(n, at)
+	case yaml.SequenceNode:
+		s.list(n, at)
+	case yaml.ScalarNode:
+		s.scalar(n, at)
+	case yaml.AliasNode:
+		// This key may be a better hint than the anchor's was.
+		if n.Alias.Kind == yaml.ScalarNode && len(n.Alias.Value) <= maxReference {
+			s.scalar(n.Alias, at)
+		}
+	}
+}
+
+func (s *scanner) mapping(n *yaml.Node, at place) {
+	at.outer = s.joinFields(mappingFields(n, at), at)
+	for pair := range slices.Chunk(n.Content, 2) {
+		key, value := pair[0].Value, pair[1]
+		if isProse(key) && splice.Resolve(value).Kind == yaml.ScalarNode && s.roles[value] == 0 {
+			continue
+		}
+		below := at
+		if name := nameOf(n, key); name != "" {
+			below = at.below(name)
+		}
+		s.path = append(s.path, step{key: key})
+		if at.nesting > 0 && strings.Contains(key, ":") {
+			s.walk(pair[0], at) // a key of a manifest's own cannot be an image, but one in an operator's JSON can
+		}
+		s.walk(value, below)
+		s.path = s.path[:len(s.path)-1]
+	}
+}
+
+// isProse names the keys whose text is never pulled or fetched.
+func isProse(key string) bool {
+	switch key {
+	case "description", "deprecationWarning", "base64data", "pattern", "jsonPath", "api-approved.kubernetes.io", "cert-manager.io/inject-ca-from":
+		return true
+	}
+	return false
+}
+
+// nameOf is the name that a mapping's key gives its value; "" if it passes on the mapping's own.
+func nameOf(mapping *yaml.Node, key string) string {
+	switch key {
+	case "properties", "items", "default", "<<":
+		return ""
+	case "value":
+		return splice.Text(mapping, "name")
+	}
+	return key
+}
+
+func (s *scanner) list(n *yaml.Node, at place) {
+	s.joinFields(listFields(n, at), at)
+	flag := ""
+	for index, item := range n.Content {
+		below := at
+		if flag != "" {
+			below = at.below(flag)
+		}
+		s.path = append(s.path, step{item: item, index: index})
+		s.walk(item, below)
+		s.path = s.path[:len(s.path)-1]
+		if flag = ""; isFlag(item.Value) {
+			flag = item.Value
+		}
+	}
+}
+
+func isFlag(arg string) bool { return strings.HasPrefix(arg, "-") && !strings.ContainsAny(arg, "= \n") }
+
+func (s *scanner) scalar(n *yaml.Node, at place) {
+	role := s.roles[n]
+	if s.taken[n] || role == label || role == 0 && !strings.ContainsAny(n.Value, ":/") {
+		return
+	}
+	count, value := len(s.Sites), trimmed(at.file, n)
+	if role != 0 && s.declared(value, role) {
+		s.taken[n] = true
+		return
+	}
+	if inner := s.document(n, at); inner != nil {
+		at.file.Nest(n, inner)
+		at.file, at.nesting, at.outer = inner, at.nesting+1, outer{}
+		for _, doc := range inner.Docs {
+			s.walk(doc, at)
+		}
+	} else {
+		s.text(value, at)
+	}
+	if role != 0 && len(s.Sites) == count {
+		s.invalid(value)
+	}
+	if n.Anchor != "" && (role != 0 || slices.ContainsFunc(s.Sites[count:], func(site Site) bool { return site.Kind != "" })) {
+		s.taken[n] = true
+	}
+}
+
+func trimmed(file *splice.File, n *yaml.Node) Span {
+	end := len(strings.TrimRight(n.Value, " \t\r\n"))
+	return Span{file, n, end - len(strings.TrimLeft(n.Value[:end], " \t\r\n")), end}
+}
+
+// declared takes a value that OLM's conventions make an image. It returns false for a variable that may hold several.
+func (s *scanner) declared(value Span, r role) bool {
+	image, err := ref.Parse(value.text())
+	switch {
+	case (err != nil || value.node.Tag != "!!str") && r == relatedEnv:
+		return false
+	case err != nil || value.node.Tag != "!!str":
+		s.invalid(value)
+	case r == relatedEnv && isBare(image):
+		// The operator may add a tag of its own, so a missing "latest" must not break the bundle.
+		s.add(Site{Form: Name, Kind: model.Partial, Image: image, Span: withoutScheme(value)})
+	default:
+		s.add(Site{Form: Whole, Kind: model.Declared, Image: image, Span: withoutScheme(value)})
+	}
+	return true
+}
+
+func (s *scanner) invalid(value Span) {
+	s.report(model.Invalid, value.text(), "the field should hold an image reference, and does not", "tell the operator's authors; if an image is meant, list it under the package's images")
+}
+
+func isBare(image ref.Image) bool { return image.Tag == "" && image.Digest == "" }
+
+func withoutScheme(value Span) Span {
+	scheme, _ := ref.CutScheme(value.text())
+	return value.part(len(scheme), value.end-value.start)
+}
+
+// document parses a value that is JSON or YAML itself.
+func (s *scanner) document(n *yaml.Node, at place) *splice.File {
+	text := strings.TrimSpace(n.Value)
+	bracketed := strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[")
+	keyed := strings.Contains(text, "\n") && strings.Contains(text, ": ")
+	if at.nesting == maxNesting || !bracketed && !keyed {
+		return nil
+	}
+	inner, err := splice.Parse([]byte(n.Value))
+	if err != nil || !inner.IsJSON() && slices.ContainsFunc(inner.Docs, isScript) {
+		return nil
+	}
+	return inner
+}
+
+// isScript spots scripts and templates that happen to parse, with their text in keys, where no search looks.
+func isScript(n *yaml.Node) bool {
+	for at, child := range n.Content {
+		isKey := n.Kind == yaml.MappingNode && at%2 == 0
+		if isKey && (child.Kind != yaml.ScalarNode || strings.ContainsAny(child.Value, " =:")) || isScript(child) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *scanner) add(site Site) {
+	// Results outlive the parse, and a part of a value would keep all of its document in memory.
+	site.Field, site.Text = s.field(), strings.Clone(site.Span.text())
+	s.Sites = append(s.Sites, site)
+}
+
+func (s *scanner) report(kind model.FindingKind, value, why, next string) {
+	s.Findings = append(s.Findings, model.Finding{Kind: kind, Field: s.field(), Value: strings.Clone(shorten(value)), Why: why, Next: next})
+}
+
+// field spells the path, with an item's name in place of its index where it has one.
+func (s *scanner) field() string {
+	var out strings.Builder
+	for _, step := range s.path {
+		if out.Len() > maxShown {
+			break
+		}
+		if step.item == nil {
+			out.WriteString("." + shorten(step.key))
+		} else if name := splice.Text(step.item, "name"); name != "" {
+			out.WriteString("[" + shorten(name) + "]")
+		} else {
+			out.WriteString("[" + strconv.Itoa(step.index) + "]")
+		}
+	}
+	return shorten(strings.TrimPrefix(out.String(), "."))
+}
+
+func shorten(s string) string {
+	if len(s) <= maxShown {
+		return s
+	}
+	return strings.ToValidUTF8(s[:maxShown], "") + "..."
+}
