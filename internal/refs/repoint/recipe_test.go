@@ -167,7 +167,7 @@ func defaulted(t *testing.T, crd []byte, resource string) map[string]any {
 }
 
 func TestKarmadaThatSetsNothingGetsTheMirror(t *testing.T) {
-	const dir = "../../fixtures/bundles/karmada-operator/1.16.0/manifests/"
+	const dir = "../../../fixtures/bundles/karmada-operator/1.16.0/manifests/"
 	texts := map[string]string{}
 	for path, name := range map[string]string{csvPath: "karmada-operator.clusterserviceversion.yaml", crdPath: "operator.karmada.io_karmadas.yaml"} {
 		data, err := os.ReadFile(dir + name)
