@@ -43,7 +43,8 @@ type Opener func(oci.Descriptor) (io.ReadCloser, error)
 func CheckSize(manifest *oci.Manifest) error {
 	var size int64
 	for _, blob := range manifest.Blobs() {
-		if size += min(blob.Size, MaxBytes+1); size > MaxBytes || len(manifest.Layers) > oci.MaxLayers {
+		size += min(blob.Size, MaxBytes+1)
+		if size > MaxBytes || len(manifest.Layers) > oci.MaxLayers {
 			return oci.Invalid(oci.ReportUpstream, "the bundle image is beyond the limit of %d MiB in %d layers", MaxBytes>>20, oci.MaxLayers)
 		}
 	}
@@ -90,7 +91,8 @@ func (b *Bundle) apply(ctx context.Context, layer io.Reader, budget *oci.Limits)
 		switch header.Typeflag {
 		case tar.TypeReg:
 			added[header.Name] = make([]byte, header.Size)
-			if _, err = io.ReadFull(content, added[header.Name]); err != nil {
+			_, err = io.ReadFull(content, added[header.Name])
+			if err != nil {
 				err = oci.Broken(err)
 			}
 		case tar.TypeSymlink, tar.TypeLink:
@@ -112,7 +114,8 @@ func (b *Bundle) apply(ctx context.Context, layer io.Reader, budget *oci.Limits)
 		if !ok {
 			return oci.Invalid(oci.ReportUpstream, "the link %.200q leads to no file of the bundle", name)
 		}
-		if budget.Bytes -= int64(len(data)); budget.Bytes < 0 {
+		budget.Bytes -= int64(len(data))
+		if budget.Bytes < 0 {
 			return oci.ErrTooLarge
 		}
 		b.Files[name] = data
@@ -147,7 +150,8 @@ func (b *Bundle) CheckUnpack() error {
 	raw := 0
 	for name, data := range b.Files {
 		if dir := path.Dir(name); (dir == "manifests" || dir == "metadata") && path.Base(name) != "annotations.yaml" {
-			counted, raw = append(counted, data), raw+len(data)+64
+			counted = append(counted, data)
+			raw += len(data) + 64
 		}
 	}
 	if raw < unpackLimit*7/10 { // it fits even if it does not pack at all

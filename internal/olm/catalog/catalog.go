@@ -61,7 +61,8 @@ func Load(ctx context.Context, fsys fs.FS, spoolDir string) (*Catalog, error) {
 	group.SetLimit(min(runtime.GOMAXPROCS(0), 4)) // each may hold a whole blob
 	for n, file := range files {
 		group.Go(func() (err error) {
-			if records[n], err = readFile(groupCtx, fsys, file, spool); err != nil {
+			records[n], err = readFile(groupCtx, fsys, file, spool)
+			if err != nil {
 				return fault.Advise(fmt.Errorf("catalog file %s: %w", file, err),
 					"mend the file, or list it in "+ignoreFile+" if it is no part of the catalog")
 			}
@@ -123,7 +124,8 @@ func listFiles(ctx context.Context, fsys fs.FS) ([]string, error) {
 		if err := errors.Join(err, ctx.Err()); err != nil {
 			return err
 		}
-		if seen++; seen > maxFiles {
+		seen++
+		if seen > maxFiles {
 			return fmt.Errorf("%w of %d files and folders", ErrLimit, maxFiles)
 		}
 		if entry.IsDir() && entry.Name() == ".git" {
@@ -186,7 +188,8 @@ func readRecords(ctx context.Context, from blobs, spool *spool) ([]record, error
 		if r.bundle != nil {
 			r.bundle.Sum = sha256.Sum256(blob.whole)
 		}
-		if r.span, err = spool.add(blob.whole); err != nil {
+		r.span, err = spool.add(blob.whole)
+		if err != nil {
 			return records, err
 		}
 		records = append(records, r)

@@ -58,11 +58,13 @@ func (e *Entry) EditRelated(edit func(image string) (replacement string, keep bo
 		if image != related.text("image") {
 			related.set("image", image)
 		}
-		after, listed[image] = append(after, related), true
+		after = append(after, related)
+		listed[image] = true
 	}
 	for _, image := range add {
 		if !listed[image] {
-			after, listed[image] = append(after, object{"name": "", "image": image}), true
+			after = append(after, object{"name": "", "image": image})
+			listed[image] = true
 		}
 	}
 	if len(before)+len(after) > 0 {

@@ -52,7 +52,8 @@ type splitter struct {
 
 func (s *splitter) next() error {
 	s.whole, s.outline = s.whole[:0], s.outline[:0]
-	depth, values, spaced := 0, 0, false
+	var depth, values int
+	spaced := false
 	for {
 		c, err := s.in.ReadByte()
 		if err != nil {
@@ -103,7 +104,8 @@ func (s *splitter) restOfString() error {
 	start := len(s.whole)
 	for {
 		part, err := s.in.ReadSlice('"')
-		if s.whole = append(s.whole, part...); len(s.whole) > maxBlobSize {
+		s.whole = append(s.whole, part...)
+		if len(s.whole) > maxBlobSize {
 			return errTooBig
 		}
 		if errors.Is(err, bufio.ErrBufferFull) {

@@ -85,15 +85,18 @@ func newRecord(outline []byte) (record, error) {
 	case declcfg.SchemaPackage:
 		var pkg declcfg.Package
 		r.err = json.Unmarshal(outline, &pkg)
-		r.pkg, r.defaultChannel = r.name, pkg.DefaultChannel
+		r.pkg = r.name
+		r.defaultChannel = pkg.DefaultChannel
 	case declcfg.SchemaChannel:
 		var channel struct {
 			Name    string
 			Entries []model.Entry
 		}
 		r.err = json.Unmarshal(outline, &channel)
-		if r.entries = channel.Entries; len(r.entries) > maxEntries {
-			r.entries, r.err = nil, fmt.Errorf("%w of %d entries", ErrLimit, maxEntries)
+		r.entries = channel.Entries
+		if len(r.entries) > maxEntries {
+			r.entries = nil
+			r.err = fmt.Errorf("%w of %d entries", ErrLimit, maxEntries)
 		}
 	case declcfg.SchemaBundle:
 		r.bundle, r.err = newBundle(outline)

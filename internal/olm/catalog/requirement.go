@@ -86,17 +86,20 @@ func (b *Bundle) readDependency(p property.Property) {
 	var err error
 	switch p.Type {
 	case property.TypeGVK:
-		if json.Unmarshal(p.Value, &c.GVK) == nil && c.GVK != nil {
+		err = json.Unmarshal(p.Value, &c.GVK)
+		if err == nil && c.GVK != nil {
 			b.provides = append(b.provides, c.requirement().feature)
 		}
 		return
 	case "olm.label":
-		if json.Unmarshal(p.Value, &label) == nil {
+		err = json.Unmarshal(p.Value, &label)
+		if err == nil {
 			b.provides = append(b.provides, "label "+label.Label)
 		}
 		return
 	case "olm.label.required":
-		if err = json.Unmarshal(p.Value, &label); err == nil {
+		err = json.Unmarshal(p.Value, &label)
+		if err == nil {
 			b.Requires = append(b.Requires, feature("label "+label.Label))
 			return
 		}
@@ -129,7 +132,8 @@ func (c constraint) requirement() Requirement {
 		}
 		r.text = strings.TrimSpace("package " + name + " " + c.Package.VersionRange)
 		versions, err := semver.ParseRange(c.Package.VersionRange)
-		if r.opaque = err != nil || versions == nil; !r.opaque {
+		r.opaque = err != nil || versions == nil
+		if !r.opaque {
 			r.pkg, r.versions = name, versions
 		}
 	case c.All != nil:
@@ -139,9 +143,11 @@ func (c constraint) requirement() Requirement {
 	case c.Not != nil:
 		r.none, r.text = compound("none", c.Not.Constraints)
 	case c.CEL != nil:
-		r.opaque, r.text = true, "CEL rule "+c.CEL.Rule
+		r.opaque = true
+		r.text = "CEL rule " + c.CEL.Rule
 	default:
-		r.opaque, r.text = true, "a dependency of unknown form"
+		r.opaque = true
+		r.text = "a dependency of unknown form"
 	}
 	return r
 }
@@ -150,7 +156,8 @@ func compound(word string, members []constraint) (parts []Requirement, text stri
 	var texts []string
 	for _, member := range members {
 		part := member.requirement()
-		parts, texts = append(parts, part), append(texts, part.text)
+		parts = append(parts, part)
+		texts = append(texts, part.text)
 	}
 	return parts, word + " of (" + strings.Join(texts, ", ") + ")"
 }

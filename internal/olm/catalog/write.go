@@ -67,7 +67,8 @@ func (p *Package) writeChannels(w io.Writer, kept *model.Package) error {
 		p.sortEntries(sorted)
 		entries := make([]object, len(sorted))
 		for n, e := range sorted {
-			if entries[n] = upstream[e.Name]; entries[n] == nil {
+			entries[n] = upstream[e.Name]
+			if entries[n] == nil {
 				return fmt.Errorf("channel %q has no entry %q", channel.Name, e.Name)
 			}
 			setEdge(entries[n], "replaces", e.Replaces)
@@ -83,7 +84,8 @@ func (p *Package) writeChannels(w io.Writer, kept *model.Package) error {
 }
 
 func setEdge[T string | []string](entry object, name string, value T) {
-	if entry.set(name, value); len(value) == 0 {
+	entry.set(name, value)
+	if len(value) == 0 {
 		delete(entry, entry.key(name))
 	}
 }
@@ -91,7 +93,8 @@ func setEdge[T string | []string](entry object, name string, value T) {
 func (p *Package) writeBundles(w io.Writer, kept *model.Package) error {
 	bundles := make([]*Bundle, len(kept.Bundles))
 	for n, b := range kept.Bundles {
-		if bundles[n] = p.byName[b.Name]; bundles[n] == nil {
+		bundles[n] = p.byName[b.Name]
+		if bundles[n] == nil {
 			return fmt.Errorf("it has no bundle %q", b.Name)
 		}
 	}
@@ -127,7 +130,8 @@ func (p *Package) writeDeprecations(w io.Writer, kept *model.Package) error {
 		if err != nil {
 			return err
 		}
-		if entries := slices.DeleteFunc(blob.children("entries"), dropped); len(entries) > 0 {
+		entries := slices.DeleteFunc(blob.children("entries"), dropped)
+		if len(entries) > 0 {
 			blob.setChildren("entries", entries)
 			if err := encode(w, blob); err != nil {
 				return err

@@ -53,7 +53,8 @@ func emptyData(value any) {
 func nextDocument(decoder *yaml.Decoder, in *meter) (any, error) {
 	in.size, in.values = 0, 0
 	var document yaml.Node
-	switch err := decoder.Decode(&document); {
+	err := decoder.Decode(&document)
+	switch {
 	case in.err != nil:
 		return nil, in.err
 	case errors.Is(err, io.EOF):
@@ -115,7 +116,8 @@ func (e *expansion) value(node *yaml.Node, depth int) (any, error) {
 		list := make([]any, len(node.Content))
 		for n, item := range node.Content {
 			var err error
-			if list[n], err = e.value(item, depth+1); err != nil {
+			list[n], err = e.value(item, depth+1)
+			if err != nil {
 				return nil, err
 			}
 		}

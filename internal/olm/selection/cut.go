@@ -99,7 +99,8 @@ func (g *graph) hooks(c chain, place map[*node]int) map[*node]*node {
 				if n == nil || n.broken || hooks[n] != nil || n.Replaces == c[0].Name || slices.ContainsFunc(n.Skips, skipsChain) {
 					continue
 				}
-				hooks[n], queue = queue[0], append(queue, n)
+				hooks[n] = queue[0]
+				queue = append(queue, n)
 			}
 		}
 	}

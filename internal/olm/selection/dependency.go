@@ -17,8 +17,9 @@ func (s *selector) followDependencies() {
 		// Named packages go first, since they often bring the APIs too.
 		for _, named := range []bool{true, false} {
 			s.eachRequirement(func(b *catalog.Bundle, r catalog.Requirement) {
-				if r.NamesPackage() == named && s.provider(b, r) == nil && s.addProvider(b, r) {
-					grew = true
+				if r.NamesPackage() == named && s.provider(b, r) == nil {
+					added := s.addProvider(b, r)
+					grew = grew || added
 				}
 			})
 		}
@@ -115,7 +116,8 @@ func (s *selector) addProvider(b *catalog.Bundle, r catalog.Requirement) bool {
 		if k == nil {
 			k = newPick(p, s.Request)
 		}
-		if k.provide(r) {
+		added := k.provide(r)
+		if added {
 			s.picks[p.Name] = k
 			return true
 		}
@@ -145,7 +147,8 @@ func (k *pick) provide(r catalog.Requirement) bool {
 			} else if before.head() == after.head() {
 				option = belowHead
 			}
-			if options[option] = append(options[option], n); option != newHead {
+			options[option] = append(options[option], n)
+			if option != newHead {
 				break
 			}
 		}
@@ -168,7 +171,8 @@ func (g *graph) preferred() []*node {
 	var ranked []*node
 	seen := map[*node]bool{}
 	for n := g.byName[g.Head]; n != nil && !seen[n]; n = g.byName[n.Replaces] {
-		ranked, seen[n] = append(ranked, n), true
+		ranked = append(ranked, n)
+		seen[n] = true
 	}
 	return append(ranked, g.filter(func(n *node) bool { return !seen[n] })...)
 }

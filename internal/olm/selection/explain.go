@@ -24,7 +24,8 @@ func (k *pick) result() model.Package {
 	}
 	if len(p.Bundles) > 0 {
 		var why string
-		if p.DefaultChannel, why = k.defaultChannel(); why != "" {
+		p.DefaultChannel, why = k.defaultChannel()
+		if why != "" {
 			p.Findings = append(p.Findings, model.Finding{
 				Kind: model.DefaultChannel, Value: p.DefaultChannel,
 				Why: fmt.Sprintf("upstream's default channel %q is not kept, so the default is %s, %s", k.DefaultChannel, p.DefaultChannel, why),

@@ -47,7 +47,8 @@ func newGraph(p *catalog.Package, channel model.Channel, broken map[string]bool)
 		if e.SkipRange != "" {
 			n.skipRange, _ = semver.ParseRange(e.SkipRange) // Check has parsed it
 		}
-		g.nodes, g.byName[e.Name] = append(g.nodes, n), n
+		g.nodes = append(g.nodes, n)
+		g.byName[e.Name] = n
 	}
 	return g
 }
@@ -62,7 +63,8 @@ func (g *graph) below(from ...*node) map[*node]bool {
 	for queue := slices.Clone(from); len(queue) > 0; queue = queue[1:] {
 		for _, name := range append([]string{queue[0].Replaces}, queue[0].Skips...) {
 			if n := g.byName[name]; n != nil && !seen[n] {
-				seen[n], queue = true, append(queue, n)
+				seen[n] = true
+				queue = append(queue, n)
 			}
 		}
 	}

@@ -101,7 +101,8 @@ func (k *pick) solve() {
 				g := kept.graph
 				wider := g.cut(g.filter(k.wants), slices.Concat(k.releases(g.Name), guests[g.Name], []release{r}))
 				if wider.chain.leadsOn(r) {
-					k.cuts[g.Name], guests[g.Name] = wider, append(guests[g.Name], r)
+					k.cuts[g.Name] = wider
+					guests[g.Name] = append(guests[g.Name], r)
 					break
 				}
 			}

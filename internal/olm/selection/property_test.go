@@ -73,7 +73,8 @@ func randomChannel(t *rapid.T) []string {
 		if oneIn(t, 3) {
 			entry += " range=>=" + anyVersion(t) + ",<" + rapid.SampledFrom([]string{v, v, anyVersion(t)}).Draw(t, "bound")
 		}
-		if entries = append(entries, entry); side {
+		entries = append(entries, entry)
+		if side {
 			unskipped = append(unskipped, v)
 		} else {
 			tip = v

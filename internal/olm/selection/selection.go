@@ -162,7 +162,8 @@ func (s *selector) ask(want config.Package) {
 	if k == nil {
 		k = newPick(p, s.Request)
 	}
-	k.configured, k.channels = true, append(k.channels, want.Channels...)
+	k.configured = true
+	k.channels = append(k.channels, want.Channels...)
 	matched := false
 	var present []*node
 	for _, g := range k.graphs {
@@ -171,7 +172,8 @@ func (s *selector) ask(want config.Package) {
 			continue
 		}
 		present = append(present, g.nodes...)
-		if k.ask(g, v) {
+		matches := k.ask(g, v)
+		if matches {
 			matched = true
 		} else if named {
 			k.findings = append(k.findings, model.Finding{

@@ -66,7 +66,8 @@ func parseTerms(s string) (semver.Range, error) {
 			return nil, fmt.Errorf("cannot read %q", s)
 		}
 		if strings.Trim(match[1], "=") == "" {
-			if exact++; exact > 1 {
+			exact++
+			if exact > 1 {
 				return nil, errors.New("put || between versions to take each of them")
 			}
 		}
@@ -74,7 +75,8 @@ func parseTerms(s string) (semver.Range, error) {
 		if err != nil {
 			return nil, fmt.Errorf("cannot read %q: %w", match[2], err)
 		}
-		within, s = within.AND(holds), s[len(match[0]):]
+		within = within.AND(holds)
+		s = s[len(match[0]):]
 	}
 	return within, nil
 }

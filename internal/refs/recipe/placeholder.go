@@ -32,7 +32,8 @@ var (
 // expand fills in what the bundle knows, giving one text for each combination of values.
 func (b Bundle) expand(text string) ([]string, error) {
 	text = strings.ReplaceAll(text, "$${", escaped)
-	texts, at := []string{""}, 0
+	texts := []string{""}
+	at := 0
 	for _, match := range bundlePlaceholder.FindAllStringSubmatchIndex(text, -1) {
 		values, err := b.values(text[match[2]:match[3]], strings.Fields(text[match[4]:match[5]]))
 		if err != nil {
@@ -47,7 +48,8 @@ func (b Bundle) expand(text string) ([]string, error) {
 				longer = append(longer, start+text[at:match[0]]+value)
 			}
 		}
-		texts, at = longer, match[1]
+		texts = longer
+		at = match[1]
 	}
 	for n := range texts {
 		texts[n] += text[at:]
@@ -133,7 +135,8 @@ func split(text string, layout ref.Layout) (parts []Part, err error) {
 		if err := literal(text[at:match[0]]); err != nil {
 			return nil, err
 		}
-		parts, at = append(parts, part), match[1]
+		parts = append(parts, part)
+		at = match[1]
 	}
 	err = literal(text[at:])
 	return parts, err
@@ -143,7 +146,8 @@ func readPart(form Form, arg string, layout ref.Layout) (part Part, err error) {
 	part = Part{Form: form, Text: arg}
 	switch form {
 	case Image, Repository, Tag:
-		if part.Image, err = ref.Parse(arg); err == nil && form != Image && (part.Image.Tag == "" || part.Image.Digest != "") {
+		part.Image, err = ref.Parse(arg)
+		if err == nil && form != Image && (part.Image.Tag == "" || part.Image.Digest != "") {
 			err = errors.New("give the image with the tag that the operator will ask for, and no digest")
 		}
 		return part, err
@@ -164,9 +168,11 @@ func readPart(form Form, arg string, layout ref.Layout) (part Part, err error) {
 }
 
 func checkURL(text string) error {
-	if parsed, err := url.Parse(text); err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+	parsed, err := url.Parse(text)
+	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
 		return errors.New("it is not an http or https URL")
-	} else if parsed.User != nil {
+	}
+	if parsed.User != nil {
 		return errors.New("a URL with a login would be published in the lock")
 	}
 	return nil

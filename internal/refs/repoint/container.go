@@ -28,7 +28,8 @@ func containers(csv *yaml.Node) (all []container) {
 		}
 		seen[list] = true
 		for _, item := range splice.Items(list) {
-			if item = splice.Resolve(item); splice.IsMapping(item) && !seen[item] {
+			item = splice.Resolve(item)
+			if splice.IsMapping(item) && !seen[item] {
 				seen[item] = true
 				all = append(all, container{pod.Deployment + "/" + splice.Text(item, "name"), item})
 			}
@@ -59,7 +60,8 @@ func operatorContainer(csv *yaml.Node, name string) container {
 }
 
 func (w *rewriter) applyToPods(file *splice.File, csv *yaml.Node) {
-	pods, all := map[string][]*yaml.Node{}, containers(csv)
+	all := containers(csv)
+	pods := map[string][]*yaml.Node{}
 	for _, pod := range scan.Pods(csv) {
 		pods[pod.Deployment] = append(pods[pod.Deployment], pod.Spec)
 	}

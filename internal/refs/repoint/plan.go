@@ -21,7 +21,8 @@ func (s Bundle) open(files map[string][]byte) (*manifests, *recipe.Plan, error) 
 	if err != nil {
 		return nil, nil, err
 	}
-	csv, pkg := m.csv, s.Config.Package(s.Package)
+	csv := m.csv
+	pkg := s.Config.Package(s.Package)
 	operator := operatorContainer(csv, pkg.Container)
 	image, _ := ref.Parse(splice.Text(operator.node, "image")) // the search reports an invalid one
 	plan, err := recipe.For(s.Config, pkg, recipe.Bundle{
@@ -71,7 +72,8 @@ func (w *rewriter) resolve(plan *recipe.Plan, csv *yaml.Node, pullSecret string)
 		var problem error
 		for _, part := range s.Parts {
 			text, err := w.part(part)
-			s.Value, problem = s.Value+text, errors.Join(problem, err)
+			s.Value += text
+			problem = errors.Join(problem, err)
 			w.written[listing{part.Image, s.Use(part)}] = text
 		}
 		if problem != nil {

@@ -46,7 +46,8 @@ func (s Bundle) Rewrite(files map[string][]byte, b *model.Bundle) (map[string][]
 	})
 	b.Settings = w.settle()
 	for _, finding := range w.findings {
-		if finding.Bundle = s.Name; !slices.Contains(b.Findings, finding) {
+		finding.Bundle = s.Name
+		if !slices.Contains(b.Findings, finding) {
 			b.Findings = append(b.Findings, finding)
 		}
 	}

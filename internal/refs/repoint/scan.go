@@ -130,7 +130,8 @@ func (v *survey) image(image ref.Image, kind model.Kind, unpinned bool, use mode
 		need = &Need{Image: image}
 		v.images[image] = need
 	}
-	need.Kind, need.Unpinned = stronger(need.Kind, kind), need.Unpinned || unpinned
+	need.Kind = stronger(need.Kind, kind)
+	need.Unpinned = need.Unpinned || unpinned
 	if !v.listed[listing{image, use}] {
 		v.listed[listing{image, use}] = true
 		need.Uses = append(need.Uses, use)
@@ -143,7 +144,8 @@ func (v *survey) file(url, sha256 string, kind model.Kind, use model.Use) {
 		need = &FileNeed{URL: url}
 		v.files[url] = need
 	}
-	need.Kind, need.SHA256 = stronger(need.Kind, kind), cmp.Or(sha256, need.SHA256)
+	need.Kind = stronger(need.Kind, kind)
+	need.SHA256 = cmp.Or(sha256, need.SHA256)
 	if !v.listed[listing{use: use}] {
 		v.listed[listing{use: use}] = true
 		need.Uses = append(need.Uses, use)

@@ -53,7 +53,8 @@ func setDefault(file *splice.File, crd *yaml.Node, s model.Setting) error {
 		if err != nil {
 			return fmt.Errorf("the API server would refuse the CRD: %w", err)
 		}
-		schemas, values = append(schemas, schema), append(values, value)
+		schemas = append(schemas, schema)
+		values = append(values, value)
 	}
 	if len(schemas) == 0 {
 		return fmt.Errorf("%s has no such field", s.Target)

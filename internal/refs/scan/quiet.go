@@ -59,20 +59,23 @@ func (o *outline) quiet(line string) bool {
 	isItem := strings.HasPrefix(rest, "- ")
 	for strings.HasPrefix(rest, "- ") {
 		o.close(indent + 1)
-		o.margin, rest = indent, strings.TrimLeft(rest[1:], " ")
+		o.margin = indent
+		rest = strings.TrimLeft(rest[1:], " ")
 		indent = len(line) - len(rest)
 	}
 	key, value, isPair := cutKey(rest)
 	if isPair {
 		o.close(indent)
-		o.keys, o.margin = append(o.keys, openKey{indent, key}), indent
+		o.keys = append(o.keys, openKey{indent, key})
+		o.margin = indent
 	} else if !isItem {
 		return false
 	}
 	if value == "" || value == "{}" || value == "[]" {
 		return true
 	}
-	o.inScalar, o.inProse = true, isPair && isProse(key)
+	o.inScalar = true
+	o.inProse = isPair && isProse(key)
 	return strings.IndexByte("{[&*!#?\t", value[0]) < 0 && (o.inProse || o.quietValue(value))
 }
 

@@ -24,7 +24,8 @@ func isWordByte(c byte) bool {
 // tokens yields the words that hold a colon or a slash, outside comment lines.
 func tokens(text string) iter.Seq[token] {
 	return func(yield func(token) bool) {
-		previous, previousEnd, lineStart := "", 0, true
+		previous, previousEnd := "", 0
+		lineStart := true
 		for at := 0; at < len(text); {
 			c := text[at]
 			switch {
@@ -41,7 +42,8 @@ func tokens(text string) iter.Seq[token] {
 				continue
 			}
 			start := at
-			at, lineStart = wordEnd(text, at), false
+			at = wordEnd(text, at)
+			lineStart = false
 			word := strings.TrimRight(text[start:at], ".:")
 			if strings.ContainsAny(word, ":/") {
 				t := token{start: start, end: start + len(word), key: assignedTo(previous, text[previousEnd:start])}
@@ -102,7 +104,8 @@ func (s *scanner) text(value Span, at place) {
 		if s.full() {
 			return
 		}
-		span, where := value.part(t.start, t.end), at
+		span := value.part(t.start, t.end)
+		where := at
 		if t.key != "" {
 			where = at.below(t.key)
 		}

@@ -17,7 +17,8 @@ func (s *scanner) url(span Span, at place, templated bool) {
 	if err != nil || parsed.Host == "" {
 		return
 	}
-	file, keys := strings.ToLower(parsed.Path), fold(at.parent)+" "+fold(at.key)
+	file := strings.ToLower(parsed.Path)
+	keys := fold(at.parent) + " " + fold(at.key)
 	archive := endsWith(file, ".tar.gz", ".tgz", ".tar", ".zip")
 	tarball := at.key == "url" && at.parent == "httpSource" && at.grandparent == "crdTarball" ||
 		archive && (strings.Contains(path.Base(file), "crd") || strings.Contains(file, "/crds/") || strings.Contains(keys, "crd"))

@@ -135,7 +135,8 @@ func (s *scanner) list(n *yaml.Node, at place) {
 		s.path = append(s.path, step{item: item, index: index})
 		s.walk(item, below)
 		s.path = s.path[:len(s.path)-1]
-		if flag = ""; isFlag(item.Value) {
+		flag = ""
+		if isFlag(item.Value) {
 			flag = item.Value
 		}
 	}
@@ -148,14 +149,19 @@ func (s *scanner) scalar(n *yaml.Node, at place) {
 	if s.taken[n] || role == label || role == 0 && !strings.ContainsAny(n.Value, ":/") {
 		return
 	}
-	count, value := len(s.Sites), trimmed(at.file, n)
-	if role != 0 && s.declared(value, role) {
-		s.taken[n] = true
-		return
+	count := len(s.Sites)
+	value := trimmed(at.file, n)
+	if role != 0 {
+		s.taken[n] = s.declared(value, role)
+		if s.taken[n] {
+			return
+		}
 	}
 	if inner := s.document(n, at); inner != nil {
 		at.file.Nest(n, inner)
-		at.file, at.nesting, at.outer = inner, at.nesting+1, outer{}
+		at.file = inner
+		at.nesting++
+		at.outer = outer{}
 		for _, doc := range inner.Docs {
 			s.walk(doc, at)
 		}

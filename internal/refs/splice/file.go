@@ -53,14 +53,17 @@ func Parse(text []byte) (*File, error) {
 		if err != nil {
 			return nil, err
 		}
-		f.isJSON, f.Docs = true, []*yaml.Node{root}
+		f.isJSON = true
+		f.Docs = []*yaml.Node{root}
 		return f, nil
 	}
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var doc yaml.Node
-		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&doc)
+		if errors.Is(err, io.EOF) {
 			return f, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		if deeper(doc.Content[0], MaxDepth) {
@@ -191,7 +194,8 @@ func apply(text []byte, edits []edit) ([]byte, error) {
 	for _, e := range edits {
 		size += len(e.text)
 	}
-	out, at := make([]byte, 0, size), 0
+	out := make([]byte, 0, size)
+	at := 0
 	for _, e := range edits {
 		if e.start < at || e.end < e.start || e.end > len(text) {
 			return nil, errors.New("two changes overlap")

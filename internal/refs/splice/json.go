@@ -60,7 +60,8 @@ func (r *jsonReader) skip() {
 
 func (r *jsonReader) quoted(n *yaml.Node) error {
 	n.Kind, n.Style, n.Tag = yaml.ScalarNode, yaml.DoubleQuotedStyle, "!!str"
-	start, escaped := r.at, false
+	start := r.at
+	escaped := false
 	for r.at++; r.text[r.at] != '"'; r.at++ {
 		if r.text[r.at] == '\\' {
 			escaped = true

@@ -203,7 +203,8 @@ func (f *File) end(n *yaml.Node) int {
 		}
 		return min(c.at, len(f.text))
 	}
-	start, content := f.start(n), f.content(n)
+	start := f.start(n)
+	content := f.content(n)
 	at := start + 1
 	if len(content) > 0 {
 		at = f.end(content[len(content)-1])

@@ -50,7 +50,8 @@ func Get(n *yaml.Node, path ...string) *yaml.Node {
 }
 
 func lookUp(mapping *yaml.Node, key string, room *int) *yaml.Node {
-	if *room--; *room < 0 || mapping == nil || mapping.Kind != yaml.MappingNode {
+	*room--
+	if *room < 0 || mapping == nil || mapping.Kind != yaml.MappingNode {
 		return nil
 	}
 	var merged *yaml.Node
@@ -74,7 +75,8 @@ func lookUp(mapping *yaml.Node, key string, room *int) *yaml.Node {
 
 // Text returns the scalar below a path of keys, or "" if it is absent or null.
 func Text(n *yaml.Node, path ...string) string {
-	if n = Get(n, path...); n != nil && n.Kind == yaml.ScalarNode && n.Tag != "!!null" {
+	n = Get(n, path...)
+	if n != nil && n.Kind == yaml.ScalarNode && n.Tag != "!!null" {
 		return n.Value
 	}
 	return ""
@@ -82,7 +84,8 @@ func Text(n *yaml.Node, path ...string) string {
 
 // Items returns the items of the list below a path of keys, which may be aliases.
 func Items(n *yaml.Node, path ...string) []*yaml.Node {
-	if n = Get(n, path...); n != nil && n.Kind == yaml.SequenceNode {
+	n = Get(n, path...)
+	if n != nil && n.Kind == yaml.SequenceNode {
 		return n.Content
 	}
 	return nil

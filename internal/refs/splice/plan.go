@@ -85,7 +85,8 @@ func fits(n *yaml.Node, e edit) bool {
 // addFlow adds after the last entry, on lines of their own if that has one.
 func (p *planner) addFlow(n *yaml.Node, original, added []*yaml.Node) {
 	step := entrySize(n)
-	at, gap := p.start(n)+1, " "
+	at := p.start(n) + 1
+	gap := " "
 	if len(original) > 0 {
 		at = p.end(original[len(original)-1])
 		before := p.text[:p.offset(original[len(original)-step])]

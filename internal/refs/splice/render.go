@@ -79,7 +79,8 @@ func (f *File) block(out *strings.Builder, n *yaml.Node, margin string, afterDas
 			out.WriteString(margin)
 		}
 		afterDash = false
-		lead, value := "-", entry[len(entry)-1]
+		value := entry[len(entry)-1]
+		lead := "-"
 		if len(entry) == 2 {
 			lead = f.flow(entry[0]) + ":"
 		}
