@@ -39,13 +39,13 @@ type Bundle struct {
 // Opener opens one of an image's blobs.
 type Opener func(oci.Descriptor) (io.ReadCloser, error)
 
-// CheckSize refuses an image that is beyond the limits before any of it is fetched.
+// CheckSize refuses an image that is over the limits before any of it is fetched.
 func CheckSize(manifest *oci.Manifest) error {
 	var size int64
 	for _, blob := range manifest.Blobs() {
 		size += min(blob.Size, MaxBytes+1)
 		if size > MaxBytes || len(manifest.Layers) > oci.MaxLayers {
-			return oci.Invalid(oci.ReportUpstream, "the bundle image is beyond the limit of %d MiB in %d layers", MaxBytes>>20, oci.MaxLayers)
+			return oci.Invalid(oci.ReportUpstream, "the bundle image is over the limit of %d MiB in %d layers", MaxBytes>>20, oci.MaxLayers)
 		}
 	}
 	return nil
@@ -112,7 +112,7 @@ func (b *Bundle) apply(ctx context.Context, layer io.Reader, budget *oci.Limits)
 		}
 		data, ok := b.Files[target]
 		if !ok {
-			return oci.Invalid(oci.ReportUpstream, "the link %.200q leads to no file of the bundle", name)
+			return oci.Invalid(oci.ReportUpstream, "the link %.200q points to no file in the bundle", name)
 		}
 		budget.Bytes -= int64(len(data))
 		if budget.Bytes < 0 {
@@ -125,8 +125,8 @@ func (b *Bundle) apply(ctx context.Context, layer io.Reader, budget *oci.Limits)
 
 // Build makes a one-layer image, which is the same for the same files and labels.
 func (b *Bundle) Build() (manifest *oci.Manifest, blobs [][]byte, err error) {
-	var packed bytes.Buffer
-	writer := oci.NewLayerWriter(&packed)
+	var compressed bytes.Buffer
+	writer := oci.NewLayerWriter(&compressed)
 	for _, name := range slices.Sorted(maps.Keys(b.Files)) {
 		if err := writer.File(name, int64(len(b.Files[name])), bytes.NewReader(b.Files[name])); err != nil {
 			return nil, nil, err
@@ -136,12 +136,12 @@ func (b *Bundle) Build() (manifest *oci.Manifest, blobs [][]byte, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	// A bundle holds no program, and runtimes take a lone manifest whatever platform it names.
+	// A bundle holds no program, and runtimes accept a single manifest whatever platform it names.
 	manifest, config := b.Family.Image(v1.Platform{OS: "linux", Architecture: "amd64"}, v1.Config{Labels: b.Labels}, []oci.Layer{layer})
-	return manifest, [][]byte{packed.Bytes(), config}, nil
+	return manifest, [][]byte{compressed.Bytes(), config}, nil
 }
 
-// unpackLimit is the room in the ConfigMap that OLM unpacks a bundle into.
+// unpackLimit is the size of the ConfigMap that OLM unpacks a bundle into.
 const unpackLimit = 1 << 20
 
 // CheckUnpack refuses a bundle that OLM could not unpack. It measures as opm does: each file after gzip and base64.
@@ -154,19 +154,19 @@ func (b *Bundle) CheckUnpack() error {
 			raw += len(data) + 64
 		}
 	}
-	if raw < unpackLimit*7/10 { // it fits even if it does not pack at all
+	if raw < unpackLimit*7/10 { // it fits even if it does not compress at all
 		return nil
 	}
 	size := 0
 	for _, data := range counted {
-		packed, err := encoding.GzipBase64Encode(data)
+		compressed, err := encoding.GzipBase64Encode(data)
 		if err != nil {
 			return err
 		}
-		size += len(packed)
+		size += len(compressed)
 	}
 	if size > unpackLimit {
-		return fault.Advise(fmt.Errorf("the bundle takes %d bytes after gzip and base64, beyond OLM's 1 MiB limit (%d) for unpacking", size, unpackLimit),
+		return fault.Advise(fmt.Errorf("the bundle takes %d bytes after gzip and base64, over OLM's 1 MiB limit (%d) for unpacking", size, unpackLimit),
 			"shorten destination.repository or destination.pullAs, set pin: none for the package, or leave this version out")
 	}
 	return nil

@@ -1,5 +1,5 @@
 // Package catalog reads, edits, writes and validates file-based catalogs.
-// Only the upgrade graphs stay in memory; the blobs wait in a spool on disk.
+// Only the upgrade graphs stay in memory; the blobs are spooled to disk.
 package catalog
 
 import (
@@ -41,12 +41,12 @@ const ignoreFile = ".indexignore"
 type Catalog struct {
 	spoolDir string
 	packages map[string]*Package
-	loose    []span
+	others   []span // blobs that belong to no package
 }
 
 // Load reads every JSON or YAML file of fsys that no .indexignore excludes.
 // The Catalog needs spoolDir for as long as it is used; the caller removes it.
-// A package that is invalid loads all the same: see Package.Check.
+// A package that is invalid still loads: see Package.Check.
 func Load(ctx context.Context, fsys fs.FS, spoolDir string) (*Catalog, error) {
 	files, err := listFiles(ctx, fsys)
 	if err != nil {
@@ -58,13 +58,13 @@ func Load(ctx context.Context, fsys fs.FS, spoolDir string) (*Catalog, error) {
 	}
 	records := make([][]record, len(files))
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(min(runtime.GOMAXPROCS(0), 4)) // each may hold a whole blob
+	group.SetLimit(min(runtime.GOMAXPROCS(0), 4)) // each may hold a blob in memory
 	for n, file := range files {
 		group.Go(func() (err error) {
 			records[n], err = readFile(groupCtx, fsys, file, spool)
 			if err != nil {
 				return fault.Advise(fmt.Errorf("catalog file %s: %w", file, err),
-					"mend the file, or list it in "+ignoreFile+" if it is no part of the catalog")
+					"fix the file, or list it in "+ignoreFile+" if it is not part of the catalog")
 			}
 			return nil
 		})
@@ -81,12 +81,12 @@ func Load(ctx context.Context, fsys fs.FS, spoolDir string) (*Catalog, error) {
 		}
 	}
 	for name, own := range byPackage {
-		if name != "" && slices.ContainsFunc(own, record.known) {
+		if name != "" && slices.ContainsFunc(own, record.hasOLMSchema) {
 			c.packages[name] = newPackage(name, own)
 			continue
 		}
 		for _, r := range own {
-			c.loose = append(c.loose, r.span)
+			c.others = append(c.others, r.span)
 		}
 	}
 	return c, nil
@@ -99,7 +99,7 @@ func (c *Catalog) Names() []string { return slices.Sorted(maps.Keys(c.packages))
 func (c *Catalog) Package(name string) *Package { return c.packages[name] }
 
 // Replace swaps one package for its blobs in r, which are JSON. Blobs of other
-// packages are passed over, and if none is left the package is removed.
+// packages are ignored, and if none is left the package is removed.
 func (c *Catalog) Replace(ctx context.Context, name string, r io.Reader) error {
 	spool, err := newSpool(c.spoolDir)
 	if err != nil {
@@ -161,14 +161,14 @@ func readFile(ctx context.Context, fsys fs.FS, name string, spool *spool) ([]rec
 	}
 	records, err := read(splitJSON)
 	if errors.Is(err, errSyntax) {
-		// YAML may start with a brace too. If it is neither, the reader that got further knows why.
+		// YAML may start with a brace too. If it is neither, report the error of the parser that got further.
 		asYAML, yamlErr := read(splitYAML)
 		if yamlErr == nil || len(asYAML) > len(records) || len(records) == 0 && errors.Is(err, errNoBrace) {
 			records, err = asYAML, yamlErr
 		}
 	}
-	claimsToBe := slices.Contains([]string{".json", ".yaml", ".yml"}, strings.ToLower(path.Ext(name)))
-	if !claimsToBe && len(records) == 0 && errors.Is(err, errSyntax) {
+	hasCatalogExtension := slices.Contains([]string{".json", ".yaml", ".yml"}, strings.ToLower(path.Ext(name)))
+	if !hasCatalogExtension && len(records) == 0 && errors.Is(err, errSyntax) {
 		return nil, nil // a README, a Dockerfile or the like
 	}
 	return records, err
@@ -181,14 +181,14 @@ func readRecords(ctx context.Context, from blobs, spool *spool) ([]record, error
 		if err := errors.Join(err, ctx.Err()); err != nil {
 			return records, err
 		}
-		r, err := newRecord(blob.outline)
+		r, err := newRecord(blob.stripped)
 		if err != nil {
 			return records, fmt.Errorf("blob %d: %w", len(records)+1, err)
 		}
 		if r.bundle != nil {
-			r.bundle.Sum = sha256.Sum256(blob.whole)
+			r.bundle.Sum = sha256.Sum256(blob.full)
 		}
-		r.span, err = spool.add(blob.whole)
+		r.span, err = spool.add(blob.full)
 		if err != nil {
 			return records, err
 		}
@@ -197,6 +197,6 @@ func readRecords(ctx context.Context, from blobs, spool *spool) ([]record, error
 	return records, nil
 }
 
-func (r record) known() bool {
+func (r record) hasOLMSchema() bool {
 	return slices.Contains([]string{declcfg.SchemaPackage, declcfg.SchemaChannel, declcfg.SchemaBundle, declcfg.SchemaDeprecation}, r.schema)
 }

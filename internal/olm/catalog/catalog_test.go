@@ -28,7 +28,7 @@ const canonical = `{"defaultChannel":"stable","name":"a","schema":"olm.package",
 {"package":"a","schema":"x.note","text":"two"}
 `
 
-const loose = `{"package":"absent","schema":"x.note"}
+const otherBlobs = `{"package":"absent","schema":"x.note"}
 {"schema":"x.loose"}
 `
 
@@ -67,7 +67,7 @@ func write(t *testing.T, c *catalog.Catalog, kept *model.Package) string {
 }
 
 func TestSameContentGivesSameBytes(t *testing.T) {
-	lines := strings.Split(strings.TrimSpace(canonical+loose), "\n")
+	lines := strings.Split(strings.TrimSpace(canonical+otherBlobs), "\n")
 	reversed := slices.Clone(lines)
 	slices.Reverse(reversed)
 	asYAML := `# a comment
@@ -90,18 +90,18 @@ entries:
 - name: *first
 `
 	for name, source := range map[string][]string{
-		"as written":     {"catalog.json", canonical + loose},
+		"as written":     {"catalog.json", canonical + otherBlobs},
 		"spaced":         {"index", "\uFEFF" + strings.NewReplacer(`":`, `" : `, `,"`, ",\r\n\t\"").Replace(strings.Join(reversed, ""))},
 		"JSON with ---":  {"a.yaml", strings.Join(lines, "\n---\n")},
 		"YAML and files": {"z/a.yml", "\uFEFF" + strings.ReplaceAll(asYAML, "\n", "\r\n"), "b.json", lines[1], "c.json", strings.Join(lines[3:], "\n"), "empty.yaml", ""},
 		"ignored files": {
-			"a/catalog.json", canonical + loose, "a/.indexignore", "# not ours\r\nobjects/\r\n*.bak.json\r\n", "a/objects/csv.yaml", "kind: X",
+			"a/catalog.json", canonical + otherBlobs, "a/.indexignore", "# not ours\r\nobjects/\r\n*.bak.json\r\n", "a/objects/csv.yaml", "kind: X",
 			"a/catalog.bak.json", canonical, "README.md", "# Catalog\n\nSee: this: that", "OWNERS", "approvers: [x]",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := load(t, source...)
-			if diff := cmp.Diff(canonical+loose, write(t, c, everything(c.Package("a")))); diff != "" {
+			if diff := cmp.Diff(canonical+otherBlobs, write(t, c, everything(c.Package("a")))); diff != "" {
 				t.Error(diff)
 			}
 			if err := c.Package("a").Check(); err != nil || !slices.Equal(c.Names(), []string{"a"}) {
@@ -133,7 +133,7 @@ func TestDeprecationsOfWhatIsDroppedArePruned(t *testing.T) {
 
 func TestReplaceSwapsOnePackage(t *testing.T) {
 	c := load(t, "c.json", strings.ReplaceAll(canonical, `"a"`, `"b"`))
-	if err := c.Replace(t.Context(), "a", strings.NewReader(canonical+loose)); err != nil {
+	if err := c.Replace(t.Context(), "a", strings.NewReader(canonical+otherBlobs)); err != nil {
 		t.Fatal(err)
 	}
 	if err := c.Replace(t.Context(), "b", strings.NewReader("")); err != nil {
@@ -179,9 +179,9 @@ func TestBadFilesAreNamed(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	laughs := "schema: x\na0: &a0 [x, x, x, x, x, x, x, x]\n"
+	aliasBomb := "schema: x\na0: &a0 [x, x, x, x, x, x, x, x]\n"
 	for n := 1; n < 20; n++ {
-		laughs += fmt.Sprintf("a%d: &a%d [%s]\n", n, n, strings.Repeat(fmt.Sprintf("*a%d, ", n-1), 8))
+		aliasBomb += fmt.Sprintf("a%d: &a%d [%s]\n", n, n, strings.Repeat(fmt.Sprintf("*a%d, ", n-1), 8))
 	}
 	many := fstest.MapFS{}
 	for n := range 100_001 {
@@ -193,7 +193,7 @@ func TestLimits(t *testing.T) {
 		"big JSON":     files("c", `{"a":"`+strings.Repeat("x", 65<<20)),
 		"dense JSON":   files("c", `{"a":[`+strings.Repeat("1,", 2_000_001)),
 		"long YAML":    files("c", "a: |\n"+strings.Repeat(" x\n", 2_000_001)),
-		"aliases":      files("c", laughs),
+		"aliases":      files("c", aliasBomb),
 		"alias itself": files("c", "a: &a [*a]"),
 		"many files":   many,
 	} {
@@ -211,16 +211,16 @@ func repoint(e *catalog.Entry) error {
 	})
 }
 
-func TestEditChangesOnlyWhatItIsTold(t *testing.T) {
+func TestEditChangesOnlyTheEditedFields(t *testing.T) {
 	var out strings.Builder
-	if err := catalog.Edit(&out, strings.NewReader(canonical+loose), repoint); err != nil {
+	if err := catalog.Edit(&out, strings.NewReader(canonical+otherBlobs), repoint); err != nil {
 		t.Fatal(err)
 	}
 	want := strings.NewReplacer(
 		"example.com/a:", "mirror.example.com/a.v", "oci://", "", `{"image":"","name":"empty"},`, "", `{"image":"old"}`, `{"image":"new"}`,
 		"eyJpbWFnZSI6Im9sZCJ9", base64.StdEncoding.EncodeToString([]byte(`{"image":"new"}`)),
 		`"1.9.0"}}],`, `"1.9.0"}}],"relatedImages":[{"image":"example.com/tagless","name":""}],`,
-	).Replace(canonical + loose)
+	).Replace(canonical + otherBlobs)
 	if diff := cmp.Diff(want, out.String()); diff != "" {
 		t.Error(diff)
 	}
@@ -242,7 +242,7 @@ func TestEditRefusesWhatOpmWould(t *testing.T) {
 	}
 }
 
-func TestEmbeddedGivesYAMLObjectsAsJSON(t *testing.T) {
+func TestManifestsGivesYAMLObjectsAsJSON(t *testing.T) {
 	text := strings.Replace(canonical, "eyJpbWFnZSI6Im9sZCJ9", base64.StdEncoding.EncodeToString([]byte("kind: Service\n")), 1)
 	var entries []*catalog.Entry
 	err := load(t, "c.json", text).Entries("a", func(e *catalog.Entry) error {

@@ -20,7 +20,7 @@ func Edit(w io.Writer, r io.Reader, edit func(*Entry) error) error {
 		if err != nil {
 			return err
 		}
-		blob, err := decode[object](raw.whole)
+		blob, err := decode[object](raw.full)
 		if err != nil {
 			return err
 		}
@@ -32,7 +32,7 @@ func Edit(w io.Writer, r io.Reader, edit func(*Entry) error) error {
 		if err := encode(w, blob); err != nil {
 			return err
 		}
-		part, err := digest(blob)
+		part, err := checkBlob(blob)
 		if err != nil {
 			return fmt.Errorf("the rebuilt catalog is invalid: %s %q: %w", blob.text("schema"), blob.text("name"), err)
 		}
@@ -44,9 +44,9 @@ func Edit(w io.Writer, r io.Reader, edit func(*Entry) error) error {
 	return nil
 }
 
-// digest checks what can be checked of a blob alone, and returns the little
-// that the check of its package needs. It spoils blob.
-func digest(blob object) (*declcfg.DeclarativeConfig, error) {
+// checkBlob checks what can be checked of a blob alone, and returns only what
+// the validation of its package needs. It modifies blob.
+func checkBlob(blob object) (*declcfg.DeclarativeConfig, error) {
 	if blob.text("schema") == declcfg.SchemaBundle {
 		for _, p := range blob.children("properties") {
 			if value := p.child("value"); p.text("type") == property.TypeBundleObject && value.text("data") != "" {
@@ -85,6 +85,8 @@ func validate(config declcfg.DeclarativeConfig) error {
 
 // oneLine flattens the tree that operator-registry draws of its errors.
 type oneLine struct{ error }
+
+func (e oneLine) Unwrap() error { return e.error }
 
 func (e oneLine) Error() string {
 	tree := strings.NewReplacer("invalid index:", "", "└──", "", "├──", "", "│", "")

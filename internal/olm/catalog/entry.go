@@ -30,7 +30,7 @@ func (c *Catalog) Entries(name string, visit func(*Entry) error) error {
 	return nil
 }
 
-// Entry reads the bundle's whole blob from the spool.
+// Entry reads the bundle's full blob from the spool.
 func (b *Bundle) Entry() (*Entry, error) {
 	blob, err := b.span.read()
 	if err != nil {
@@ -82,7 +82,7 @@ func (e *Entry) Manifests() ([][]byte, error) {
 	return all, err
 }
 
-// EditManifests passes what Embedded gives through edit, which returns JSON.
+// EditManifests passes what Manifests returns through edit, which returns JSON.
 // A document that comes back the same keeps its bytes.
 func (e *Entry) EditManifests(edit func([]byte) ([]byte, error)) error {
 	for n, p := range e.blob.children("properties") {
@@ -112,7 +112,7 @@ func editObject(value object, edit func([]byte) ([]byte, error)) error {
 	return err
 }
 
-// objectJSON decodes an embedded object, which opm lets be YAML too. It is nil for an empty one.
+// objectJSON decodes an embedded object, which opm also accepts as YAML. It is nil for an empty one.
 func objectJSON(data string) ([]byte, error) {
 	decoded, err := base64.StdEncoding.DecodeString(data)
 	if err != nil {
@@ -122,7 +122,7 @@ func objectJSON(data string) ([]byte, error) {
 		return decoded, nil
 	}
 	for document, err := range splitYAML(bytes.NewReader(decoded)) {
-		return bytes.TrimSpace(document.whole), err // opm reads only the first
+		return bytes.TrimSpace(document.full), err // opm reads only the first
 	}
 	return nil, nil
 }

@@ -19,12 +19,12 @@ var (
 	errTooDense = fmt.Errorf("a blob is %w of %d values", ErrLimit, maxValues)
 )
 
-// blob is one JSON object of a catalog. Its bytes last until the next is read.
+// blob is one JSON object of a catalog. Its bytes are valid until the next is read.
 type blob struct {
-	whole []byte
-	// outline is whole with every "data" string emptied. Embedded objects are
+	full []byte
+	// stripped is full with every "data" string emptied. Embedded objects are
 	// nearly all of a big catalog, and the graph needs none of them.
-	outline []byte
+	stripped []byte
 }
 
 type blobs = iter.Seq2[blob, error]
@@ -51,7 +51,7 @@ type splitter struct {
 }
 
 func (s *splitter) next() error {
-	s.whole, s.outline = s.whole[:0], s.outline[:0]
+	s.full, s.stripped = s.full[:0], s.stripped[:0]
 	var depth, values int
 	spaced := false
 	for {
@@ -60,7 +60,7 @@ func (s *splitter) next() error {
 			if depth == 0 {
 				return err
 			}
-			return cutShort(err)
+			return truncated(err)
 		}
 		if c == ' ' || c == '\n' || c == '\r' || c == '\t' {
 			spaced = true
@@ -70,10 +70,10 @@ func (s *splitter) next() error {
 			return errNoBrace
 		}
 		if spaced && c != '"' && depth > 0 { // so that "1 2" does not become 12
-			s.whole, s.outline = append(s.whole, ' '), append(s.outline, ' ')
+			s.full, s.stripped = append(s.full, ' '), append(s.stripped, ' ')
 		}
 		spaced = false
-		s.whole, s.outline = append(s.whole, c), append(s.outline, c)
+		s.full, s.stripped = append(s.full, c), append(s.stripped, c)
 		switch c {
 		case '"':
 			err = s.restOfString()
@@ -92,7 +92,7 @@ func (s *splitter) next() error {
 			return errTooDeep
 		case values > maxValues:
 			return errTooDense
-		case len(s.whole) > maxBlobSize:
+		case len(s.full) > maxBlobSize:
 			return errTooBig
 		case depth == 0:
 			return nil
@@ -101,32 +101,32 @@ func (s *splitter) next() error {
 }
 
 func (s *splitter) restOfString() error {
-	start := len(s.whole)
+	start := len(s.full)
 	for {
 		part, err := s.in.ReadSlice('"')
-		s.whole = append(s.whole, part...)
-		if len(s.whole) > maxBlobSize {
+		s.full = append(s.full, part...)
+		if len(s.full) > maxBlobSize {
 			return errTooBig
 		}
 		if errors.Is(err, bufio.ErrBufferFull) {
 			continue
 		}
 		if err != nil {
-			return cutShort(err)
+			return truncated(err)
 		}
-		text := s.whole[start : len(s.whole)-1]
+		text := s.full[start : len(s.full)-1]
 		if backslashes := len(text) - len(bytes.TrimRight(text, `\`)); backslashes%2 == 0 {
 			break
 		}
 	}
-	if bytes.HasSuffix(s.outline, []byte(`"data":"`)) {
-		start = len(s.whole) - 1
+	if bytes.HasSuffix(s.stripped, []byte(`"data":"`)) {
+		start = len(s.full) - 1
 	}
-	s.outline = append(s.outline, s.whole[start:]...)
+	s.stripped = append(s.stripped, s.full[start:]...)
 	return nil
 }
 
-func cutShort(err error) error {
+func truncated(err error) error {
 	if errors.Is(err, io.EOF) {
 		return fmt.Errorf("%w: it ends in the middle of a JSON object", errSyntax)
 	}
@@ -155,7 +155,7 @@ func encode(w io.Writer, value any) error {
 	return encoder.Encode(value)
 }
 
-// key is how o spells a field's name, since opm ignores case.
+// key is a field's name as o has it, since opm ignores case.
 func (o object) key(name string) string {
 	if _, ok := o[name]; !ok {
 		for key := range o {

@@ -37,12 +37,12 @@ type Bundle struct {
 	Image    string
 	Related  []string // the images of relatedImages, as written
 	Requires []Requirement
-	Sum      [sha256.Size]byte // of the whole blob
+	Sum      [sha256.Size]byte // of the full blob
 
-	provides []string // as Requirement.feature spells them
-	release  declcfg.Release
-	identity []property.Property // its olm.package properties, of which one is right
-	span     span
+	provides          []string // in the form of Requirement.feature
+	release           declcfg.Release
+	packageProperties []property.Property // its olm.package properties, of which there must be exactly one
+	span              span
 }
 
 // Compare orders bundles from the oldest to the newest.
@@ -56,7 +56,7 @@ func (b *Bundle) Compare(other *Bundle) int {
 func (p *Package) Bundle(name string) *Bundle { return p.byName[name] }
 
 // Check says why nothing can be selected from the package, if that is so. It
-// forgives what a rebuild mends: the default channel, deprecations,
+// ignores what a rebuild fixes: the default channel, deprecations,
 // relatedImages, and bundles that are in no channel.
 func (p *Package) Check() error { return p.check() }
 
@@ -64,16 +64,16 @@ func (p *Package) Check() error { return p.check() }
 type record struct {
 	schema, pkg, name string
 	span              span
-	err               error // it spoils only its own package
+	err               error // it invalidates only its own package
 
 	defaultChannel string
 	entries        []model.Entry
 	bundle         *Bundle
 }
 
-func newRecord(outline []byte) (record, error) {
+func newRecord(stripped []byte) (record, error) {
 	var head struct{ Schema, Package, Name string }
-	err := json.Unmarshal(outline, &head)
+	err := json.Unmarshal(stripped, &head)
 	if _, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return record{}, fmt.Errorf("%w: %w", errSyntax, err)
 	}
@@ -84,7 +84,7 @@ func newRecord(outline []byte) (record, error) {
 	switch r.schema {
 	case declcfg.SchemaPackage:
 		var pkg declcfg.Package
-		r.err = json.Unmarshal(outline, &pkg)
+		r.err = json.Unmarshal(stripped, &pkg)
 		r.pkg = r.name
 		r.defaultChannel = pkg.DefaultChannel
 	case declcfg.SchemaChannel:
@@ -92,24 +92,24 @@ func newRecord(outline []byte) (record, error) {
 			Name    string
 			Entries []model.Entry
 		}
-		r.err = json.Unmarshal(outline, &channel)
+		r.err = json.Unmarshal(stripped, &channel)
 		r.entries = channel.Entries
 		if len(r.entries) > maxEntries {
 			r.entries = nil
 			r.err = fmt.Errorf("%w of %d entries", ErrLimit, maxEntries)
 		}
 	case declcfg.SchemaBundle:
-		r.bundle, r.err = newBundle(outline)
+		r.bundle, r.err = newBundle(stripped)
 	}
-	if r.known() && r.pkg == "" {
+	if r.hasOLMSchema() && r.pkg == "" {
 		return record{}, fmt.Errorf("%w: %s %q names no package", errSyntax, r.schema, r.name)
 	}
 	return r, nil
 }
 
-func newBundle(outline []byte) (*Bundle, error) {
+func newBundle(stripped []byte) (*Bundle, error) {
 	var blob declcfg.Bundle
-	err := json.Unmarshal(outline, &blob)
+	err := json.Unmarshal(stripped, &blob)
 	b := &Bundle{Package: blob.Package, Name: blob.Name, Image: blob.Image}
 	for _, related := range blob.RelatedImages {
 		b.Related = append(b.Related, related.Image)
@@ -119,13 +119,13 @@ func newBundle(outline []byte) (*Bundle, error) {
 			b.readDependency(p)
 			continue
 		}
-		// Check reports a version that is amiss, in opm's words.
-		var identity property.Package
-		_ = json.Unmarshal(p.Value, &identity)
-		b.Version = identity.Version
-		b.Semver, _ = semver.Parse(identity.Version)
-		b.release, _ = declcfg.NewRelease(identity.Release)
-		b.identity = append(b.identity, p)
+		// Check reports an invalid version, with opm's message.
+		var declared property.Package
+		_ = json.Unmarshal(p.Value, &declared)
+		b.Version = declared.Version
+		b.Semver, _ = semver.Parse(declared.Version)
+		b.release, _ = declcfg.NewRelease(declared.Release)
+		b.packageProperties = append(b.packageProperties, p)
 	}
 	return b, err
 }
@@ -201,8 +201,8 @@ func (p *Package) validate() error {
 	}
 	for _, b := range p.Bundles {
 		if listed[b.Name] {
-			// An image that is amiss breaks its own bundle when it is fetched, and not the package.
-			graph.Bundles = append(graph.Bundles, declcfg.Bundle{Package: p.Name, Name: b.Name, Image: "unchecked", Properties: b.identity})
+			// An invalid image breaks its own bundle when it is fetched, and not the package.
+			graph.Bundles = append(graph.Bundles, declcfg.Bundle{Package: p.Name, Name: b.Name, Image: "unchecked", Properties: b.packageProperties})
 		}
 	}
 	return validate(graph)

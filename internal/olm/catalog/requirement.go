@@ -18,8 +18,8 @@ type Requirement struct {
 
 	all, anyOf, none []Requirement
 
-	text   string
-	opaque bool // a CEL rule, or one that cannot be read
+	text        string
+	unsupported bool // a CEL rule, or one that cannot be read
 }
 
 // String names what is required, as in "package etcd >=1.0.0".
@@ -38,15 +38,15 @@ func (r Requirement) Names(pkg string) bool {
 // Parts are the members of an "all" constraint.
 func (r Requirement) Parts() []Requirement { return r.all }
 
-// Opaque says whether r holds a rule that MetBy cannot judge, and takes as not met.
-func (r Requirement) Opaque() bool {
-	return r.opaque || slices.ContainsFunc(slices.Concat(r.all, r.anyOf), Requirement.Opaque)
+// Unsupported says whether r holds a rule that MetBy cannot evaluate, and treats as not met.
+func (r Requirement) Unsupported() bool {
+	return r.unsupported || slices.ContainsFunc(slices.Concat(r.all, r.anyOf), Requirement.Unsupported)
 }
 
 // OnlyForbids says whether r rules bundles out and asks for none.
 func (r Requirement) OnlyForbids() bool {
-	asks := func(part Requirement) bool { return !part.OnlyForbids() }
-	return len(r.none) > 0 || len(r.all) > 0 && !slices.ContainsFunc(r.all, asks) ||
+	requires := func(part Requirement) bool { return !part.OnlyForbids() }
+	return len(r.none) > 0 || len(r.all) > 0 && !slices.ContainsFunc(r.all, requires) ||
 		slices.ContainsFunc(r.anyOf, Requirement.OnlyForbids)
 }
 
@@ -73,7 +73,7 @@ const maxConstraint = 128 << 10
 type constraint struct {
 	Package *struct {
 		property.PackageRequired
-		Name string // OLM's documentation spells packageName so
+		Name string // OLM's documentation uses this key for packageName
 	}
 	GVK           *property.GVK
 	All, Any, Not *struct{ Constraints []constraint }
@@ -132,8 +132,8 @@ func (c constraint) requirement() Requirement {
 		}
 		r.text = strings.TrimSpace("package " + name + " " + c.Package.VersionRange)
 		versions, err := semver.ParseRange(c.Package.VersionRange)
-		r.opaque = err != nil || versions == nil
-		if !r.opaque {
+		r.unsupported = err != nil || versions == nil
+		if !r.unsupported {
 			r.pkg, r.versions = name, versions
 		}
 	case c.All != nil:
@@ -143,10 +143,10 @@ func (c constraint) requirement() Requirement {
 	case c.Not != nil:
 		r.none, r.text = compound("none", c.Not.Constraints)
 	case c.CEL != nil:
-		r.opaque = true
+		r.unsupported = true
 		r.text = "CEL rule " + c.CEL.Rule
 	default:
-		r.opaque = true
+		r.unsupported = true
 		r.text = "a dependency of unknown form"
 	}
 	return r

@@ -13,7 +13,7 @@ type spool struct {
 	count atomic.Int64
 }
 
-// span is where one blob lies.
+// span is the location of one blob.
 type span struct {
 	file   string
 	offset int64

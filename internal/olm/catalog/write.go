@@ -32,7 +32,7 @@ func (c *Catalog) Write(w io.Writer, kept *model.Package) error {
 }
 
 // WriteOthers writes the blobs of no package, in the form that Write uses.
-func (c *Catalog) WriteOthers(w io.Writer) error { return writeSorted(w, c.loose) }
+func (c *Catalog) WriteOthers(w io.Writer) error { return writeSorted(w, c.others) }
 
 func (p *Package) read(schema, name string) (object, error) {
 	for _, r := range p.records {
@@ -144,7 +144,7 @@ func (p *Package) writeDeprecations(w io.Writer, kept *model.Package) error {
 func (p *Package) writeOthers(w io.Writer, _ *model.Package) error {
 	var others []span
 	for _, r := range p.records {
-		if !r.known() {
+		if !r.hasOLMSchema() {
 			others = append(others, r.span)
 		}
 	}

@@ -14,9 +14,9 @@ import (
 // splitYAML gives each document that is not empty as JSON.
 func splitYAML(r io.Reader) blobs {
 	return func(yield func(blob, error) bool) {
-		in := &meter{in: r}
+		in := &limitedReader{in: r}
 		decoder := yaml.NewDecoder(in)
-		var whole, outline bytes.Buffer
+		var full, stripped bytes.Buffer
 		for {
 			value, err := nextDocument(decoder, in)
 			if errors.Is(err, io.EOF) {
@@ -25,16 +25,16 @@ func splitYAML(r io.Reader) blobs {
 			if err == nil && value == nil {
 				continue
 			}
-			whole.Reset()
-			outline.Reset()
+			full.Reset()
+			stripped.Reset()
 			if err == nil {
-				err = encode(&whole, value)
+				err = encode(&full, value)
 			}
 			if err == nil {
 				emptyData(value)
-				err = encode(&outline, value)
+				err = encode(&stripped, value)
 			}
-			if !yield(blob{whole.Bytes(), outline.Bytes()}, err) || err != nil {
+			if !yield(blob{full.Bytes(), stripped.Bytes()}, err) || err != nil {
 				return
 			}
 		}
@@ -50,7 +50,7 @@ func emptyData(value any) {
 	}
 }
 
-func nextDocument(decoder *yaml.Decoder, in *meter) (any, error) {
+func nextDocument(decoder *yaml.Decoder, in *limitedReader) (any, error) {
 	in.size, in.values = 0, 0
 	var document yaml.Node
 	err := decoder.Decode(&document)
@@ -65,30 +65,30 @@ func nextDocument(decoder *yaml.Decoder, in *meter) (any, error) {
 	return new(expansion).value(document.Content[0], 0)
 }
 
-// meter stops the YAML parser before one document fills the memory. It keeps
+// limitedReader stops the YAML parser before one document fills the memory. It keeps
 // its error, which the parser would turn into text.
-type meter struct {
+type limitedReader struct {
 	in           io.Reader
 	size, values int
 	err          error
 }
 
-func (m *meter) Read(p []byte) (int, error) {
-	n, err := m.in.Read(p)
-	m.size += n
+func (r *limitedReader) Read(p []byte) (int, error) {
+	n, err := r.in.Read(p)
+	r.size += n
 	for _, mark := range []string{"\n", ",", "- "} {
-		m.values += bytes.Count(p[:n], []byte(mark))
+		r.values += bytes.Count(p[:n], []byte(mark))
 	}
 	switch {
-	case m.size > maxBlobSize:
-		m.err = errTooBig
-	case m.values > maxValues:
-		m.err = errTooDense
+	case r.size > maxBlobSize:
+		r.err = errTooBig
+	case r.values > maxValues:
+		r.err = errTooDense
 	case !errors.Is(err, io.EOF):
-		m.err = err
+		r.err = err
 	}
-	if m.err != nil {
-		return 0, m.err
+	if r.err != nil {
+		return 0, r.err
 	}
 	return n, err
 }

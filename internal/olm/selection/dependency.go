@@ -27,53 +27,53 @@ func (s *selector) followDependencies() {
 	s.eachRequirement(func(b *catalog.Bundle, r catalog.Requirement) {
 		switch provider := s.provider(b, r); provider {
 		case nil:
-			k := s.picks[b.Package]
-			k.unmet[b] = append(k.unmet[b], s.unmet(b, r))
+			ps := s.selections[b.Package]
+			ps.unmet[b] = append(ps.unmet[b], s.unmet(b, r))
 		case b:
 		default:
-			k := s.picks[provider.Package]
-			k.requiredBy[provider] = append(k.requiredBy[provider], fmt.Sprintf("required by %s (%s)", b.Name, r))
+			ps := s.selections[provider.Package]
+			ps.requiredBy[provider] = append(ps.requiredBy[provider], fmt.Sprintf("required by %s (%s)", b.Name, r))
 		}
 	})
 }
 
 func (s *selector) eachRequirement(visit func(*catalog.Bundle, catalog.Requirement)) {
-	for _, name := range slices.Sorted(maps.Keys(s.picks)) {
-		for _, b := range slices.Backward(s.picks[name].bundles()) {
-			for _, r := range s.separate(b.Requires) {
+	for _, name := range slices.Sorted(maps.Keys(s.selections)) {
+		for _, b := range slices.Backward(s.selections[name].bundles()) {
+			for _, r := range s.splitAll(b.Requires) {
 				visit(b, r)
 			}
 		}
 	}
 }
 
-// separate takes apart each "all" that no one bundle meets, so that every part is still mirrored.
-func (s *selector) separate(requirements []catalog.Requirement) []catalog.Requirement {
-	var separate []catalog.Requirement
+// splitAll splits each "all" that no one bundle meets, so that every part is still mirrored.
+func (s *selector) splitAll(requirements []catalog.Requirement) []catalog.Requirement {
+	var split []catalog.Requirement
 	for _, r := range requirements {
 		switch {
 		case r.OnlyForbids():
-		case len(r.Parts()) > 0 && len(s.offers(r)) == 0:
-			separate = append(separate, s.separate(r.Parts())...)
+		case len(r.Parts()) > 0 && len(s.candidates(r)) == 0:
+			split = append(split, s.splitAll(r.Parts())...)
 		default:
-			separate = append(separate, r)
+			split = append(split, r)
 		}
 	}
-	return separate
+	return split
 }
 
-// offers lists the packages with a bundle that meets r, by name.
-func (s *selector) offers(r catalog.Requirement) []*catalog.Package {
-	offers, known := s.offered[r.String()]
+// candidates lists the packages with a bundle that meets r, by name.
+func (s *selector) candidates(r catalog.Requirement) []*catalog.Package {
+	candidates, known := s.candidateCache[r.String()]
 	if !known {
 		for _, name := range s.catalog.Names() {
 			if p := s.catalog.Package(name); slices.ContainsFunc(p.Bundles, r.MetBy) {
-				offers = append(offers, p)
+				candidates = append(candidates, p)
 			}
 		}
-		s.offered[r.String()] = offers
+		s.candidateCache[r.String()] = candidates
 	}
-	return offers
+	return candidates
 }
 
 // provider is the kept bundle that OLM would install for b, or nil. Two
@@ -82,14 +82,14 @@ func (s *selector) provider(b *catalog.Bundle, r catalog.Requirement) *catalog.B
 	if r.MetBy(b) {
 		return b
 	}
-	for _, p := range s.offers(r) {
-		k := s.picks[p.Name]
-		if k == nil || p.Name == b.Package {
+	for _, p := range s.candidates(r) {
+		ps := s.selections[p.Name]
+		if ps == nil || p.Name == b.Package {
 			continue
 		}
-		for _, c := range k.kept() {
-			if at := slices.IndexFunc(c.chain, func(n *node) bool { return r.MetBy(n.bundle) }); at >= 0 {
-				return c.chain[at].bundle
+		for _, sub := range ps.kept() {
+			if at := slices.IndexFunc(sub.chain, func(n *node) bool { return r.MetBy(n.bundle) }); at >= 0 {
+				return sub.chain[at].bundle
 			}
 		}
 	}
@@ -100,7 +100,7 @@ func (s *selector) provider(b *catalog.Bundle, r catalog.Requirement) *catalog.B
 func (s *selector) addProvider(b *catalog.Bundle, r catalog.Requirement) bool {
 	rank := func(p *catalog.Package) int {
 		switch {
-		case s.picks[p.Name] != nil:
+		case s.selections[p.Name] != nil:
 			return 0
 		case len(s.History[p.Name]) > 0:
 			return 1
@@ -108,37 +108,37 @@ func (s *selector) addProvider(b *catalog.Bundle, r catalog.Requirement) bool {
 		return 2
 	}
 	byRank := func(a, b *catalog.Package) int { return cmp.Compare(rank(a), rank(b)) }
-	for _, p := range slices.SortedStableFunc(slices.Values(s.offers(r)), byRank) {
+	for _, p := range slices.SortedStableFunc(slices.Values(s.candidates(r)), byRank) {
 		if p.Name == b.Package || s.Held[p.Name] || p.Check() != nil {
 			continue
 		}
-		k := s.picks[p.Name]
-		if k == nil {
-			k = newPick(p, s.Request)
+		ps := s.selections[p.Name]
+		if ps == nil {
+			ps = newPackageSelection(p, s.Request)
 		}
-		added := k.provide(r)
+		added := ps.provide(r)
 		if added {
-			s.picks[p.Name] = k
+			s.selections[p.Name] = ps
 			return true
 		}
 	}
 	return false
 }
 
-// provide adds the bundle that meets r and disturbs least: one below a kept
+// provide adds the bundle that meets r and changes the least: one below a kept
 // head, else one in a channel of its own, else one that becomes a new head.
-func (k *pick) provide(r catalog.Requirement) bool {
+func (ps *packageSelection) provide(r catalog.Requirement) bool {
 	const belowHead, newChannel, newHead = 0, 1, 2
 	var options [3][]*node
-	for _, g := range k.graphs {
-		before := k.cuts[g.Name]
-		wanted := g.filter(k.wants)
+	for _, g := range ps.graphs {
+		before := ps.subgraphs[g.Name]
+		wanted := g.filter(ps.wants)
 		for _, n := range g.preferred() {
-			if n.broken || k.wants(n) || !r.MetBy(n.bundle) {
+			if n.broken || ps.wants(n) || !r.MetBy(n.bundle) {
 				continue
 			}
-			after := g.cut(g.filter(func(other *node) bool { return other == n || slices.Contains(wanted, other) }), k.releases(g.Name))
-			if after == nil || !slices.Contains(after.chain, n) || before != nil && len(after.leftOut) > len(before.leftOut) {
+			after := g.prune(g.filter(func(other *node) bool { return other == n || slices.Contains(wanted, other) }), ps.releases(g.Name))
+			if after == nil || !slices.Contains(after.chain, n) || before != nil && len(after.dropped) > len(before.dropped) {
 				continue
 			}
 			option := newHead
@@ -154,15 +154,15 @@ func (k *pick) provide(r catalog.Requirement) bool {
 		}
 	}
 	// Only a head that the config chose is worth a further channel.
-	if !k.configured {
+	if !ps.configured {
 		options[newChannel], options[newHead] = options[newHead], options[newChannel]
 	}
 	best := slices.Concat(options[:]...)
 	if len(best) == 0 {
 		return false
 	}
-	k.needed[best[0]] = true
-	k.solve()
+	ps.needed[best[0]] = true
+	ps.solve()
 	return true
 }
 
@@ -179,24 +179,24 @@ func (g *graph) preferred() []*node {
 
 func (s *selector) unmet(b *catalog.Bundle, r catalog.Requirement) model.Finding {
 	cause, next := "no package of this catalog provides it", "make sure that the cluster has it from another catalog"
-	if r.Opaque() {
-		cause, next = "that rule cannot be followed", "list the package that meets it under packages"
+	if r.Unsupported() {
+		cause, next = "recatalog cannot evaluate that rule", "list the package that meets it under packages"
 	}
-	for _, p := range s.offers(r) {
-		skipped := func(offer *catalog.Bundle) bool { return r.MetBy(offer) && s.Broken[p.Name][offer.Name] }
+	for _, p := range s.candidates(r) {
+		skipped := func(candidate *catalog.Bundle) bool { return r.MetBy(candidate) && s.Broken[p.Name][candidate.Name] }
 		switch {
 		case p.Name == b.Package:
 		case p.Check() != nil:
 			cause = fmt.Sprintf("package %s, which provides it, is invalid upstream: %v", p.Name, p.Check())
 		case slices.ContainsFunc(p.Bundles, skipped):
-			cause, next = "the bundles of "+p.Name+" that provide it were skipped", "mend what "+p.Name+" is missing"
+			cause, next = "the bundles of "+p.Name+" that provide it were skipped", "fix the errors reported for "+p.Name
 		default:
-			cause, next = "no version of "+p.Name+" that provides it can join the kept channels", "select such a version of "+p.Name
+			cause, next = "no version of "+p.Name+" that provides it can be added to the kept channels", "select such a version of "+p.Name
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Held)) {
 		if s.Held[name] && r.Names(name) {
-			cause, next = "package "+name+" is held back without such a version", "mend what "+name+" is missing"
+			cause, next = "package "+name+" is held back without such a version", "fix the errors reported for "+name
 		}
 	}
 	return model.Finding{Kind: model.Dependency, Bundle: b.Name, Value: r.String(), Why: fmt.Sprintf("it requires %s, but %s", r, cause), Next: next}

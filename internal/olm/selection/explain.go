@@ -8,154 +8,170 @@ import (
 	"github.com/recatalog/recatalog/internal/model"
 )
 
-// result is the package as the lock records it, with the reason for each bundle.
-func (k *pick) result() model.Package {
-	p := model.Package{Name: k.Name}
+// result is the package to publish, with the reason for each bundle.
+func (ps *packageSelection) result() model.Package {
+	p := model.Package{Name: ps.Name}
 	reasons := map[string][]string{}
-	for _, channel := range k.Channels {
-		if c := k.cuts[channel.Name]; c != nil {
-			p.Channels = append(p.Channels, c.channel())
-			p.Findings = slices.Concat(p.Findings, k.explain(c, reasons), k.stranded(c))
+	for _, channel := range ps.Channels {
+		if sub := ps.subgraphs[channel.Name]; sub != nil {
+			p.Channels = append(p.Channels, sub.channel())
+			p.Findings = slices.Concat(p.Findings, ps.explain(sub, reasons), ps.strandedFindings(sub))
 		}
 	}
-	for _, b := range k.bundles() {
-		why := slices.Concat(reasons[b.Name], abridge(k.requiredBy[b], "required by %d more bundles"))
+	for _, b := range ps.bundles() {
+		why := slices.Concat(reasons[b.Name], truncate(ps.requiredBy[b], "required by %d more bundles"))
 		p.Bundles = append(p.Bundles, &model.Bundle{Name: b.Name, Version: b.Version, Source: b.Image, Reasons: why})
 	}
 	if len(p.Bundles) > 0 {
 		var why string
-		p.DefaultChannel, why = k.defaultChannel()
+		p.DefaultChannel, why = ps.defaultChannel()
 		if why != "" {
 			p.Findings = append(p.Findings, model.Finding{
 				Kind: model.DefaultChannel, Value: p.DefaultChannel,
-				Why: fmt.Sprintf("upstream's default channel %q is not kept, so the default is %s, %s", k.DefaultChannel, p.DefaultChannel, why),
+				Why: fmt.Sprintf("upstream's default channel %q is not kept, so the default is %s, %s", ps.DefaultChannel, p.DefaultChannel, why),
 			})
 		}
 	}
-	p.Findings = slices.Concat(p.Findings, k.homeless(), k.findings)
-	for _, b := range k.bundles() {
-		p.Findings = append(p.Findings, k.unmet[b]...)
+	p.Findings = slices.Concat(p.Findings, ps.removedChannelFindings(), ps.findings)
+	for _, b := range ps.bundles() {
+		p.Findings = append(p.Findings, ps.unmet[b]...)
 	}
 	return p
 }
 
-// explain adds the reasons for a channel's bundles, and reports those that nobody asked for.
-func (k *pick) explain(c *cut, reasons map[string][]string) []model.Finding {
+const notSelected = "not selected, but kept because "
+
+// explain adds the reasons for a channel's bundles, and reports those that were not selected.
+func (ps *packageSelection) explain(sub *subgraph, reasons map[string][]string) []model.Finding {
 	// A release that is still kept explains nothing: on a first run it was never published.
-	serves := map[*node]string{}
-	for _, channel := range append([]string{c.graph.Name}, k.goneChannels()...) {
-		for _, r := range k.releases(channel) {
-			if c.keeps(c.graph.byName[r.name]) {
+	pathFrom := map[*node]string{}
+	for _, channel := range append([]string{sub.graph.Name}, ps.removedChannels()...) {
+		for _, r := range ps.releases(channel) {
+			if sub.keeps(sub.graph.byName[r.name]) {
 				continue
 			}
-			for at := c.chain.next(r); at >= 0 && serves[c.chain[at]] == ""; at = c.chain[:at].next(c.chain[at].release()) {
-				serves[c.chain[at]] = r.name
+			for at := sub.chain.next(r); at >= 0 && pathFrom[sub.chain[at]] == ""; at = sub.chain[:at].next(sub.chain[at].release()) {
+				pathFrom[sub.chain[at]] = r.name
 			}
 		}
 	}
 	var findings []model.Finding
-	for _, n := range slices.Backward(c.nodes()) {
-		reason, note := k.asked[n], ""
+	for _, n := range slices.Backward(sub.nodes()) {
+		reason := ps.selected[n]
+		cause := "" // why it is kept, if it was not selected
 		switch {
 		case reason != "":
-		case len(k.requiredBy[n.bundle]) > 0:
-			if k.configured {
-				note = k.requiredBy[n.bundle][0]
+		case len(ps.requiredBy[n.bundle]) > 0:
+			if ps.configured {
+				cause = "it is " + ps.requiredBy[n.bundle][0]
 			}
-		case serves[n] != "":
-			reason = fmt.Sprintf("on the upgrade path from %s in channel %s", serves[n], c.graph.Name)
-			note = reason
+		case pathFrom[n] != "":
+			reason = fmt.Sprintf("on the upgrade path from %s in channel %s", pathFrom[n], sub.graph.Name)
+			cause = "it is " + reason
 		default:
-			reason = "a bridge that joins channel " + c.graph.Name
-			note = reason
+			cause = sub.whyKept(n)
+			reason = notSelected + cause
 		}
 		if reason != "" && !slices.Contains(reasons[n.Name], reason) {
 			reasons[n.Name] = append(reasons[n.Name], reason)
 		}
-		if note != "" {
-			if n == c.head() {
-				note += ", and is now the head of channel " + c.graph.Name
+		if cause != "" {
+			if n == sub.head() {
+				cause += "; it is now the head of channel " + sub.graph.Name
 			}
-			findings = append(findings, model.Finding{Kind: model.KeptForGraph, Bundle: n.Name, Value: c.graph.Name, Why: "kept though not selected: it is " + note})
+			findings = append(findings, model.Finding{Kind: model.KeptForGraph, Bundle: n.Name, Value: sub.graph.Name, Why: notSelected + cause})
 		}
 	}
 	return findings
 }
 
-// stranded reports who cannot reach a channel's head: published versions, and selected ones that had to be left out.
-func (k *pick) stranded(c *cut) []model.Finding {
+// whyKept names the edge that keeps n in the channel.
+func (sub *subgraph) whyKept(n *node) string {
+	if at := slices.Index(sub.chain, n); at > 0 {
+		return fmt.Sprintf("%s replaces it in channel %s", sub.chain[at-1].bundle.Version, sub.graph.Name)
+	}
+	for _, other := range sub.nodes() {
+		if other != n && slices.Contains(other.Skips, n.Name) {
+			return fmt.Sprintf("%s skips it in channel %s", other.bundle.Version, sub.graph.Name)
+		}
+	}
+	return "it was added to meet a dependency"
+}
+
+// strandedFindings reports what cannot reach a channel's head: published versions, and selected ones that had to be left out.
+func (ps *packageSelection) strandedFindings(sub *subgraph) []model.Finding {
 	var findings []model.Finding
 	reported := map[string]bool{}
-	head := c.head()
-	for _, r := range k.releases(c.graph.Name) {
-		if !c.chain.leadsOn(r) {
-			cause, next := c.obstacle(r)
+	head := sub.head()
+	for _, r := range ps.releases(sub.graph.Name) {
+		if !sub.chain.reachesHead(r) {
+			cause, next := sub.whyNoUpgrade(r)
 			reported[r.name] = true
 			findings = append(findings, model.Finding{
-				Kind: model.Stranded, Bundle: r.name, Value: c.graph.Name, Next: next,
-				Why: fmt.Sprintf("a cluster on %s cannot upgrade to %s, the head of channel %s: %s", r.name, head.Name, c.graph.Name, cause),
+				Kind: model.Stranded, Bundle: r.name, Value: sub.graph.Name, Next: next,
+				Why: fmt.Sprintf("a cluster on %s cannot upgrade to %s, the head of channel %s: %s", r.name, head.Name, sub.graph.Name, cause),
 			})
 		}
 	}
 	var names []string
-	for _, n := range slices.Backward(c.leftOut) {
+	for _, n := range slices.Backward(sub.dropped) {
 		if !reported[n.Name] {
 			names = append(names, n.Name)
 		}
 	}
 	if len(names) > 0 {
-		_, next := c.obstacle(c.leftOut[0].release())
+		_, next := sub.whyNoUpgrade(sub.dropped[0].release())
 		findings = append(findings, model.Finding{
-			Kind: model.Stranded, Value: c.graph.Name, Next: next,
-			Why: fmt.Sprintf("selected but left out of channel %s, since no chain of whole bundles leads from them to its head %s: %s",
-				c.graph.Name, head.Name, strings.Join(abridge(names, "%d more"), ", ")),
+			Kind: model.Stranded, Value: sub.graph.Name, Next: next,
+			Why: fmt.Sprintf("selected but left out of channel %s, because the mirror can offer no upgrade path from them to its head %s: %s",
+				sub.graph.Name, head.Name, strings.Join(truncate(names, "%d more"), ", ")),
 		})
 	}
 	return findings
 }
 
-func (c *cut) obstacle(r release) (cause, next string) {
+func (sub *subgraph) whyNoUpgrade(r release) (cause, next string) {
 	const reinstall = "reinstall the operator on such a cluster"
-	g := c.graph
-	below := g.below(c.head())
+	g := sub.graph
+	below := g.predecessors(sub.head())
 	blocking := g.filter(func(n *node) bool {
-		return n.broken && below[n] && (n.upgrades(r) || g.below(n)[g.byName[r.name]])
+		return n.broken && below[n] && (n.upgradesFrom(r) || g.predecessors(n)[g.byName[r.name]])
 	})
 	switch {
 	case len(blocking) > 0:
 		name := blocking[len(blocking)-1].Name
-		return "the way leads through " + name + ", which was skipped", "mend what " + name + " is missing"
-	case r.version.GT(c.head().bundle.Semver):
-		return "it is newer than that head", "select its version or a later one, once that is whole"
-	case slices.ContainsFunc(c.nodes(), func(n *node) bool { return n.upgrades(r) }):
-		return "its only way is through a bundle that the channel skips, which OLM v1 takes but OLM v0 does not", reinstall
-	case c.head().Name != g.Head:
-		return "no edge leads from it to a kept bundle", "select a later version that upgrades from it, or " + reinstall
+		return "the upgrade path goes through " + name + ", which was skipped", "fix the errors reported for " + name
+	case r.version.GT(sub.head().bundle.Semver):
+		return "it is newer than that head", "select its version or a later one, once that can be mirrored"
+	case slices.ContainsFunc(sub.nodes(), func(n *node) bool { return n.upgradesFrom(r) }):
+		return "its only upgrade path goes through a bundle that the channel skips, which OLM v1 follows but OLM v0 does not", reinstall
+	case sub.head().Name != g.Head:
+		return "no kept bundle upgrades from it", "select a later version that upgrades from it, or " + reinstall
 	}
-	return "upstream has no edge that OLM would follow from it", reinstall
+	return "upstream has no upgrade edge that OLM would follow from it", reinstall
 }
 
-// homeless reports the clusters whose channel is gone. One that the config
-// drops is no news, as long as its clusters have somewhere to go.
-func (k *pick) homeless() []model.Finding {
+// removedChannelFindings reports the clusters whose channel was removed. One that
+// the config drops is not reported, as long as its clusters can switch to another.
+func (ps *packageSelection) removedChannelFindings() []model.Finding {
 	var findings []model.Finding
-	for _, gone := range k.goneChannels() {
+	for _, removed := range ps.removedChannels() {
 		cause := "is no longer kept"
-		upstream := slices.ContainsFunc(k.graphs, func(g *graph) bool { return g.Name == gone })
+		upstream := slices.ContainsFunc(ps.graphs, func(g *graph) bool { return g.Name == removed })
 		if !upstream {
-			cause = "is gone upstream"
+			cause = "was removed upstream"
 		}
-		chosen := len(k.channels) > 0 && !slices.Contains(k.channels, gone)
-		for _, r := range k.releases(gone) {
-			finding := model.Finding{Kind: model.Stranded, Bundle: r.name, Value: gone, Why: fmt.Sprintf("a cluster on %s follows channel %s, which %s", r.name, gone, cause)}
-			switch refuge := k.refuge(r); {
-			case refuge == nil:
+		chosen := len(ps.channels) > 0 && !slices.Contains(ps.channels, removed)
+		for _, r := range ps.releases(removed) {
+			finding := model.Finding{Kind: model.Stranded, Bundle: r.name, Value: removed, Why: fmt.Sprintf("a cluster on %s follows channel %s, which %s", r.name, removed, cause)}
+			switch fallback := ps.fallback(r); {
+			case fallback == nil:
 				finding.Why += ", and no kept channel upgrades from it"
 				finding.Next = "keep a channel that does, or reinstall the operator on such a cluster"
 			case chosen:
 				continue
 			default:
-				finding.Next = "change its Subscription to channel " + refuge.graph.Name
+				finding.Next = "change its Subscription to channel " + fallback.graph.Name
 			}
 			findings = append(findings, finding)
 		}
@@ -164,28 +180,28 @@ func (k *pick) homeless() []model.Finding {
 }
 
 // defaultChannel also gives the rule that chose it, unless it is upstream's.
-func (k *pick) defaultChannel() (name, why string) {
-	kept := k.kept()
+func (ps *packageSelection) defaultChannel() (name, why string) {
+	kept := ps.kept()
 	switch {
-	case k.cuts[k.DefaultChannel] != nil:
-		return k.DefaultChannel, ""
+	case ps.subgraphs[ps.DefaultChannel] != nil:
+		return ps.DefaultChannel, ""
 	case len(kept) == 1:
 		return kept[0].graph.Name, "the only one kept"
 	}
-	for _, name := range k.channels {
-		if k.cuts[name] != nil {
+	for _, name := range ps.channels {
+		if ps.subgraphs[name] != nil {
 			return name, "the first that the config lists"
 		}
 	}
-	newest := slices.MaxFunc(kept, func(a, b *cut) int { return a.head().bundle.Compare(b.head().bundle) })
+	newest := slices.MaxFunc(kept, func(a, b *subgraph) int { return a.head().bundle.Compare(b.head().bundle) })
 	return newest.graph.Name, "which has the newest head"
 }
 
-// abridge keeps a list short enough to read. more is a format for the number left off.
-func abridge(list []string, more string) []string {
-	const most = 5
-	if len(list) <= most+1 {
+// truncate keeps a list short enough to read. more is a format for the number left off.
+func truncate(list []string, more string) []string {
+	const limit = 5
+	if len(list) <= limit+1 {
 		return list
 	}
-	return append(slices.Clone(list[:most]), fmt.Sprintf(more, len(list)-most))
+	return append(slices.Clone(list[:limit]), fmt.Sprintf(more, len(list)-limit))
 }

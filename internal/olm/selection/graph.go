@@ -25,12 +25,14 @@ type node struct {
 
 func (n *node) release() release { return release{n.Name, n.bundle.Semver} }
 
-// names says whether n replaces or skips a bundle. Only these edges count when opm looks for the head.
-func (n *node) names(name string) bool { return n.Replaces == name || slices.Contains(n.Skips, name) }
+// replacesOrSkips says whether n replaces or skips a bundle. Only these edges count when opm looks for the head.
+func (n *node) replacesOrSkips(name string) bool {
+	return n.Replaces == name || slices.Contains(n.Skips, name)
+}
 
-// upgrades says whether an edge of any kind leads from r to n.
-func (n *node) upgrades(r release) bool {
-	return n.Name != r.name && (n.names(r.name) || n.skipRange != nil && n.skipRange(r.version))
+// upgradesFrom says whether an edge of any kind leads from r to n.
+func (n *node) upgradesFrom(r release) bool {
+	return n.Name != r.name && (n.replacesOrSkips(r.name) || n.skipRange != nil && n.skipRange(r.version))
 }
 
 // graph is one of upstream's channels.
@@ -57,8 +59,8 @@ func (g *graph) filter(keep func(*node) bool) []*node {
 	return slices.DeleteFunc(slices.Clone(g.nodes), func(n *node) bool { return !keep(n) })
 }
 
-// below holds all that the given nodes replace or skip, directly or not.
-func (g *graph) below(from ...*node) map[*node]bool {
+// predecessors returns all that the given nodes replace or skip, directly or not.
+func (g *graph) predecessors(from ...*node) map[*node]bool {
 	seen := map[*node]bool{}
 	for queue := slices.Clone(from); len(queue) > 0; queue = queue[1:] {
 		for _, name := range append([]string{queue[0].Replaces}, queue[0].Skips...) {
@@ -71,14 +73,14 @@ func (g *graph) below(from ...*node) map[*node]bool {
 	return seen
 }
 
-// top is the newest of the nodes that none of the others leads down to, or nil.
-// The graph outranks the version, since a channel may go from 2.0 on to 1.1.
-func (g *graph) top(among []*node) *node {
-	among = slices.DeleteFunc(slices.Clone(among), func(n *node) bool { return n.names(n.Name) })
+// headOf is the newest of the nodes that none of the others replaces or skips, even indirectly, or nil.
+// The graph takes precedence over the version, since a channel may go from 2.0 on to 1.1.
+func (g *graph) headOf(among []*node) *node {
+	among = slices.DeleteFunc(slices.Clone(among), func(n *node) bool { return n.replacesOrSkips(n.Name) })
 	if len(among) == 0 {
 		return nil
 	}
-	below := g.below(among...)
+	below := g.predecessors(among...)
 	return among[max(0, slices.IndexFunc(among, func(n *node) bool { return !below[n] }))]
 }
 
@@ -86,23 +88,23 @@ func (g *graph) top(among []*node) *node {
 // skipped. OLM v0 installs nothing else, and prefers what is nearest the head.
 type chain []*node
 
-// next is the place of the entry that OLM v0 upgrades r to, or -1.
+// next is the index of the entry that OLM v0 upgrades r to, or -1.
 func (c chain) next(r release) int {
-	return slices.IndexFunc(c, func(n *node) bool { return n.upgrades(r) })
+	return slices.IndexFunc(c, func(n *node) bool { return n.upgradesFrom(r) })
 }
 
-// leadsOn says whether r reaches the head. One step will do, since every link is replaced by the one above.
-func (c chain) leadsOn(r release) bool { return r.name == c[0].Name || c.next(r) >= 0 }
+// reachesHead says whether r reaches the head. One step is enough, since every link is replaced by the one above.
+func (c chain) reachesHead(r release) bool { return r.name == c[0].Name || c.next(r) >= 0 }
 
 // accepts says whether n can follow c without being skipped or closing a cycle.
 func (c chain) accepts(n *node) bool {
-	return !n.broken && !n.names(n.Name) && !slices.ContainsFunc(c, func(above *node) bool {
-		return above == n || n.names(above.Name) || slices.Contains(above.Skips, n.Name)
+	return !n.broken && !n.replacesOrSkips(n.Name) && !slices.ContainsFunc(c, func(above *node) bool {
+		return above == n || n.replacesOrSkips(above.Name) || slices.Contains(above.Skips, n.Name)
 	})
 }
 
-// chains lists the chains that can hang from head. There is one, unless a
-// broken bundle cuts it: then each further one leaps a gap by a skipRange.
+// chains lists the chains that can start at head. There is one, unless a
+// broken bundle interrupts it: then each further one crosses a gap by a skipRange.
 func (g *graph) chains(head *node) []chain {
 	var all []chain
 	for c := (chain{head}); c != nil && len(all) <= len(g.nodes); {
@@ -115,19 +117,19 @@ func (g *graph) chains(head *node) []chain {
 		if gap == nil || !gap.broken {
 			break
 		}
-		c = g.leap(c, gap)
+		c = g.skipGap(c, gap)
 	}
 	return all
 }
 
-// leap continues c below gap, from the lowest entry whose skipRange reaches there. It is nil if none does.
-func (g *graph) leap(c chain, gap *node) chain {
-	beyond := g.below(gap)
+// skipGap continues c below gap, from the lowest entry whose skipRange reaches there. It is nil if none does.
+func (g *graph) skipGap(c chain, gap *node) chain {
+	beyond := g.predecessors(gap)
 	for at, from := range slices.Backward(c) {
 		upper := c[:at+1]
-		landing := g.top(g.filter(func(n *node) bool { return beyond[n] && from.upgrades(n.release()) && upper.accepts(n) }))
-		if landing != nil {
-			return append(slices.Clone(upper), landing)
+		target := g.headOf(g.filter(func(n *node) bool { return beyond[n] && from.upgradesFrom(n.release()) && upper.accepts(n) }))
+		if target != nil {
+			return append(slices.Clone(upper), target)
 		}
 	}
 	return nil

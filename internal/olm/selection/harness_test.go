@@ -86,7 +86,7 @@ func (u *upstream) load(t failer, spool string) *catalog.Catalog {
 	return c
 }
 
-// mustBeValid has operator-registry judge what would be published, and returns that.
+// mustBeValid has operator-registry validate what would be published, and returns that.
 func mustBeValid(t failer, c *catalog.Catalog, packages []model.Package) []byte {
 	t.Helper()
 	var text bytes.Buffer
@@ -135,7 +135,7 @@ func hasEdge(e model.Entry, from string) bool {
 }
 
 // installable models OLM v0's resolver apart from the code under test: it goes
-// down from the head by replaces, and passes over whatever is skipped.
+// down from the head by replaces, and ignores whatever is skipped.
 func installable(channel model.Channel) []model.Entry {
 	var ranked []model.Entry
 	for name := channel.Head; ; {

@@ -251,7 +251,7 @@ func TestRandomRangesKeepOrReportEveryMatch(t *testing.T) {
 				within := semver.MustParseRange(text)(semver.MustParse(versionOf(e.Name)))
 				told := reported(p, model.Stranded, "", channel.Name) || reported(p, model.Stranded, e.Name, channel.Name)
 				if within && !kept && !told || !within && kept && !reported(p, model.KeptForGraph, e.Name, channel.Name) {
-					t.Fatalf("%s: within is %v and kept is %v, with no word of it in %+v", e.Name, within, kept, p.Findings)
+					t.Fatalf("%s: within is %v and kept is %v, with no finding in %+v", e.Name, within, kept, p.Findings)
 				}
 			}
 		}

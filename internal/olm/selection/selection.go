@@ -22,28 +22,28 @@ type Request struct {
 	Config  *config.Config
 	History map[string][]model.Release // all that earlier runs published
 	Broken  map[string]map[string]bool // bundles that must not be kept
-	Held    map[string]bool            // packages to keep whole and as they are
+	Held    map[string]bool            // packages to keep unchanged
 }
 
 // Select returns the kept packages, sorted by name. A package that ends with no
-// bundle has only its Findings. Mistakes in the config come all at once, in a fault.Usage.
+// bundle has only its Findings. All errors in the config are returned together, in a fault.Usage.
 func Select(c *catalog.Catalog, r Request) ([]model.Package, error) {
-	// What is published today is history tomorrow. So look for a selection that
-	// comes out again once it is in the history: the next run will choose it too.
-	const patience = 8
-	settled := r.History
-	offered := map[string][]*catalog.Package{}
+	// This selection becomes the next run's history. Look for a fixed point, so
+	// that the next run selects the same.
+	const maxPasses = 8
+	base := r.History
+	candidateCache := map[string][]*catalog.Package{}
 	for pass := 0; ; pass++ {
-		s := &selector{Request: r, catalog: c, picks: map[string]*pick{}, offered: offered}
+		s := &selector{Request: r, catalog: c, selections: map[string]*packageSelection{}, candidateCache: candidateCache}
 		if err := s.start(); err != nil {
 			return nil, err
 		}
 		s.followDependencies()
 		packages := s.result()
-		if pass >= patience {
-			settled = r.History // a history that only grows cannot go round in circles
+		if pass >= maxPasses {
+			base = r.History // a history that only grows cannot oscillate
 		}
-		next := withPublished(settled, packages)
+		next := withPublished(base, packages)
 		if maps.EqualFunc(next, r.History, sameReleases) {
 			return packages, nil
 		}
@@ -86,52 +86,52 @@ func withPublished(before map[string][]model.Release, packages []model.Package) 
 // selector is one pass over the catalog.
 type selector struct {
 	Request
-	catalog *catalog.Catalog
-	picks   map[string]*pick
-	offered map[string][]*catalog.Package // by requirement
+	catalog        *catalog.Catalog
+	selections     map[string]*packageSelection
+	candidateCache map[string][]*catalog.Package // by requirement
 
-	mistakes []error // in the config
-	invalid  fault.List
+	configErrors []error // in the config
+	invalid      fault.List
 }
 
-// start picks what the config asks for.
+// start selects what the config asks for.
 func (s *selector) start() error {
-	asked := s.Config.Packages
-	if len(asked) == 0 {
+	wanted := s.Config.Packages
+	if len(wanted) == 0 {
 		for _, name := range s.catalog.Names() {
-			asked = append(asked, config.Package{Name: name})
+			wanted = append(wanted, config.Package{Name: name})
 		}
 	}
-	for name, frozen := range s.Held {
-		if p := s.catalog.Package(name); frozen && p != nil && s.valid(p) {
-			s.picks[name] = newPick(p, s.Request)
-			s.picks[name].freeze()
+	for name, held := range s.Held {
+		if p := s.catalog.Package(name); held && p != nil && s.valid(p) {
+			s.selections[name] = newPackageSelection(p, s.Request)
+			s.selections[name].hold()
 		}
 	}
 	if err := CheckVersions(s.Config.Versions); err != nil {
-		s.mistakef("versions: %w", err)
+		s.configErrorf("versions: %w", err)
 	}
-	for _, want := range asked {
+	for _, want := range wanted {
 		if !s.Held[want.Name] {
-			s.ask(want)
+			s.selectPackage(want)
 		}
 	}
 	switch {
-	case len(s.mistakes) > 0:
-		return &fault.Usage{Err: errors.Join(s.mistakes...)}
+	case len(s.configErrors) > 0:
+		return &fault.Usage{Err: errors.Join(s.configErrors...)}
 	case len(s.invalid) > 0:
 		slices.SortFunc(s.invalid, func(a, b fault.Failure) int { return cmp.Compare(a.Cause, b.Cause) })
 		return s.invalid
-	case len(asked) == 0 && len(s.Held) == 0:
+	case len(wanted) == 0 && len(s.Held) == 0:
 		return fault.Usagef("the catalog holds no package; check source.catalog")
-	case len(s.picks) == 0 && len(s.Held) == 0:
-		return fault.Usagef("versions: %q selects nothing from any package; `recatalog list` shows what there is", s.Config.Versions)
+	case len(s.selections) == 0 && len(s.Held) == 0:
+		return fault.Usagef("versions: %q selects nothing from any package; `recatalog list` shows the available versions", s.Config.Versions)
 	}
 	return nil
 }
 
-func (s *selector) mistakef(format string, args ...any) {
-	s.mistakes = append(s.mistakes, fmt.Errorf(format, args...))
+func (s *selector) configErrorf(format string, args ...any) {
+	s.configErrors = append(s.configErrors, fmt.Errorf(format, args...))
 }
 
 func (s *selector) valid(p *catalog.Package) bool {
@@ -139,16 +139,16 @@ func (s *selector) valid(p *catalog.Package) bool {
 	if err != nil {
 		s.invalid = append(s.invalid, fault.Failure{
 			Cause: fmt.Sprintf("package %s is invalid in the source catalog: %v", p.Name, err),
-			Next:  "have the catalog mended, or list under packages only the others",
+			Next:  "ask the catalog's publisher to fix it, or list only the other packages under packages",
 		})
 	}
 	return err == nil
 }
 
-func (s *selector) ask(want config.Package) {
+func (s *selector) selectPackage(want config.Package) {
 	v, err := parseVersions(cmp.Or(want.Versions, s.Config.Versions))
 	if err != nil && want.Versions != "" {
-		s.mistakef("package %s: versions: %w", want.Name, err)
+		s.configErrorf("package %s: versions: %w", want.Name, err)
 	}
 	p := s.catalog.Package(want.Name)
 	if p == nil {
@@ -158,36 +158,36 @@ func (s *selector) ask(want config.Package) {
 	if !s.valid(p) || !s.knownChannels(p, want.Channels) || err != nil {
 		return
 	}
-	k := s.picks[p.Name]
-	if k == nil {
-		k = newPick(p, s.Request)
+	ps := s.selections[p.Name]
+	if ps == nil {
+		ps = newPackageSelection(p, s.Request)
 	}
-	k.configured = true
-	k.channels = append(k.channels, want.Channels...)
+	ps.configured = true
+	ps.channels = append(ps.channels, want.Channels...)
 	matched := false
 	var present []*node
-	for _, g := range k.graphs {
+	for _, g := range ps.graphs {
 		named := slices.Contains(want.Channels, g.Name)
 		if !named && len(want.Channels) > 0 {
 			continue
 		}
 		present = append(present, g.nodes...)
-		matches := k.ask(g, v)
+		matches := ps.selectVersions(g, v)
 		if matches {
 			matched = true
 		} else if named {
-			k.findings = append(k.findings, model.Finding{
-				Kind: model.Warning, Value: g.Name, Next: "widen versions, or take the channel off the list",
+			ps.findings = append(ps.findings, model.Finding{
+				Kind: model.Warning, Value: g.Name, Next: "widen versions, or remove the channel from channels",
 				Why: fmt.Sprintf("channel %s has no version in the range %s", g.Name, v.text),
 			})
 		}
 	}
 	if matched {
-		k.solve()
-		s.picks[p.Name] = k
+		ps.solve()
+		s.selections[p.Name] = ps
 	} else if len(s.Config.Packages) > 0 {
 		byAge := func(a, b *node) int { return a.bundle.Compare(b.bundle) }
-		s.mistakef("package %s: versions %q selects nothing; its selected channels run from %s to %s",
+		s.configErrorf("package %s: versions %q selects nothing; its selected channels run from %s to %s",
 			p.Name, v.text, slices.MinFunc(present, byAge).bundle.Version, slices.MaxFunc(present, byAge).bundle.Version)
 	}
 }
@@ -196,12 +196,12 @@ func (s *selector) unknownPackage(name string) {
 	nearest := fault.Nearest(name, s.catalog.Names())
 	switch {
 	case len(s.History[name]) > 0:
-		s.mistakef("package %s was published before but is gone from the source catalog; "+
-			"take it out of packages to drop it from the mirror's catalog, or use an older source.catalog", name)
+		s.configErrorf("package %s was published before but is no longer in the source catalog; "+
+			"remove it from packages to drop it from the mirror's catalog, or use an older source.catalog", name)
 	case nearest == "":
-		s.mistakef("package %q is not in the catalog, which holds no package; check source.catalog", name)
+		s.configErrorf("package %q is not in the catalog, which holds no package; check source.catalog", name)
 	default:
-		s.mistakef("package %q is not in the catalog; did you mean %q?", name, nearest)
+		s.configErrorf("package %q is not in the catalog; did you mean %q?", name, nearest)
 	}
 }
 
@@ -210,25 +210,25 @@ func (s *selector) knownChannels(p *catalog.Package, wanted []string) bool {
 	for _, channel := range p.Channels {
 		names = append(names, channel.Name)
 	}
-	before := len(s.mistakes)
+	before := len(s.configErrors)
 	for _, name := range wanted {
 		switch {
 		case slices.Contains(names, name):
 		case slices.Contains(publishedChannels(s.History[p.Name]), name):
-			s.mistakef("package %s: channel %s was published before but is gone from the source catalog; choose from %s",
+			s.configErrorf("package %s: channel %s was published before but is no longer in the source catalog; choose from %s",
 				p.Name, name, strings.Join(names, ", "))
 		default:
-			s.mistakef("package %s has no channel %q; did you mean %q? It has %s", p.Name, name, fault.Nearest(name, names), strings.Join(names, ", "))
+			s.configErrorf("package %s has no channel %q; did you mean %q? It has %s", p.Name, name, fault.Nearest(name, names), strings.Join(names, ", "))
 		}
 	}
-	return len(s.mistakes) == before
+	return len(s.configErrors) == before
 }
 
 func (s *selector) result() []model.Package {
 	packages := map[string]model.Package{}
 	// These may have ended with no bundle, and the caller has findings to add to them.
-	for name, frozen := range s.Held {
-		if frozen {
+	for name, held := range s.Held {
+		if held {
 			packages[name] = model.Package{Name: name}
 		}
 	}
@@ -237,8 +237,8 @@ func (s *selector) result() []model.Package {
 			packages[name] = model.Package{Name: name}
 		}
 	}
-	for name, k := range s.picks {
-		packages[name] = k.result()
+	for name, ps := range s.selections {
+		packages[name] = ps.result()
 	}
 	return slices.SortedFunc(maps.Values(packages), func(a, b model.Package) int { return cmp.Compare(a.Name, b.Name) })
 }

@@ -22,7 +22,7 @@ func request(packages ...config.Package) selection.Request {
 	return selection.Request{Config: c, History: map[string][]model.Release{}, Broken: map[string]map[string]bool{}}
 }
 
-func ran(r selection.Request, channel string, bundles ...string) selection.Request {
+func withHistory(r selection.Request, channel string, bundles ...string) selection.Request {
 	for _, name := range bundles {
 		pkg, version, _ := strings.Cut(name, ".v")
 		r.History[pkg] = append(r.History[pkg], model.Release{Name: name, Version: version, Channels: []string{channel}})
@@ -30,7 +30,7 @@ func ran(r selection.Request, channel string, bundles ...string) selection.Reque
 	return r
 }
 
-func broke(r selection.Request, pkg string, versions ...string) selection.Request {
+func withBroken(r selection.Request, pkg string, versions ...string) selection.Request {
 	r.Broken[pkg] = map[string]bool{}
 	for _, version := range versions {
 		r.Broken[pkg][pkg+".v"+version] = true
@@ -82,7 +82,7 @@ func summary(packages []model.Package) (lines []string) {
 	return lines
 }
 
-func mustSay(t *testing.T, text string, phrases ...string) {
+func mustContain(t *testing.T, text string, phrases ...string) {
 	t.Helper()
 	for _, phrase := range phrases {
 		if !strings.Contains(text, phrase) {
@@ -100,18 +100,21 @@ func TestHeadsOfEveryChannelByDefault(t *testing.T) {
 	}
 }
 
-func TestRangeKeepsBridge(t *testing.T) {
+func TestRangeKeepsTheBundlesBetweenSelectedOnes(t *testing.T) {
 	u := new(upstream).channel("a", "stable", line("1.0.0", "2.0.0", "1.1.0", "2.1.0")...)
-	expect(t, u, request(config.Package{Name: "a", Versions: "<2.0"}), "a/stable: 1.0.0 2.0.0 1.1.0", "bridge a.v2.0.0")
+	got := expect(t, u, request(config.Package{Name: "a", Versions: "<2.0"}), "a/stable: 1.0.0 2.0.0 1.1.0", "bridge a.v2.0.0")
+	const why = "not selected, but kept because 1.1.0 replaces it in channel stable"
+	mustContain(t, got[0].Bundles[2].Reasons[0], why)
+	mustContain(t, got[0].Findings[0].Why, why)
 }
 
 func TestRangeNeverYieldsAHeadAboveIt(t *testing.T) {
 	u := new(upstream).channel("a", "stable", "1.0.0", "1.1.0", "2.0.0 skips=1.0.0 skips=1.1.0")
 	got := expect(t, u, request(config.Package{Name: "a", Versions: "<2"}), "a/stable: 1.1.0", "stranded stable")
-	mustSay(t, got[0].Findings[0].Why, "left out", "a.v1.0.0")
+	mustContain(t, got[0].Findings[0].Why, "left out", "a.v1.0.0")
 }
 
-func TestRangeForAllPackagesPassesOverThoseWithNoMatch(t *testing.T) {
+func TestRangeForAllPackagesSkipsThoseWithNoMatch(t *testing.T) {
 	r := request()
 	r.Config.Versions = ">=2"
 	expect(t, new(upstream).channel("a", "stable", "1.0.0").channel("b", "stable", "2.0.0"), r, "b/stable: 2.0.0")
@@ -126,9 +129,9 @@ func TestDefaultChannelIsRepaired(t *testing.T) {
 }
 
 func TestHeadsKeepThePathFromWhatWasPublished(t *testing.T) {
-	r := func() selection.Request { return ran(request(), "stable", "a.v1.0.0") }
+	r := func() selection.Request { return withHistory(request(), "stable", "a.v1.0.0") }
 	got := expect(t, new(upstream).channel("a", "stable", line("1.0.0", "1.1.0", "1.2.0")...), r(), "a/stable: 1.1.0 1.2.0", "bridge a.v1.1.0")
-	mustSay(t, got[0].Bundles[0].Reasons[0], "upgrade path from a.v1.0.0")
+	mustContain(t, got[0].Bundles[0].Reasons[0], "upgrade path from a.v1.0.0")
 
 	expect(t, new(upstream).channel("a", "stable", "1.0.0", "1.1.0 replaces=1.0.0", "1.2.0 replaces=1.1.0 range=<1.2.0"), r(), "a/stable: 1.2.0")
 	expect(t, new(upstream).channel("a", "stable", "1.1.0 replaces=1.0.0", "1.2.0 replaces=1.1.0 skips=1.0.0"), r(), "a/stable: 1.2.0")
@@ -137,38 +140,39 @@ func TestHeadsKeepThePathFromWhatWasPublished(t *testing.T) {
 
 func TestPathThroughASkippedBundleIsKeptAndReported(t *testing.T) {
 	u := new(upstream).channel("a", "stable", "1.0.0", "1.1.0 skips=1.0.0", "1.2.0 skips=1.1.0")
-	got := expect(t, u, ran(request(), "stable", "a.v1.0.0"), "a/stable: 1.1.0 1.2.0", "bridge a.v1.1.0", "stranded a.v1.0.0")
-	mustSay(t, got[0].Findings[1].Why, "OLM v0 does not")
+	got := expect(t, u, withHistory(request(), "stable", "a.v1.0.0"), "a/stable: 1.1.0 1.2.0", "bridge a.v1.1.0", "stranded a.v1.0.0")
+	mustContain(t, got[0].Findings[0].Why, "1.2.0 skips it")
+	mustContain(t, got[0].Findings[1].Why, "OLM v0 does not")
 }
 
-func TestClustersOfAVanishedChannelGetAPathInAnother(t *testing.T) {
+func TestClustersOfARemovedChannelGetAPathInAnother(t *testing.T) {
 	u := new(upstream).channel("a", "stable", line("1.0.0", "1.1.0", "1.2.0")...)
-	got := expect(t, u, ran(request(), "alpha", "a.v1.0.0"), "a/stable: 1.1.0 1.2.0", "bridge a.v1.1.0", "stranded a.v1.0.0")
-	mustSay(t, got[0].Findings[1].Next, "to channel stable")
-	expect(t, u, ran(request(config.Package{Name: "a", Channels: []string{"stable"}}), "alpha", "a.v1.1.0"), "a/stable: 1.2.0")
+	got := expect(t, u, withHistory(request(), "alpha", "a.v1.0.0"), "a/stable: 1.1.0 1.2.0", "bridge a.v1.1.0", "stranded a.v1.0.0")
+	mustContain(t, got[0].Findings[1].Next, "to channel stable")
+	expect(t, u, withHistory(request(config.Package{Name: "a", Channels: []string{"stable"}}), "alpha", "a.v1.1.0"), "a/stable: 1.2.0")
 }
 
-func TestSkippedHeadGivesWay(t *testing.T) {
+func TestSkippedHeadFallsBackToAnOlderVersion(t *testing.T) {
 	u := new(upstream).channel("a", "stable", "1.0.0", "1.1.0 replaces=1.0.0", "1.2.0 replaces=1.0.0 skips=1.1.0")
-	expect(t, u, broke(request(), "a", "1.2.0"), "a/stable: 1.1.0")
-	expect(t, u, broke(request(), "a", "1.0.0", "1.1.0", "1.2.0"), "a: nothing")
-	got := expect(t, u, ran(broke(request(), "a", "1.2.0"), "stable", "a.v1.2.0"), "a/stable: 1.1.0", "stranded a.v1.2.0")
-	mustSay(t, got[0].Findings[0].Why, "newer than that head")
+	expect(t, u, withBroken(request(), "a", "1.2.0"), "a/stable: 1.1.0")
+	expect(t, u, withBroken(request(), "a", "1.0.0", "1.1.0", "1.2.0"), "a: nothing")
+	got := expect(t, u, withHistory(withBroken(request(), "a", "1.2.0"), "stable", "a.v1.2.0"), "a/stable: 1.1.0", "stranded a.v1.2.0")
+	mustContain(t, got[0].Findings[0].Why, "newer than that head")
 }
 
 func TestSkippedBundleStrandsThoseBelowIt(t *testing.T) {
 	u := new(upstream).channel("a", "stable", line("1.0.0", "1.1.0", "1.2.0")...)
-	got := expect(t, u, ran(broke(request(), "a", "1.1.0"), "stable", "a.v1.0.0"), "a/stable: 1.2.0", "stranded a.v1.0.0")
-	mustSay(t, got[0].Findings[0].Why, "a.v1.1.0, which was skipped")
+	got := expect(t, u, withHistory(withBroken(request(), "a", "1.1.0"), "stable", "a.v1.0.0"), "a/stable: 1.2.0", "stranded a.v1.0.0")
+	mustContain(t, got[0].Findings[0].Why, "a.v1.1.0, which was skipped")
 }
 
-func TestSkipRangeLeapsASkippedBundle(t *testing.T) {
+func TestSkipRangeCrossesASkippedBundle(t *testing.T) {
 	for _, tail := range [][]string{
 		{"1.3.0 replaces=1.2.0 range=>=1.1.0,<1.3.0"},
 		{"1.2.5 replaces=1.2.0", "1.3.0 replaces=1.2.5 range=>=1.1.0,<1.3.0"},
 	} {
 		u := new(upstream).channel("a", "stable", append(line("1.0.0", "1.1.0", "1.2.0"), tail...)...)
-		got := expect(t, u, ran(broke(request(), "a", "1.2.0"), "stable", "a.v1.0.0"), "a/stable: 1.1.0 1.3.0", "bridge a.v1.1.0")
+		got := expect(t, u, withHistory(withBroken(request(), "a", "1.2.0"), "stable", "a.v1.0.0"), "a/stable: 1.1.0 1.3.0", "bridge a.v1.1.0")
 		if steps, _ := upgrade(got[0].Channels[0], "a.v1.0.0"); !slices.Equal(steps, []string{"a.v1.1.0", "a.v1.3.0"}) {
 			t.Errorf("upgrades by %v", steps)
 		}
@@ -189,8 +193,8 @@ const oldB = `{"packageName":"b","versionRange":"<2.0.0"}`
 func TestDependenciesAreFollowed(t *testing.T) {
 	u := providers().property("a.v1.0.0", "olm.package.required", oldB).property("b.v1.5.0", "olm.gvk.required", widget)
 	got := expect(t, u, request(config.Package{Name: "a"}), "a/stable: 1.0.0", "b/stable: 1.5.0", "c/stable: 1.1.0")
-	mustSay(t, got[1].Bundles[0].Reasons[0], "required by a.v1.0.0", "package b <2.0.0")
-	mustSay(t, got[2].Bundles[0].Reasons[0], "required by b.v1.5.0", "Widget")
+	mustContain(t, got[1].Bundles[0].Reasons[0], "required by a.v1.0.0", "package b <2.0.0")
+	mustContain(t, got[2].Bundles[0].Reasons[0], "required by b.v1.5.0", "Widget")
 
 	expect(t, u, request(config.Package{Name: "a"}, config.Package{Name: "b"}),
 		"a/stable: 1.0.0", "b/stable: 1.5.0 2.0.0", "bridge b.v1.5.0", "c/stable: 1.1.0")
@@ -214,9 +218,9 @@ func TestConstraintsAreFollowed(t *testing.T) {
 
 func TestSkippedDependencyIsReported(t *testing.T) {
 	u := providers().property("a.v1.0.0", "olm.package.required", oldB)
-	expect(t, u, broke(request(config.Package{Name: "a"}), "b", "1.5.0"), "a/stable: 1.0.0", "b/stable: 1.0.0")
-	got := expect(t, u, broke(request(config.Package{Name: "a"}), "b", "1.0.0", "1.5.0"), "a/stable: 1.0.0", "dependency a.v1.0.0", "b: nothing")
-	mustSay(t, got[0].Findings[0].Why, "were skipped")
+	expect(t, u, withBroken(request(config.Package{Name: "a"}), "b", "1.5.0"), "a/stable: 1.0.0", "b/stable: 1.0.0")
+	got := expect(t, u, withBroken(request(config.Package{Name: "a"}), "b", "1.0.0", "1.5.0"), "a/stable: 1.0.0", "dependency a.v1.0.0", "b: nothing")
+	mustContain(t, got[0].Findings[0].Why, "were skipped")
 }
 
 func TestHeldPackageStaysAsItWas(t *testing.T) {
@@ -238,20 +242,20 @@ func TestHeldPackageStaysAsItWas(t *testing.T) {
 	if diff := cmp.Diff([]string{"a/stable: 1.0.0", "dependency a.v1.0.0", "b/stable: 2.0.0", "c/stable: 1.1.0"}, summary(got)); diff != "" {
 		t.Fatal(diff)
 	}
-	mustSay(t, got[0].Findings[0].Why, "held back")
+	mustContain(t, got[0].Findings[0].Why, "held back")
 }
 
-func TestMistakesComeAllAtOnce(t *testing.T) {
+func TestConfigErrorsAreReportedTogether(t *testing.T) {
 	u := providers().channel("etcd", "stable", "1.0.0")
 	r := request(
 		config.Package{Name: "etdc"}, config.Package{Name: "old"},
 		config.Package{Name: "a", Channels: []string{"stabel", "beta"}},
 		config.Package{Name: "b", Versions: ">=9"}, config.Package{Name: "c", Versions: "newest"})
-	_, err := selection.Select(u.load(t, t.TempDir()), ran(r, "beta", "old.v1.0.0", "a.v0.9.0"))
+	_, err := selection.Select(u.load(t, t.TempDir()), withHistory(r, "beta", "old.v1.0.0", "a.v0.9.0"))
 	if _, ok := errors.AsType[*fault.Usage](err); !ok {
 		t.Fatalf("got %v", err)
 	}
-	mustSay(t, err.Error(), `did you mean "etcd"`, "package old was published before", `did you mean "stable"`,
+	mustContain(t, err.Error(), `did you mean "etcd"`, "package old was published before", `did you mean "stable"`,
 		"channel beta was published before", "from 1.0.0 to 2.0.0", `"newest" is not heads`)
 }
 
@@ -259,12 +263,12 @@ func TestInvalidPackageStopsOnlyARunThatSelectsIt(t *testing.T) {
 	u := providers().channel("forked", "stable", "1.0.0", "2.0.0")
 	expect(t, u, request(config.Package{Name: "a"}), "a/stable: 1.0.0")
 	_, err := selection.Select(u.load(t, t.TempDir()), request())
-	mustSay(t, fmt.Sprint(err), "package forked is invalid", "multiple channel heads")
+	mustContain(t, fmt.Sprint(err), "package forked is invalid", "multiple channel heads")
 }
 
-func TestSpellingsOfARange(t *testing.T) {
+func TestRangeSyntax(t *testing.T) {
 	c := new(upstream).channel("a", "stable", line("0.9.0", "1.1.0", "1.2.0", "1.2.5", "1.3.0", "2.0.0-rc.1", "2.0.0")...).load(t, t.TempDir())
-	for want, spellings := range map[string][]string{
+	for want, ranges := range map[string][]string{
 		"1.2.0 1.2.5 1.3.0 2.0.0-rc.1 2.0.0": {">=1.2.0", ">= 1.2", ">=v1.2.0", ">1.1", " >1.1.x "},
 		"1.2.0 1.2.5 1.3.0":                  {">=1.2, <2", ">=1.2,<2", "^1.2", "1.2.0 - 1.3.0", "1.2 || 1.3", ">=1.2.0 <2.0.0-0"},
 		"1.2.0 1.2.5 1.3.0 2.0.0-rc.1":       {">=1.2.0 <2.0.0"},
@@ -272,16 +276,16 @@ func TestSpellingsOfARange(t *testing.T) {
 		"1.2.0":                              {"1.2.0", "v1.2.0", "=1.2.0", "== 1.2.0", "1.2 !=1.2.5"},
 		"2.0.0":                              {"heads", ">2.0.0-rc.1"},
 	} {
-		for _, spelling := range spellings {
-			got, err := selection.Select(c, request(config.Package{Name: "a", Versions: spelling}))
+		for _, text := range ranges {
+			got, err := selection.Select(c, request(config.Package{Name: "a", Versions: text}))
 			if err != nil || summary(got)[0] != "a/stable: "+want {
-				t.Errorf("%q: got %v, %v; want %s", spelling, summary(got), err, want)
+				t.Errorf("%q: got %v, %v; want %s", text, summary(got), err, want)
 			}
 		}
 	}
 	for _, bad := range []string{"latest", ">=", "1.2.3.4", ">=1 ||", "=>1.0.0", "1.0.0, 2.0.0", ">=1.0.0 x"} {
 		if selection.CheckVersions(bad) == nil {
-			t.Errorf("%q is taken", bad)
+			t.Errorf("%q is accepted", bad)
 		}
 	}
 }

@@ -68,20 +68,20 @@ func parseTerms(s string) (semver.Range, error) {
 		if strings.Trim(match[1], "=") == "" {
 			exact++
 			if exact > 1 {
-				return nil, errors.New("put || between versions to take each of them")
+				return nil, errors.New("put || between versions to select each of them")
 			}
 		}
-		holds, err := comparison(match[1], match[2])
+		matches, err := comparison(match[1], match[2])
 		if err != nil {
 			return nil, fmt.Errorf("cannot read %q: %w", match[2], err)
 		}
-		within = within.AND(holds)
+		within = within.AND(matches)
 		s = s[len(match[0]):]
 	}
 	return within, nil
 }
 
-// comparison takes an incomplete version for its whole series: 1.2 is every 1.2.x.
+// comparison reads an incomplete version as a series: 1.2 is every 1.2.x.
 func comparison(operator, text string) (semver.Range, error) {
 	bound, parts, err := parseBound(text)
 	if err != nil {

@@ -23,7 +23,7 @@ type section struct {
 	Warnings      []warning `yaml:"warnings"`
 }
 
-// warning is a known trap that no setting can remove.
+// warning is a known problem that no setting can fix.
 type warning struct {
 	When condition `yaml:"when"`
 	Why  string    `yaml:"why"`
@@ -39,27 +39,27 @@ const (
 	clusterHasProxy  condition = "clusterHasProxy"
 )
 
-// sections reads the parts of a package's built-in recipe that fit a version.
+// sections reads the parts of a package's built-in recipe that apply to a version.
 func sections(pkg string, version semver.Version) ([]section, error) {
 	all, err := readBuiltin(pkg)
 	if err != nil {
-		return nil, fmt.Errorf("the built-in recipe for %s is faulty: %w", pkg, err)
+		return nil, fmt.Errorf("the built-in recipe for %s is invalid: %w", pkg, err)
 	}
-	var fitting []section
+	var matching []section
 	for _, s := range all {
-		fits, err := semver.ParseRange(s.Versions)
+		inRange, err := semver.ParseRange(s.Versions)
 		if err != nil {
-			return nil, fmt.Errorf("the built-in recipe for %s is faulty: versions %q: %w", pkg, s.Versions, err)
+			return nil, fmt.Errorf("the built-in recipe for %s is invalid: versions %q: %w", pkg, s.Versions, err)
 		}
-		if fits(version) {
-			fitting = append(fitting, s)
+		if inRange(version) {
+			matching = append(matching, s)
 		}
 	}
-	return fitting, nil
+	return matching, nil
 }
 
 func readBuiltin(pkg string) (all []section, err error) {
-	if text, absent := builtins.ReadFile("builtin/" + pkg + ".yaml"); absent == nil {
+	if text, readErr := builtins.ReadFile("builtin/" + pkg + ".yaml"); readErr == nil {
 		decoder := yaml.NewDecoder(bytes.NewReader(text))
 		decoder.KnownFields(true)
 		err = decoder.Decode(&all)

@@ -39,7 +39,7 @@ func Check(c *config.Config, pkg config.Package) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(pkg.Env)) {
 		if !envName.MatchString(name) {
-			reject("env: %q is not a variable's name", name)
+			reject("env: %q is not a valid variable name", name)
 		}
 	}
 	for _, arg := range pkg.Args {

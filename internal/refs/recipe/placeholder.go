@@ -18,11 +18,11 @@ import (
 // maxValues bounds what one entry expands to, since samples are untrusted.
 const maxValues = 64
 
-// escaped stands for a literal "${" until all placeholders are read.
+// escaped replaces a literal "${" until all placeholders are read.
 const escaped = "\x00"
 
 var (
-	// These are filled in from the bundle, and may stand within the others.
+	// These are filled in from the bundle, and may be nested in the others.
 	bundlePlaceholder = regexp.MustCompile(`\$\{(version|earlier|operator|sample)((?: [^${}]*)?)\}`)
 	anyPlaceholder    = regexp.MustCompile(`\$\{(\w*)([^${}]*)\}`)
 	// A sample's value must not be able to add a placeholder, a flag or JSON.
@@ -40,7 +40,7 @@ func (b Bundle) expand(text string) ([]string, error) {
 			return nil, fmt.Errorf("%s: %w", text[match[0]:match[1]], err)
 		}
 		if len(texts)*len(values) > maxValues {
-			return nil, fmt.Errorf("it stands for more than %d values", maxValues)
+			return nil, fmt.Errorf("it expands to more than %d values", maxValues)
 		}
 		var longer []string
 		for _, start := range texts {
@@ -82,7 +82,7 @@ func (b Bundle) values(name string, args []string) ([]string, error) {
 	return nil, errors.New("it takes no arguments")
 }
 
-// earlier guesses at the releases before a version: its own minor's, and the first two of each minor before.
+// earlier lists the likely releases before a version: its own minor's, and the first two of each minor before.
 func earlier(version string, minors uint64) (versions []string) {
 	const patches = 8
 	v, _ := semver.ParseTolerant(version) // the zero version has none before it
@@ -101,14 +101,14 @@ type Form string
 // The forms. All but Literal are the names of placeholders.
 const (
 	Literal    Form = ""
-	Image      Form = "image"      // the image's whole name in the mirror
+	Image      Form = "image"      // the image's full reference in the mirror
 	Repository Form = "repository" // that name without tag or digest
 	Tag        Form = "tag"        // its tag alone
 	File       Form = "file"       // the download's new URL
 	prefix     Form = "prefix"     // known from the layout alone, so a Plan holds it as a Literal
 )
 
-// Part is a stretch of a setting's value.
+// Part is a piece of a setting's value.
 type Part struct {
 	Form  Form
 	Text  string    // the literal, or the placeholder's argument
@@ -121,7 +121,7 @@ var errFlattened = errors.New("it sets a registry prefix, which cannot work whil
 func split(text string, layout ref.Layout) (parts []Part, err error) {
 	literal := func(s string) error {
 		if strings.Contains(s, "${") {
-			return errors.New("a ${ is not closed, or holds a placeholder that cannot stand there; write $${ for the text itself")
+			return errors.New("a ${ is not closed, or holds a placeholder that is not allowed there; write $${ for a literal ${")
 		}
 		parts = append(parts, Part{Text: strings.ReplaceAll(s, escaped, "${")})
 		return nil
@@ -173,7 +173,7 @@ func checkURL(text string) error {
 		return errors.New("it is not an http or https URL")
 	}
 	if parsed.User != nil {
-		return errors.New("a URL with a login would be published in the lock")
+		return errors.New("the URL holds credentials, which would be published in the lock file")
 	}
 	return nil
 }

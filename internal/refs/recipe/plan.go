@@ -59,13 +59,13 @@ type FileNeed struct {
 	Use  model.Use
 }
 
-// Setting is a model.Setting whose Value waits for what the mirror turns out to hold.
+// Setting is a model.Setting whose Value is filled in once the mirror's content is known.
 type Setting struct {
 	model.Setting
 	Parts []Part
 }
 
-// Use is where a part of the setting stands.
+// Use is the location of a part of the setting.
 func (s Setting) Use(part Part) model.Use {
 	return model.Use{File: s.By, Field: s.Kind + " " + s.Name, Before: part.Text}
 }
@@ -74,17 +74,17 @@ func (s Setting) Use(part Part) model.Use {
 func For(c *config.Config, pkg config.Package, b Bundle) (*Plan, error) {
 	p := newPlanner(c, b)
 	if version, err := semver.ParseTolerant(b.Version); err == nil && !pkg.NoRecipe {
-		fitting, err := sections(pkg.Name, version)
+		matching, err := sections(pkg.Name, version)
 		if err != nil {
 			return nil, err
 		}
-		p.addBuiltin("recipe "+pkg.Name, fitting)
+		p.addBuiltin("recipe "+pkg.Name, matching)
 	}
 	p.add(ByConfig, pkg.Recipe)
 	for _, problem := range p.problems {
 		p.Findings = append(p.Findings, model.Finding{
-			Kind: model.Invalid, File: problem.by, Field: problem.field, Why: "it does not fit this bundle: " + problem.Error(),
-			Next: "spell the value out in the package's entry in the config",
+			Kind: model.Invalid, File: problem.by, Field: problem.field, Why: "it cannot be applied to this bundle: " + problem.Error(),
+			Next: "set the value explicitly in the package's entry in the config",
 		})
 	}
 	p.listNeeds()
@@ -107,11 +107,11 @@ func newPlanner(c *config.Config, b Bundle) *planner {
 	return &planner{Plan: Plan{Pin: cmp.Or(c.Images.Pin, config.PinDeclared)}, config: c, bundle: b}
 }
 
-func (p *planner) addBuiltin(by string, fitting []section) {
-	for _, s := range fitting {
+func (p *planner) addBuiltin(by string, matching []section) {
+	for _, s := range matching {
 		p.add(by, s.Recipe)
 		for _, w := range s.Warnings {
-			if p.holds(w.When) {
+			if p.applies(w.When) {
 				p.Findings = append(p.Findings, model.Finding{Kind: model.Warning, File: by, Why: w.Why, Next: w.Next})
 			}
 		}
@@ -125,7 +125,7 @@ func (p *planner) addBuiltin(by string, fitting []section) {
 	}
 }
 
-func (p *planner) holds(when condition) bool {
+func (p *planner) applies(when condition) bool {
 	switch when {
 	case mirrorHasPort:
 		return strings.Contains(p.config.Layout().PullAs.Host, ":")
@@ -170,7 +170,7 @@ func (p *planner) add(by string, r config.Recipe) {
 		})
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Env)) {
-		// A bundle that sets the variable knows better than a recipe's guess.
+		// The bundle's own value takes precedence over a built-in recipe's.
 		if by == ByConfig || !p.bundle.HasEnv(name) {
 			p.set(model.Setting{By: by, Kind: Env, Name: name}, r.Env[name])
 		}
@@ -184,7 +184,7 @@ func (p *planner) add(by string, r config.Recipe) {
 	}
 }
 
-// each visits every text that a list's entry stands for.
+// each visits every text that a list's entry expands to.
 func (p *planner) each(by, field, entry string, visit func(string) error) {
 	texts, err := p.bundle.expand(entry)
 	for _, text := range texts {
@@ -193,7 +193,7 @@ func (p *planner) each(by, field, entry string, visit func(string) error) {
 		case splitErr != nil:
 			err = splitErr
 		case len(parts) > 1:
-			err = errors.New("this list holds upstream names, so a placeholder for the mirror's has no place in it")
+			err = errors.New("this list holds upstream names, so it cannot use a placeholder for a name in the mirror")
 		default:
 			err = cmp.Or(visit(parts[0].Text), err)
 		}
@@ -207,7 +207,7 @@ func (p *planner) set(setting model.Setting, value string) {
 	var parts []Part
 	texts, err := p.bundle.expand(value)
 	if err == nil && len(texts) != 1 {
-		err = fmt.Errorf("it stands for %d values, and a setting takes one", len(texts))
+		err = fmt.Errorf("it expands to %d values, and a setting takes one", len(texts))
 	}
 	if err == nil {
 		parts, err = split(texts[0], p.config.Layout())

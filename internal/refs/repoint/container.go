@@ -110,7 +110,7 @@ func setEnv(file *splice.File, container *yaml.Node, s model.Setting) error {
 	}
 }
 
-// setArg replaces a flag where it last stands, and else appends it. The setting's Value is the whole argument.
+// setArg replaces a flag at its last occurrence, or else appends it. The setting's Value is the entire argument.
 func setArg(file *splice.File, container *yaml.Node, s model.Setting) error {
 	_, value, hasValue := strings.Cut(s.Value, "=")
 	for _, key := range []string{"args", "command"} {

@@ -26,7 +26,7 @@ type manifests struct {
 	csv     *yaml.Node
 }
 
-const skipBundle = "leave this version out with the package's versions, and tell the operator's authors"
+const skipBundleAdvice = "exclude this version with the package's versions, and report it to the operator's authors"
 
 func readManifests(files map[string][]byte) (*manifests, error) {
 	m := &manifests{files: files, parsed: map[string]*splice.File{}}
@@ -48,7 +48,7 @@ func readManifests(files map[string][]byte) (*manifests, error) {
 			return m, nil
 		}
 	}
-	return nil, fault.Advise(problem, skipBundle)
+	return nil, fault.Advise(problem, skipBundleAdvice)
 }
 
 func isMetadata(path string) bool { return strings.HasPrefix(path, "metadata/") }

@@ -41,13 +41,13 @@ func withSamples(csv, samples string) string {
 	return csv + fmt.Sprintf("metadata:\n  annotations:\n    alm-examples: '%s'\n", samples)
 }
 
-func subject(pkg, version string) Bundle {
+func testBundle(pkg, version string) Bundle {
 	c := config.Defaults()
 	c.Destination.Repository, c.Files.BaseURL = "m.test/olm", "http://files.test"
 	return Bundle{Config: c, Package: pkg, Name: pkg + ".v" + version, Version: version}
 }
 
-// mirrored stands for the stages between Scan and Rewrite: upstream has all but what is named "gone".
+// mirrored simulates the stages between Scan and Rewrite: upstream has all but what is named "gone".
 func mirrored(s Bundle, needs *Needs) *model.Bundle {
 	b := &model.Bundle{Findings: needs.Findings}
 	for _, need := range needs.Images {
@@ -102,13 +102,13 @@ func runCSV(t *testing.T, s Bundle, text string, adjust ...func(*model.Bundle)) 
 	return run(t, s, map[string]string{csvPath: text}, adjust...)
 }
 
-// holds checks for stretches of a file, in which D stands for the digest.
-func (r result) holds(path string, stretches ...string) {
+// contains checks for substrings of a file, in which D stands for the digest.
+func (r result) contains(path string, substrings ...string) {
 	r.t.Helper()
 	text := strings.ReplaceAll(string(r.files[path]), digest, "D")
-	for _, stretch := range stretches {
-		if !strings.Contains(text, stretch) {
-			r.t.Errorf("%s lacks %q:\n%s", path, stretch, text)
+	for _, substring := range substrings {
+		if !strings.Contains(text, substring) {
+			r.t.Errorf("%s lacks %q:\n%s", path, substring, text)
 		}
 	}
 }

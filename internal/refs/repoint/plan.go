@@ -1,8 +1,9 @@
 package repoint
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -15,18 +16,18 @@ import (
 	"github.com/recatalog/recatalog/internal/refs/splice"
 )
 
-// open finds a bundle's CSV, and what the recipe and the config give it, with env and args aimed at their container.
-func (s Bundle) open(files map[string][]byte) (*manifests, *recipe.Plan, error) {
+// open finds a bundle's CSV, and what the recipe and the config give it, with env and args assigned to their container.
+func (b Bundle) open(files map[string][]byte) (*manifests, *recipe.Plan, error) {
 	m, err := readManifests(files)
 	if err != nil {
 		return nil, nil, err
 	}
 	csv := m.csv
-	pkg := s.Config.Package(s.Package)
+	pkg := b.Config.Package(b.Package)
 	operator := operatorContainer(csv, pkg.Container)
-	image, _ := ref.Parse(splice.Text(operator.node, "image")) // the search reports an invalid one
-	plan, err := recipe.For(s.Config, pkg, recipe.Bundle{
-		Version: s.Version, Operator: image,
+	image, _ := ref.Parse(splice.Text(operator.node, "image")) // scan.Find reports an invalid one
+	plan, err := recipe.For(b.Config, pkg, recipe.Bundle{
+		Version: b.Version, Operator: image,
 		Sample: func(kind, field string) []string { return sampleValues(csv, kind, field) },
 		HasEnv: func(name string) bool {
 			env := findEnv(operator.node, name)
@@ -62,19 +63,19 @@ func (w *rewriter) resolve(plan *recipe.Plan, csv *yaml.Node, pullSecret string)
 	w.pin = plan.Pin
 	for _, need := range plan.Images {
 		if r := w.images[need.Image]; r != nil {
-			w.written[listing{need.Image, need.Use}] = r.Pinned(w.mirror).String()
+			w.written[useKey{need.Image, need.Use}] = r.Pinned(w.mirror).String()
 		}
 	}
 	for _, need := range plan.Files {
-		w.written[listing{use: need.Use}] = w.downloads[need.URL]
+		w.written[useKey{use: need.Use}] = w.downloads[need.URL]
 	}
 	for _, s := range plan.Settings {
 		var problem error
 		for _, part := range s.Parts {
 			text, err := w.part(part)
 			s.Value += text
-			problem = errors.Join(problem, err)
-			w.written[listing{part.Image, s.Use(part)}] = text
+			problem = cmp.Or(problem, err)
+			w.written[useKey{part.Image, s.Use(part)}] = text
 		}
 		if problem != nil {
 			w.notSet(s.Setting, problem)
@@ -98,24 +99,33 @@ func (w *rewriter) part(part recipe.Part) (string, error) {
 	case part.Form == recipe.File && w.downloads[part.Text] != "":
 		return w.downloads[part.Text], nil
 	case r == nil:
-		return "", fmt.Errorf("%s is not in the mirror", part.Text)
+		return "", w.notMirrored(part)
 	case part.Form == recipe.Image:
 		return w.declared(r), nil
 	}
-	name, err := spell(scan.Site{Form: scan.Name, Image: part.Image}, r, w.mirror, w.pin)
+	name, err := format(scan.Match{Form: scan.Name, Image: part.Image}, r, w.mirror, w.pin)
 	if err == nil && part.Form == recipe.Tag {
 		return r.Tag, nil
 	}
 	return name, err
 }
 
-// declared is how a container would name r.
-func (w *rewriter) declared(r *model.Reference) string {
-	return spellWhole(scan.Site{Form: scan.Whole, Kind: model.Declared, Image: r.Source}, r, w.mirror, w.pin).String()
+// notMirrored blames upstream only if a finding does: the image may also be ignored, or its registry down.
+func (w *rewriter) notMirrored(part recipe.Part) error {
+	notFound := func(f model.Finding) bool { return f.Kind == model.NotFound && f.Value == part.Image.String() }
+	if slices.ContainsFunc(w.bundle.Findings, notFound) {
+		return fmt.Errorf("%s was not found upstream", part.Text)
+	}
+	return fmt.Errorf("%s was not mirrored", part.Text)
 }
 
-// adopt takes the settings that Rewrite made.
-func (w *rewriter) adopt(settings []model.Setting) {
+// declared is how a container would name r.
+func (w *rewriter) declared(r *model.Reference) string {
+	return formatFull(scan.Match{Form: scan.Full, Kind: model.Declared, Image: r.Source}, r, w.mirror, w.pin).String()
+}
+
+// reuseSettings takes the settings that Rewrite applied.
+func (w *rewriter) reuseSettings(settings []model.Setting) {
 	w.settings = settings
 	for _, s := range settings {
 		if s.Kind == recipe.Pin {
@@ -124,12 +134,12 @@ func (w *rewriter) adopt(settings []model.Setting) {
 	}
 }
 
-// settle returns the settings that were made, and reports the others.
-func (w *rewriter) settle() (made []model.Setting) {
+// appliedSettings returns the settings that were applied, and reports the others.
+func (w *rewriter) appliedSettings() (applied []model.Setting) {
 	for _, s := range w.settings {
 		switch err, tried := w.outcomes[s]; {
 		case s.Kind == recipe.Pin || tried && err == nil:
-			made = append(made, s)
+			applied = append(applied, s)
 		case tried:
 			w.notSet(s, err)
 		case s.Kind == recipe.Default:
@@ -138,17 +148,17 @@ func (w *rewriter) settle() (made []model.Setting) {
 			w.notSet(s, fmt.Errorf("the CSV has no container %q", s.Target))
 		}
 	}
-	return made
+	return applied
 }
 
 func (w *rewriter) notSet(s model.Setting, why error) {
 	w.findings = append(w.findings, model.Finding{
-		Kind: model.Warning, File: s.By, Field: s.Kind + " " + s.Name, Why: "it was not set: " + why.Error(),
+		Kind: model.Warning, File: s.By, Field: s.Kind + " " + s.Name, Why: fmt.Sprintf("%s was not set, because %v", s.Name, why),
 		Next: "correct or override it in the package's entry in the config",
 	})
 }
 
-// apply makes the settings that belong in a document.
+// apply applies the settings that belong in a document.
 func (w *rewriter) apply(file *splice.File, doc *yaml.Node) {
 	switch {
 	case len(w.settings) == 0:

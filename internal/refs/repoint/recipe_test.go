@@ -42,7 +42,7 @@ spec:
 )
 
 func configured(r config.Recipe) Bundle {
-	s := subject("op", "1.0.0")
+	s := testBundle("op", "1.0.0")
 	s.Config.Packages = []config.Package{{Name: "op", Recipe: r}}
 	return s
 }
@@ -53,10 +53,20 @@ func TestConfigSetsEnvAndArgs(t *testing.T) {
 		Args: []string{"--joined=2", "--apart=2", "--in-command=2", "--new=$${HOME}"},
 	}), csv("a.io/op:1", "command: [op, -in-command=1]", "args: [--joined=1, --apart, '1']",
 		"env:", "- {name: OLD, value: 'a.io/old:1'}", "- {name: FROM, valueFrom: {}}"))
-	r.holds(csvPath, "[op, --in-command=2]", `[--joined=2, --apart, "2", "--new=${HOME}"]`, "{name: OLD, value: m.test/olm/a.io/x}", "- name: NEW\n                  value: \"true\"\n")
-	r.reports("env LOST  it was not set: a.io/gone:1 is not in the mirror", "env FROM  it was not set: the bundle fills")
+	r.contains(csvPath, "[op, --in-command=2]", `[--joined=2, --apart, "2", "--new=${HOME}"]`, "{name: OLD, value: m.test/olm/a.io/x}", "- name: NEW\n                  value: \"true\"\n")
+	r.reports("env LOST  LOST was not set, because a.io/gone:1 was not mirrored", "env FROM  FROM was not set, because the bundle fills")
 	if want := (model.Setting{By: "config", Kind: "env", Target: "op/manager", Name: "NEW", Value: "true"}); len(r.bundle.Settings) != 6 || r.bundle.Settings[0] != want {
 		t.Errorf("settings: %v", r.bundle.Settings)
+	}
+}
+
+func TestUnsetVariableSaysThatUpstreamLacksItsImage(t *testing.T) {
+	s := configured(config.Recipe{Env: map[string]string{"A": "${repository a.io/gone:1}:${tag a.io/gone:1}"}})
+	r := runCSV(t, s, csv("a.io/op:1"), func(b *model.Bundle) {
+		b.Findings = []model.Finding{{Kind: model.NotFound, Value: "a.io/gone:1"}}
+	})
+	if got := r.bundle.Findings[1].Why; got != "A was not set, because a.io/gone:1 was not found upstream" {
+		t.Error(got)
 	}
 }
 
@@ -67,13 +77,13 @@ func TestSettingsGoToTheOperatorsContainerOrTheNamedOne(t *testing.T) {
 		t.Errorf("the operator has A=%q", got)
 	}
 	recipe.Container = "side"
-	runCSV(t, configured(recipe), text).holds(csvPath, "side:1@D', env: [{name: A, value: b}]}")
+	runCSV(t, configured(recipe), text).contains(csvPath, "side:1@D', env: [{name: A, value: b}]}")
 	recipe.Container = "typo"
 	runCSV(t, configured(recipe), text).reports(`no container "typo"`)
 }
 
 func TestDefaultIsSetOnlyWhereTheSchemaTakesIt(t *testing.T) {
-	for _, c := range []struct{ field, value, holds, reports string }{
+	for _, c := range []struct{ field, value, contains, reports string }{
 		{"spec.image", "${image a.io/x:1}", "default: m.test/olm/a.io/x:1@D}", ""},
 		{"spec.size", "3", "{type: integer, default: 3}", ""},
 		{"spec", `{"word": "a"}`, "default: {size: 1, word: a}", ""},
@@ -89,37 +99,37 @@ func TestDefaultIsSetOnlyWhereTheSchemaTakesIt(t *testing.T) {
 		s := configured(config.Recipe{Defaults: []config.Default{{CRD: "things.a.io", Field: c.field, Value: c.value}}})
 		r := run(t, s, map[string]string{csvPath: csv("a.io/op:1"), crdPath: thingCRD})
 		if c.reports == "" {
-			r.holds(crdPath, c.holds)
+			r.contains(crdPath, c.contains)
 			r.reports()
 		} else {
-			r.holds(crdPath, strings.Replace(thingCRD, "a.io/old", "m.test/olm/a.io/old", 1))
+			r.contains(crdPath, strings.Replace(thingCRD, "a.io/old", "m.test/olm/a.io/old", 1))
 			r.reports(c.reports)
 		}
 	}
 }
 
 func TestECKTakesItsStackFromTheMirror(t *testing.T) {
-	s := subject("elastic-cloud-eck", "3.2.0")
+	s := testBundle("elastic-cloud-eck", "3.2.0")
 	s.Config.Packages = []config.Package{{Name: s.Package, Recipe: config.Recipe{Images: []string{"docker.elastic.co/kibana/kibana:8.19.0"}}}}
 	text := withSamples(csv("a.io/op:1", "args: [manager]"), `[{"kind": "Kibana", "spec": {"version": "9.2.0"}}, {"kind": "Agent", "spec": {"version": "9.2.0"}}]`)
 	r := runCSV(t, s, text)
 	r.needsImages("declared a.io/op:1", "guessed docker.elastic.co/elastic-agent/elastic-agent:9.2.0 unpinned",
 		"declared docker.elastic.co/kibana/kibana:8.19.0 unpinned", "guessed docker.elastic.co/kibana/kibana:9.2.0 unpinned")
-	r.holds(csvPath, "[manager, --container-registry=m.test/olm/docker.elastic.co]")
+	r.contains(csvPath, "[manager, --container-registry=m.test/olm/docker.elastic.co]")
 
 	s.Config.Destination.MaxDepth = 2
 	r = runCSV(t, s, text)
 	r.needsImages("declared a.io/op:1", "declared docker.elastic.co/kibana/kibana:8.19.0 unpinned")
-	r.holds(csvPath, "args: [manager]")
+	r.contains(csvPath, "args: [manager]")
 	r.reports("recipe elastic-cloud-eck   the recipe was not applied: it sets a registry prefix")
 }
 
 func TestPerconasDerivedInitImageIsInTheMirror(t *testing.T) {
-	s := subject("percona-xtradb-cluster-operator", "1.18.1")
+	s := testBundle("percona-xtradb-cluster-operator", "1.18.1")
 	s.Config.Images.Pin = config.PinNone
 	r := runCSV(t, s, csv("percona/op:1.18.1"))
 	const operator = "m.test/olm/docker.io/percona/op:1.18.1@D"
-	r.holds(csvPath, "                image: "+operator+"\n")
+	r.contains(csvPath, "                image: "+operator+"\n")
 	r.reports()
 	repository, _, _ := strings.Cut(operator, ":")
 	for _, crVersion := range []string{"1.18.0", "1.17.0", "1.16.1", "1.15.0"} {
@@ -135,7 +145,7 @@ func TestPerconasDerivedInitImageIsInTheMirror(t *testing.T) {
 }
 
 func TestGrafanasOperandKeepsADigest(t *testing.T) {
-	s := subject("grafana-operator", "5.4.2")
+	s := testBundle("grafana-operator", "5.4.2")
 	s.Config.Images.Pin, s.Config.Cluster.Proxy.HTTPS = config.PinNone, "http://proxy.test"
 	r := runCSV(t, s, csv("a.io/op:1", "env: [{name: RELATED_IMAGE_GRAFANA, value: 'grafana/grafana:9'}]"))
 	if got := r.env("RELATED_IMAGE_GRAFANA"); got != "m.test/olm/docker.io/grafana/grafana:9@D" {
@@ -178,7 +188,7 @@ func TestKarmadaThatSetsNothingGetsTheMirror(t *testing.T) {
 	}
 	// Karmada's own API marks etcd as required.
 	texts[crdPath] = strings.Replace(texts[crdPath], "components:\n", "components:\n                required: [etcd]\n", 1)
-	r := run(t, subject("karmada-operator", "1.16.0"), texts)
+	r := run(t, testBundle("karmada-operator", "1.16.0"), texts)
 	r.reports()
 	if f := r.needs.Files; len(f) != 1 || f[0].URL != "https://github.com/karmada-io/karmada/releases/download/v1.16.0/crds.tar.gz" || f[0].Kind != model.FromRecipe {
 		t.Errorf("files: %+v", f)

@@ -12,8 +12,8 @@ import (
 	"github.com/recatalog/recatalog/internal/refs/splice"
 )
 
-// relate appends to a CSV's relatedImages whatever was copied for it and is not listed.
-func (w *rewriter) relate(file *splice.File, csv *yaml.Node) error {
+// addRelatedImages appends to a CSV's relatedImages whatever was copied for it and is not listed.
+func (w *rewriter) addRelatedImages(file *splice.File, csv *yaml.Node) error {
 	spec := splice.Get(csv, "spec")
 	if !splice.IsMapping(spec) {
 		return nil
@@ -29,7 +29,7 @@ func (w *rewriter) relate(file *splice.File, csv *yaml.Node) error {
 		r := &w.bundle.References[n]
 		if pinned := r.Pinned(w.mirror); !listed[pinned] {
 			listed[pinned] = true
-			if err := file.Append(spec, "relatedImages", splice.Mapping("name", freeName(r.Source, names), "image", w.declared(r))); err != nil {
+			if err := file.Append(spec, "relatedImages", splice.Mapping("name", uniqueName(r.Source, names), "image", w.declared(r))); err != nil {
 				return err
 			}
 		}
@@ -39,8 +39,8 @@ func (w *rewriter) relate(file *splice.File, csv *yaml.Node) error {
 
 var notInLabel = regexp.MustCompile(`[^a-z0-9]+`)
 
-// freeName makes a DNS label from an image's last part and tag, and marks it taken.
-func freeName(image ref.Image, taken map[string]bool) string {
+// uniqueName makes a DNS label from an image's last part and tag, and marks it taken.
+func uniqueName(image ref.Image, taken map[string]bool) string {
 	const longest = 56 // leaves room for a number within a label's 63
 	base := notInLabel.ReplaceAllString(strings.ToLower(path.Base(image.Path)+"-"+image.Tag), "-")
 	base = strings.Trim(base[:min(len(base), longest)], "-")

@@ -15,16 +15,16 @@ import (
 )
 
 // Rewrite returns the bundle's new files; those that do not change share their
-// bytes with files. b.References and b.Downloads hold what the mirror has, with
+// bytes with files. record.References and record.Downloads hold what the mirror has, with
 // the Uses from Scan, and whatever is not there is left untouched. Rewrite
-// fills in each Use's After and b.Settings, and adds to b.Findings.
-func (s Bundle) Rewrite(files map[string][]byte, b *model.Bundle) (map[string][]byte, error) {
-	m, plan, err := s.open(files)
+// fills in each Use's After and record.Settings, and adds to record.Findings.
+func (b Bundle) Rewrite(files map[string][]byte, record *model.Bundle) (map[string][]byte, error) {
+	m, plan, err := b.open(files)
 	if err != nil {
 		return nil, err
 	}
-	w := s.rewriter(b)
-	w.resolve(plan, m.csv, s.Config.Cluster.PullSecret)
+	w := b.rewriter(record)
+	w.resolve(plan, m.csv, b.Config.Cluster.PullSecret)
 	used := map[string]bool{m.csvPath: true}
 	w.eachUse(func(_ ref.Image, use *model.Use) { used[use.File] = true })
 	out := maps.Clone(files)
@@ -37,34 +37,34 @@ func (s Bundle) Rewrite(files map[string][]byte, b *model.Bundle) (map[string][]
 			out[path], err = w.rewrite(path, file)
 		}
 		if err != nil {
-			return nil, fault.Advise(fmt.Errorf("%s cannot be rewritten: %w", path, err), skipBundle)
+			return nil, fault.Advise(fmt.Errorf("%s cannot be rewritten: %w", path, err), skipBundleAdvice)
 		}
 		delete(m.parsed, path)
 	}
 	w.eachUse(func(source ref.Image, use *model.Use) {
-		use.After = w.written[listing{source, model.Use{File: use.File, Field: use.Field, Before: use.Before}}]
+		use.After = w.written[useKey{source, model.Use{File: use.File, Field: use.Field, Before: use.Before}}]
 	})
-	b.Settings = w.settle()
+	record.Settings = w.appliedSettings()
 	for _, finding := range w.findings {
-		finding.Bundle = s.Name
-		if !slices.Contains(b.Findings, finding) {
-			b.Findings = append(b.Findings, finding)
+		finding.Bundle = b.Name
+		if !slices.Contains(record.Findings, finding) {
+			record.Findings = append(record.Findings, finding)
 		}
 	}
 	return out, nil
 }
 
-// RewriteCatalogCopy makes one of the catalog's JSON copies say what the rewritten
-// bundle says. It needs only b as Rewrite left it, and does not change b.
-func (s Bundle) RewriteCatalogCopy(data []byte, b *model.Bundle) ([]byte, error) {
+// RewriteCatalogCopy makes one of the catalog's JSON copies match the rewritten
+// bundle. It needs only record as Rewrite left it, and does not change record.
+func (b Bundle) RewriteCatalogCopy(data []byte, record *model.Bundle) ([]byte, error) {
 	file, err := splice.Parse(data)
 	if err == nil {
-		w := s.rewriter(b)
-		w.adopt(b.Settings)
+		w := b.rewriter(record)
+		w.reuseSettings(record.Settings)
 		data, err = w.rewrite(inCatalog, file)
 	}
 	if err != nil {
-		return nil, fault.Advise(fmt.Errorf("the catalog's copy of a manifest cannot be rewritten: %w", err), skipBundle)
+		return nil, fault.Advise(fmt.Errorf("the catalog's copy of a manifest cannot be rewritten: %w", err), skipBundleAdvice)
 	}
 	return data, nil
 }
@@ -77,23 +77,23 @@ type rewriter struct {
 	downloads map[string]string // old URL to new
 
 	settings []model.Setting
-	outcomes map[model.Setting]error // nil for one that was made
+	outcomes map[model.Setting]error // nil for one that was applied
 
-	written  map[listing]string
+	written  map[useKey]string
 	findings []model.Finding
 }
 
-func (s Bundle) rewriter(b *model.Bundle) *rewriter {
+func (b Bundle) rewriter(record *model.Bundle) *rewriter {
 	w := &rewriter{
-		bundle: b, mirror: s.Config.Layout().PullAs, pin: s.Config.Images.Pin,
-		images: map[ref.Image]*model.Reference{}, downloads: map[string]string{}, written: map[listing]string{},
+		bundle: record, mirror: b.Config.Layout().PullAs, pin: b.Config.Images.Pin,
+		images: map[ref.Image]*model.Reference{}, downloads: map[string]string{}, written: map[useKey]string{},
 		outcomes: map[model.Setting]error{},
 	}
-	for n := range b.References {
-		w.images[b.References[n].Source] = &b.References[n]
+	for n := range record.References {
+		w.images[record.References[n].Source] = &record.References[n]
 	}
-	for _, download := range b.Downloads {
-		w.downloads[download.URL] = download.ServedAt(s.Config.Files.BaseURL)
+	for _, download := range record.Downloads {
+		w.downloads[download.URL] = download.ServedAt(b.Config.Files.BaseURL)
 	}
 	return w
 }
@@ -112,7 +112,7 @@ func (w *rewriter) eachUse(visit func(source ref.Image, use *model.Use)) {
 }
 
 func (w *rewriter) rewrite(path string, file *splice.File) ([]byte, error) {
-	// Settings go first: the search passes over what they have replaced.
+	// Settings go first: scan.Find skips what they have replaced.
 	for _, doc := range file.Docs {
 		w.apply(file, doc)
 	}
@@ -120,40 +120,40 @@ func (w *rewriter) rewrite(path string, file *splice.File) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Sites share a span where one registry field serves several images, or aliases name one scalar.
-	shared := map[scan.Span][]scan.Site{}
-	for _, site := range found.Sites {
-		shared[site.Span] = append(shared[site.Span], site)
+	// Matches share a span where one registry field serves several images, or aliases name one scalar.
+	shared := map[scan.Span][]scan.Match{}
+	for _, match := range found.Matches {
+		shared[match.Span] = append(shared[match.Span], match)
 	}
-	for _, site := range found.Sites {
-		if sites := shared[site.Span]; sites != nil {
-			w.repoint(path, sites)
-			delete(shared, site.Span)
+	for _, match := range found.Matches {
+		if matches := shared[match.Span]; matches != nil {
+			w.repoint(path, matches)
+			delete(shared, match.Span)
 		}
 	}
 	for _, doc := range file.Docs {
 		if !scan.IsCSV(doc) {
 			continue
 		}
-		if err := w.relate(file, doc); err != nil {
+		if err := w.addRelatedImages(file, doc); err != nil {
 			w.findings = append(w.findings, model.Finding{
-				Kind: model.Invalid, File: path, Field: "spec.relatedImages", Why: "it cannot be added to: " + err.Error(), Next: "tell the operator's authors",
+				Kind: model.Invalid, File: path, Field: "spec.relatedImages", Why: "the mirrored images could not be added to it: " + err.Error(), Next: "report it to the operator's authors",
 			})
 		}
 	}
 	return file.Bytes()
 }
 
-// repoint rewrites one span, if a single text serves all the sites that share it.
-func (w *rewriter) repoint(path string, sites []scan.Site) {
-	if sure := slices.DeleteFunc(slices.Clone(sites), func(site scan.Site) bool { return site.Kind == "" }); len(sure) > 0 {
-		sites = sure
+// repoint rewrites one span, if a single text serves all the matches that share it.
+func (w *rewriter) repoint(path string, matches []scan.Match) {
+	if strong := slices.DeleteFunc(slices.Clone(matches), func(match scan.Match) bool { return match.Kind == "" }); len(strong) > 0 {
+		matches = strong
 	}
-	first := sites[0]
-	if w.downloads[first.Text] == "" && !slices.ContainsFunc(sites, func(site scan.Site) bool { return w.images[site.Image] != nil }) {
+	first := matches[0]
+	if w.downloads[first.Text] == "" && !slices.ContainsFunc(matches, func(match scan.Match) bool { return w.images[match.Image] != nil }) {
 		return
 	}
-	text, err := w.agree(sites)
+	text, err := w.commonText(matches)
 	if err != nil {
 		w.findings = append(w.findings, model.Finding{
 			Kind: model.NotRewritten, File: path, Field: first.Field, Value: first.Text, Why: err.Error(),
@@ -162,8 +162,8 @@ func (w *rewriter) repoint(path string, sites []scan.Site) {
 		return
 	}
 	first.Span.Replace(text)
-	for _, site := range sites {
-		w.written[listing{site.Image, model.Use{File: path, Field: site.Field, Before: site.Text}}] = text
+	for _, match := range matches {
+		w.written[useKey{match.Image, model.Use{File: path, Field: match.Field, Before: match.Text}}] = text
 	}
 	if r := w.images[first.Image]; r != nil && r.Kind == model.Partial && first.Image.Tag == "" && first.Image.Digest == "" {
 		w.findings = append(w.findings, model.Finding{
@@ -173,23 +173,23 @@ func (w *rewriter) repoint(path string, sites []scan.Site) {
 	}
 }
 
-func (w *rewriter) agree(sites []scan.Site) (agreed string, err error) {
-	if sites[0].Form == scan.URL {
-		return w.downloads[sites[0].Text], nil
+func (w *rewriter) commonText(matches []scan.Match) (common string, err error) {
+	if matches[0].Form == scan.URL {
+		return w.downloads[matches[0].Text], nil
 	}
-	for _, site := range sites {
-		r := w.images[site.Image]
+	for _, match := range matches {
+		r := w.images[match.Image]
 		if r == nil {
-			return "", fmt.Errorf("the field also leads to %s, which is not in the mirror", site.Image)
+			return "", fmt.Errorf("the field is also used for %s, which was not mirrored", match.Image)
 		}
-		text, err := spell(site, r, w.mirror, w.pin)
+		text, err := format(match, r, w.mirror, w.pin)
 		if err != nil {
 			return "", err
 		}
-		if agreed != "" && text != agreed {
-			return "", errors.New("the images that share the field lie under different prefixes in the mirror")
+		if common != "" && text != common {
+			return "", errors.New("the images that share the field have different prefixes in the mirror")
 		}
-		agreed = text
+		common = text
 	}
-	return agreed, nil
+	return common, nil
 }

@@ -16,8 +16,8 @@ import (
 
 const containerField = "spec.install.spec.deployments[op].spec.template.spec.containers[manager]"
 
-func TestOperandsOutsideRelatedImagesAreFoundWithTheirPlaces(t *testing.T) {
-	s := subject("op", "1.0.0")
+func TestOperandsOutsideRelatedImagesAreFoundWithTheirFields(t *testing.T) {
+	s := testBundle("op", "1.0.0")
 	s.Config.Packages = []config.Package{{Name: "op", Recipe: config.Recipe{Images: []string{"a.io/compiled:1"}}}}
 	const decoy = "- {name: DOCS, value: 'https://a.io/docs/env:1'}"
 	r := run(t, s, map[string]string{
@@ -40,21 +40,21 @@ func TestOperandsOutsideRelatedImagesAreFoundWithTheirPlaces(t *testing.T) {
 	}, uses); diff != "" {
 		t.Error(diff)
 	}
-	r.holds(csvPath, decoy, "  relatedImages:\n  - name: arg-1\n    image: m.test/olm/a.io/arg:1@D\n  - name: compiled-1\n")
-	r.holds("manifests/map.yaml", "    image: m.test/olm/a.io/map:1 # a.io/map:1\n    other: a.io/gone:1\n")
-	r.holds("tests/scorecard.yaml", "image: a.io/scorecard:1\n")
+	r.contains(csvPath, decoy, "  relatedImages:\n  - name: arg-1\n    image: m.test/olm/a.io/arg:1@D\n  - name: compiled-1\n")
+	r.contains("manifests/map.yaml", "    image: m.test/olm/a.io/map:1 # a.io/map:1\n    other: a.io/gone:1\n")
+	r.contains("tests/scorecard.yaml", "image: a.io/scorecard:1\n")
 	r.reports()
 }
 
 func TestMalformedRelatedImagesAreReportedAndTheRestRewritten(t *testing.T) {
-	r := runCSV(t, subject("op", "1.0.0"), csv("a.io/op:1", "env:", "- {name: RELATED_IMAGE_A, value: ''}")+`  relatedImages:
+	r := runCSV(t, testBundle("op", "1.0.0"), csv("a.io/op:1", "env:", "- {name: RELATED_IMAGE_A, value: ''}")+`  relatedImages:
   - {name: empty, image: ""}
   - {name: spaced, image: "a.io/b:check release"}
   - {name: a.io/bare, image: a.io/bare}
   - {name: op-1, image: "oci://a.io/wasm:1"}
 `)
 	r.reports("invalid "+csvPath+" "+containerField+".env[RELATED_IMAGE_A].value", "spec.relatedImages[empty].image", "spec.relatedImages[spaced].image a.io/b:check release")
-	r.holds(csvPath, `{name: a.io/bare, image: m.test/olm/a.io/bare:latest@D}
+	r.contains(csvPath, `{name: a.io/bare, image: m.test/olm/a.io/bare:latest@D}
   - {name: op-1, image: "oci://m.test/olm/a.io/wasm:1@D"}
   - name: op-1-2
     image: m.test/olm/a.io/op:1@D
@@ -62,7 +62,7 @@ func TestMalformedRelatedImagesAreReportedAndTheRestRewritten(t *testing.T) {
 }
 
 func TestEachUseKeepsAFormThatItsReaderTakes(t *testing.T) {
-	lost := func(r *model.Reference) { r.TagTaken = true }
+	tagTaken := func(r *model.Reference) { r.TagTaken = true }
 	substituted := func(r *model.Reference) { r.Path, r.Tag = "b.io/y", "2" }
 	for name, c := range map[string]struct {
 		pin         config.Pin
@@ -70,20 +70,20 @@ func TestEachUseKeepsAFormThatItsReaderTakes(t *testing.T) {
 		change      func(*model.Reference)
 		want, found string
 	}{
-		"declared":             {"declared", "RELATED_IMAGE_X", "a.io/x:1", nil, "m.test/olm/a.io/x:1@D", ""},
-		"declared, pin none":   {"none", "RELATED_IMAGE_X", "a.io/x:1", nil, "m.test/olm/a.io/x:1", ""},
-		"tag and digest":       {"none", "X", "a.io/x:1@" + digest, nil, "m.test/olm/a.io/x:1@D", ""},
-		"digest alone":         {"all", "X", "a.io/x@" + digest, substituted, "m.test/olm/b.io/y@D", ""},
-		"found":                {"declared", "X", "a.io/x:1", nil, "m.test/olm/a.io/x:1", ""},
-		"found, pin all":       {"all", "X", "a.io/x:1", nil, "m.test/olm/a.io/x:1@D", ""},
-		"found, tag lost":      {"none", "X", "a.io/x:1", lost, "m.test/olm/a.io/x:1@D", ""},
-		"found, substituted":   {"declared", "X", "a.io/x:1", substituted, "m.test/olm/b.io/y:2", ""},
-		"no tag gains none":    {"all", "RELATED_IMAGE_X", "a.io/x", nil, "m.test/olm/a.io/x", "only latest"},
-		"no tag, and tag lost": {"all", "RELATED_IMAGE_X", "a.io/x", lost, "a.io/x", "cannot hold a digest"},
-		"no tag, substituted":  {"all", "X_IMAGE", "a.io/x", substituted, "a.io/x", "another tag"},
+		"declared":              {"declared", "RELATED_IMAGE_X", "a.io/x:1", nil, "m.test/olm/a.io/x:1@D", ""},
+		"declared, pin none":    {"none", "RELATED_IMAGE_X", "a.io/x:1", nil, "m.test/olm/a.io/x:1", ""},
+		"tag and digest":        {"none", "X", "a.io/x:1@" + digest, nil, "m.test/olm/a.io/x:1@D", ""},
+		"digest alone":          {"all", "X", "a.io/x@" + digest, substituted, "m.test/olm/b.io/y@D", ""},
+		"found":                 {"declared", "X", "a.io/x:1", nil, "m.test/olm/a.io/x:1", ""},
+		"found, pin all":        {"all", "X", "a.io/x:1", nil, "m.test/olm/a.io/x:1@D", ""},
+		"found, tag taken":      {"none", "X", "a.io/x:1", tagTaken, "m.test/olm/a.io/x:1@D", ""},
+		"found, substituted":    {"declared", "X", "a.io/x:1", substituted, "m.test/olm/b.io/y:2", ""},
+		"no tag gains none":     {"all", "RELATED_IMAGE_X", "a.io/x", nil, "m.test/olm/a.io/x", "only latest"},
+		"no tag, and tag taken": {"all", "RELATED_IMAGE_X", "a.io/x", tagTaken, "a.io/x", "cannot hold a digest"},
+		"no tag, substituted":   {"all", "X_IMAGE", "a.io/x", substituted, "a.io/x", "another tag"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := subject("op", "1.0.0")
+			s := testBundle("op", "1.0.0")
 			s.Config.Images.Pin = c.pin
 			r := runCSV(t, s, csv("a.io/op:1", "env:", "- name: "+c.key, "  value: "+c.value), func(b *model.Bundle) {
 				if c.change != nil {
@@ -102,31 +102,31 @@ func TestEachUseKeepsAFormThatItsReaderTakes(t *testing.T) {
 }
 
 func TestTwoDigestsOfOneTagStayApartOnAMirrorWithAPort(t *testing.T) {
-	s := subject("op", "1.0.0")
+	s := testBundle("op", "1.0.0")
 	s.Config.Destination.PullAs = "node.test:5000/x"
 	other := "sha256:" + strings.Repeat("e", 64)
 	r := runCSV(t, s, csv("a.io/op:1@"+digest, "args: ['a.io/op:1@"+other+"']"), func(b *model.Bundle) {
 		b.References[1].Digest, b.References[1].TagTaken = other, true
 	})
-	r.holds(csvPath, "image: node.test:5000/x/a.io/op:1@D\n", "['node.test:5000/x/a.io/op:1@"+other+"']", "- name: op-1\n", "- name: op-1-2\n")
+	r.contains(csvPath, "image: node.test:5000/x/a.io/op:1@D\n", "['node.test:5000/x/a.io/op:1@"+other+"']", "- name: op-1\n", "- name: op-1-2\n")
 }
 
-func TestSplitFieldsChangeOnlyWhereTheHostStands(t *testing.T) {
+func TestSplitFieldsChangeOnlyTheFieldWithTheHost(t *testing.T) {
 	const sample = `[{"a": {"repository": "a/b", "tag": "1"}, "image": {"registry": "docker.io", "repository": "redis", "tag": "7"}}]`
-	s := subject("op", "1.0.0")
+	s := testBundle("op", "1.0.0")
 	r := runCSV(t, s, withSamples(csv("a.io/op:1"), sample))
 	r.needsImages("declared a.io/op:1", "partial docker.io/a/b:1 unpinned", "partial docker.io/library/redis:7 unpinned")
-	r.holds(csvPath, `{"repository": "m.test/olm/docker.io/a/b", "tag": "1"}`, `{"registry": "m.test/olm/docker.io/library", "repository": "redis", "tag": "7"}`)
+	r.contains(csvPath, `{"repository": "m.test/olm/docker.io/a/b", "tag": "1"}`, `{"registry": "m.test/olm/docker.io/library", "repository": "redis", "tag": "7"}`)
 
 	s.Config.Destination.MaxDepth = 2
 	r = runCSV(t, s, withSamples(csv("a.io/op:1"), sample))
-	r.holds(csvPath, `{"registry": "docker.io", "repository": "redis", "tag": "7"}`)
+	r.contains(csvPath, `{"registry": "docker.io", "repository": "redis", "tag": "7"}`)
 	r.reports("does not end in redis")
 }
 
 func TestSharedRegistryMovesOnlyWithAllItsImages(t *testing.T) {
 	for second, want := range map[string]string{"c": "m.test/olm/a.io", "gone": "a.io"} {
-		r := runCSV(t, subject("op", "1.0.0"), csv("a.io/op:1", "env:", "- {name: REGISTRY, value: a.io}",
+		r := runCSV(t, testBundle("op", "1.0.0"), csv("a.io/op:1", "env:", "- {name: REGISTRY, value: a.io}",
 			"- {name: B_REPO, value: b}", "- {name: B_TAG, value: v1}", "- {name: C_REPO, value: "+second+"}", "- {name: C_TAG, value: v1}"))
 		if got := r.env("REGISTRY"); got != want || (second == "gone") != (len(r.bundle.Findings) == 1) {
 			t.Errorf("with %s: got %s and %v, want %s", second, got, r.bundle.Findings, want)
@@ -135,29 +135,29 @@ func TestSharedRegistryMovesOnlyWithAllItsImages(t *testing.T) {
 }
 
 func TestLookAlikeCountsOnceTheBundleShowsItIsAnImage(t *testing.T) {
-	r := runCSV(t, subject("op", "1.0.0"), csv("postgres:15", "env:", "- {name: DB, value: 'postgres:15'}", "- {name: PEER, value: 'postgres:5432'}"))
+	r := runCSV(t, testBundle("op", "1.0.0"), csv("postgres:15", "env:", "- {name: DB, value: 'postgres:15'}", "- {name: PEER, value: 'postgres:5432'}"))
 	r.needsImages("declared docker.io/library/postgres:15 unpinned")
-	r.holds(csvPath, "'m.test/olm/docker.io/library/postgres:15'", "'postgres:5432'")
+	r.contains(csvPath, "'m.test/olm/docker.io/library/postgres:15'", "'postgres:5432'")
 }
 
 func TestContainersBehindAnAliasAreDeclaredAndEditedOnce(t *testing.T) {
-	r := runCSV(t, subject("op", "1.0.0"), `kind: ClusterServiceVersion
+	r := runCSV(t, testBundle("op", "1.0.0"), `kind: ClusterServiceVersion
 offSchema: &all
 - {name: manager, image: &image a.io/op:1, env: [{name: SELF, value: *image}]}
 spec:
   install: {spec: {deployments: [{name: op, spec: {template: {spec: {containers: *all}}}}]}}
 `)
 	r.needsImages("declared a.io/op:1")
-	r.holds(csvPath, "image: &image m.test/olm/a.io/op:1@D, env: [{name: SELF, value: *image}]}")
+	r.contains(csvPath, "image: &image m.test/olm/a.io/op:1@D, env: [{name: SELF, value: *image}]}")
 }
 
 func TestTarballsAndListedFilesAreRepointed(t *testing.T) {
-	s := subject("op", "1.0.0")
+	s := testBundle("op", "1.0.0")
 	sum := strings.Repeat("A", 64)
 	s.Config.Packages = []config.Package{{Name: "op", Recipe: config.Recipe{Files: []config.File{{URL: "https://a.io/${version}/job.jar", SHA256: sum}}}}}
 	r := runCSV(t, s, withSamples(csv("a.io/op:1", "args: [https://a.io/1.0.0/job.jar, https://a.io/os.iso]"),
 		`[{"crdTarball": {"httpSource": {"url": "https://a.io/crds.tar.gz"}}}]`))
-	r.holds(csvPath, "[http://files.test/f00/job.jar, https://a.io/os.iso]", `"http://files.test/f00/crds.tar.gz"`)
+	r.contains(csvPath, "[http://files.test/f00/job.jar, https://a.io/os.iso]", `"http://files.test/f00/crds.tar.gz"`)
 	r.reports("download " + csvPath + " " + containerField + ".args[1] https://a.io/os.iso")
 	if f := r.needs.Files; len(f) != 2 || f[0].Kind != model.Declared || f[0].SHA256 != strings.ToLower(sum) || f[1].Kind != model.Found {
 		t.Errorf("files: %+v", f)
@@ -165,12 +165,12 @@ func TestTarballsAndListedFilesAreRepointed(t *testing.T) {
 }
 
 func TestPullSecretIsMergedIntoEveryPodSpec(t *testing.T) {
-	s := subject("op", "1.0.0")
-	s.Config.Cluster.PullSecret = "login"
+	s := testBundle("op", "1.0.0")
+	s.Config.Cluster.PullSecret = "creds"
 	r := runCSV(t, s, csv("a.io/op:1")+`      - {name: other, spec: {template: {spec: {imagePullSecrets: [{name: own}]}}}}
-      - {name: done, spec: {template: {spec: {imagePullSecrets: [{name: login}]}}}}
+      - {name: done, spec: {template: {spec: {imagePullSecrets: [{name: creds}]}}}}
 `)
-	r.holds(csvPath, "\n              imagePullSecrets:\n              - name: login\n", "[{name: own}, {name: login}]", "[{name: login}]")
+	r.contains(csvPath, "\n              imagePullSecrets:\n              - name: creds\n", "[{name: own}, {name: creds}]", "[{name: creds}]")
 	if len(r.bundle.Settings) != 3 {
 		t.Errorf("settings: %v", r.bundle.Settings)
 	}
@@ -185,9 +185,9 @@ func toJSON(t *testing.T, text []byte) []byte {
 	return data
 }
 
-func TestCatalogsCopySaysWhatTheBundleSays(t *testing.T) {
-	s := subject("op", "1.0.0")
-	s.Config.Cluster.PullSecret = "login"
+func TestCatalogsCopyMatchesTheRewrittenBundle(t *testing.T) {
+	s := testBundle("op", "1.0.0")
+	s.Config.Cluster.PullSecret = "creds"
 	s.Config.Packages = []config.Package{{Name: "op", Recipe: config.Recipe{
 		Pin: config.PinAll, Env: map[string]string{"A": "${image a.io/a:1}"}, Args: []string{"--b=c"},
 		Defaults: []config.Default{{CRD: "things.a.io", Field: "spec.image", Value: "${image a.io/a:1}"}},
@@ -197,9 +197,9 @@ func TestCatalogsCopySaysWhatTheBundleSays(t *testing.T) {
 	stored, err := json.Marshal(r.bundle)
 	var b model.Bundle
 	if err != nil || json.Unmarshal(stored, &b) != nil {
-		t.Fatal("the bundle does not survive the lock: ", err)
+		t.Fatal("the bundle does not survive JSON: ", err)
 	}
-	s.Config.Packages = nil // the lock alone must do
+	s.Config.Packages = nil // the record alone must be enough
 	for path, text := range texts {
 		got, err := s.RewriteCatalogCopy(toJSON(t, []byte(text)), &b)
 		if want := toJSON(t, r.files[path]); err != nil || !json.Valid(got) || !bytes.Equal(toJSON(t, got), want) {
@@ -207,14 +207,14 @@ func TestCatalogsCopySaysWhatTheBundleSays(t *testing.T) {
 		}
 	}
 	if after, _ := json.Marshal(&b); !bytes.Equal(after, stored) {
-		t.Error("the lock's bundle changed")
+		t.Error("the record changed")
 	}
 }
 
 func TestCatalogsCopyAddsOnlyWhatTheBundleLacks(t *testing.T) {
 	text := csv("a.io/op:1") + "  installModes: [{type: OwnNamespace, supported: true}, {type: AllNamespaces, supported: false}]\n" +
 		"metadata: {annotations: {operatorframework.io/suggested-namespace: ops}}\n"
-	needs, err := subject("op", "1.0.0").Scan(asBytes(map[string]string{csvPath: text}),
+	needs, err := testBundle("op", "1.0.0").Scan(asBytes(map[string]string{csvPath: text}),
 		[][]byte{toJSON(t, []byte(text)), []byte(`{"annotations": {"gather": "a.io/gather:1"}, "description": "a.io/prose:1"}`)})
 	if err != nil {
 		t.Fatal(err)
@@ -228,8 +228,8 @@ func TestCatalogsCopyAddsOnlyWhatTheBundleLacks(t *testing.T) {
 	}
 }
 
-func TestUnreadableManifestIsNeverPassedInSilence(t *testing.T) {
-	s := subject("op", "1.0.0")
+func TestUnreadableManifestIsReported(t *testing.T) {
+	s := testBundle("op", "1.0.0")
 	run(t, s, map[string]string{csvPath: csv("a.io/op:1"), "manifests/bad.yaml": "image: [a.io/b:1", "metadata/dependencies.yaml": "a: [b"}).
 		reports("invalid manifests/bad.yaml")
 	for text, want := range map[string]string{csv("["): csvPath + " cannot be read: yaml: line", "kind: Service": "no ClusterServiceVersion"} {

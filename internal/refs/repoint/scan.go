@@ -16,138 +16,139 @@ import (
 )
 
 // Scan lists what a bundle needs. files maps the paths in the bundle image
-// to their bytes, and embedded holds the JSON copies in the catalog's entry.
-func (s Bundle) Scan(files map[string][]byte, embedded [][]byte) (*Needs, error) {
-	m, plan, err := s.open(files)
+// to their bytes, and catalogCopies holds the JSON copies in the catalog's entry.
+func (b Bundle) Scan(files map[string][]byte, catalogCopies [][]byte) (*Needs, error) {
+	m, plan, err := b.open(files)
 	if err != nil {
 		return nil, err
 	}
-	v := &survey{
+	c := &collector{
 		pin: plan.Pin, findings: plan.Findings,
-		images: map[ref.Image]*Need{}, files: map[string]*FileNeed{}, listed: map[listing]bool{}, named: map[string]bool{},
+		images: map[ref.Image]*Need{}, files: map[string]*FileNeed{}, listed: map[useKey]bool{}, inBundle: map[string]bool{},
 	}
 	for _, path := range m.paths {
-		if path != m.csvPath && scan.Quiet(files[path]) {
+		if path != m.csvPath && scan.CanSkip(files[path]) {
 			continue
 		}
 		file, err := m.parse(path)
-		if err := v.read(path, file, err); err != nil {
+		if err := c.read(path, file, err); err != nil {
 			return nil, err
 		}
 		delete(m.parsed, path) // a big CRD's tree is many times its text
 	}
-	for _, data := range embedded {
+	for _, data := range catalogCopies {
 		file, err := splice.Parse(data)
-		if err := v.read(inCatalog, file, err); err != nil {
+		if err := c.read(inCatalog, file, err); err != nil {
 			return nil, err
 		}
 	}
 	for _, image := range plan.Images {
-		v.image(image.Image, image.Kind, image.Unpinned, image.Use)
+		c.image(image.Image, image.Kind, image.Unpinned, image.Use)
 	}
 	for _, file := range plan.Files {
-		v.file(file.URL, file.SHA256, file.Kind, file.Use)
+		c.file(file.URL, file.SHA256, file.Kind, file.Use)
 	}
-	return v.needs(s.Name, m.install()), nil
+	return c.needs(b.Name, m.install()), nil
 }
 
-type survey struct {
+type collector struct {
 	pin      config.Pin
 	images   map[ref.Image]*Need
 	files    map[string]*FileNeed
 	findings []model.Finding
-	echoes   []echo
+	weak     []weakMatch
 
-	listed map[listing]bool
-	named  map[string]bool // the texts that the bundle's own files hold
+	listed   map[useKey]bool
+	inBundle map[string]bool // the texts that the bundle's own files hold
 }
 
-type echo struct {
-	path string
-	site scan.Site
+// weakMatch counts only if another use shows that it is an image or a mirrored file.
+type weakMatch struct {
+	path  string
+	match scan.Match
 }
 
-type listing struct {
+type useKey struct {
 	image ref.Image
 	use   model.Use
 }
 
-// read takes in one file, or the reason why it did not parse.
-func (v *survey) read(path string, file *splice.File, unparsed error) error {
-	if unparsed != nil {
+// read scans one file, or reports why it did not parse.
+func (c *collector) read(path string, file *splice.File, parseErr error) error {
+	if parseErr != nil {
 		if !isMetadata(path) {
-			v.findings = append(v.findings, model.Finding{
-				Kind: model.Invalid, File: path, Why: "it cannot be read, so any image in it is left as it is: " + unparsed.Error(),
-				Next: "tell the operator's authors; OLM may refuse the bundle too",
+			c.findings = append(c.findings, model.Finding{
+				Kind: model.Invalid, File: path, Why: "it cannot be read, so any image in it is left as it is: " + parseErr.Error(),
+				Next: "report it to the operator's authors; OLM may refuse the bundle too",
 			})
 		}
 		return nil
 	}
 	found, err := scan.Find(file)
 	if err != nil {
-		return fault.Advise(fmt.Errorf("%s cannot be searched: %w", path, err), skipBundle)
+		return fault.Advise(fmt.Errorf("%s cannot be searched: %w", path, err), skipBundleAdvice)
 	}
-	for _, site := range found.Sites {
-		site.Span = scan.Span{} // or it would keep the tree alive
-		if site.Kind == "" || isMetadata(path) {
-			v.echoes = append(v.echoes, echo{path, site})
+	for _, match := range found.Matches {
+		match.Span = scan.Span{} // or it would keep the tree alive
+		if match.Kind == "" || isMetadata(path) {
+			c.weak = append(c.weak, weakMatch{path, match})
 		} else {
-			v.site(path, site)
+			c.match(path, match)
 		}
 	}
 	for _, finding := range found.Findings {
-		if !isMetadata(path) && v.isNews(path, finding.Value) {
+		if !isMetadata(path) && c.isNew(path, finding.Value) {
 			finding.File = path
-			v.findings = append(v.findings, finding)
+			c.findings = append(c.findings, finding)
 		}
 	}
 	return nil
 }
 
-// isNews is false where the catalog's copy only repeats the bundle.
-func (v *survey) isNews(path, text string) bool {
+// isNew is false where the catalog's copy only repeats the bundle.
+func (c *collector) isNew(path, text string) bool {
 	if path != inCatalog {
-		v.named[text] = true
+		c.inBundle[text] = true
 	}
-	return path != inCatalog || !v.named[text]
+	return path != inCatalog || !c.inBundle[text]
 }
 
-func (v *survey) site(path string, site scan.Site) {
-	if !v.isNews(path, site.Text+" "+site.Image.String()) {
+func (c *collector) match(path string, match scan.Match) {
+	if !c.isNew(path, match.Text+" "+match.Image.String()) {
 		return
 	}
-	use := model.Use{File: path, Field: site.Field, Before: site.Text}
-	if site.Form == scan.URL {
-		v.file(site.Text, "", site.Kind, use)
+	use := model.Use{File: path, Field: match.Field, Before: match.Text}
+	if match.Form == scan.URL {
+		c.file(match.Text, "", match.Kind, use)
 	} else {
-		v.image(site.Image, site.Kind, !carriesDigest(site, v.pin), use)
+		c.image(match.Image, match.Kind, !carriesDigest(match, c.pin), use)
 	}
 }
 
-func (v *survey) image(image ref.Image, kind model.Kind, unpinned bool, use model.Use) {
-	need := v.images[image]
+func (c *collector) image(image ref.Image, kind model.Kind, unpinned bool, use model.Use) {
+	need := c.images[image]
 	if need == nil {
 		need = &Need{Image: image}
-		v.images[image] = need
+		c.images[image] = need
 	}
 	need.Kind = stronger(need.Kind, kind)
 	need.Unpinned = need.Unpinned || unpinned
-	if !v.listed[listing{image, use}] {
-		v.listed[listing{image, use}] = true
+	if !c.listed[useKey{image, use}] {
+		c.listed[useKey{image, use}] = true
 		need.Uses = append(need.Uses, use)
 	}
 }
 
-func (v *survey) file(url, sha256 string, kind model.Kind, use model.Use) {
-	need := v.files[url]
+func (c *collector) file(url, sha256 string, kind model.Kind, use model.Use) {
+	need := c.files[url]
 	if need == nil {
 		need = &FileNeed{URL: url}
-		v.files[url] = need
+		c.files[url] = need
 	}
 	need.Kind = stronger(need.Kind, kind)
 	need.SHA256 = cmp.Or(sha256, need.SHA256)
-	if !v.listed[listing{use: use}] {
-		v.listed[listing{use: use}] = true
+	if !c.listed[useKey{use: use}] {
+		c.listed[useKey{use: use}] = true
 		need.Uses = append(need.Uses, use)
 	}
 }
@@ -161,30 +162,30 @@ func stronger(a, b model.Kind) model.Kind {
 	return cmp.Or(a, b)
 }
 
-func (v *survey) needs(bundle string, install model.Install) *Needs {
-	echoed := map[model.Use]bool{}
-	for _, e := range v.echoes {
-		if e.site.Form == scan.URL && v.files[e.site.Text] != nil || v.images[e.site.Image] != nil {
-			echoed[model.Use{File: e.path, Field: e.site.Field, Before: e.site.Text}] = true
-			e.site.Kind = ""
-			v.site(e.path, e.site)
+func (c *collector) needs(bundle string, install model.Install) *Needs {
+	confirmed := map[model.Use]bool{}
+	for _, w := range c.weak {
+		if w.match.Form == scan.URL && c.files[w.match.Text] != nil || c.images[w.match.Image] != nil {
+			confirmed[model.Use{File: w.path, Field: w.match.Field, Before: w.match.Text}] = true
+			w.match.Kind = ""
+			c.match(w.path, w.match)
 		}
 	}
 	needs := &Needs{Install: install}
 	seen := map[model.Finding]bool{}
-	for _, finding := range v.findings {
+	for _, finding := range c.findings {
 		finding.Bundle = bundle
-		if !seen[finding] && !echoed[model.Use{File: finding.File, Field: finding.Field, Before: finding.Value}] {
+		if !seen[finding] && !confirmed[model.Use{File: finding.File, Field: finding.Field, Before: finding.Value}] {
 			seen[finding] = true
 			needs.Findings = append(needs.Findings, finding)
 		}
 	}
-	for _, need := range v.images {
+	for _, need := range c.images {
 		needs.Images = append(needs.Images, *need)
 	}
 	slices.SortFunc(needs.Images, func(a, b Need) int { return strings.Compare(a.Image.String(), b.Image.String()) })
-	for _, url := range slices.Sorted(maps.Keys(v.files)) {
-		needs.Files = append(needs.Files, *v.files[url])
+	for _, url := range slices.Sorted(maps.Keys(c.files)) {
+		needs.Files = append(needs.Files, *c.files[url])
 	}
 	return needs
 }

@@ -61,7 +61,7 @@ func TestEveryStyleChangesInTheReferenceAlone(t *testing.T) {
 			}
 			return []byte(strings.ReplaceAll(before+text, "\n", newline))
 		}
-		s, files := subject("op", "1.0.0"), map[string][]byte{csvPath: []byte(csv("a.io/op:1")), "manifests/x.yaml": write("a.io/x:1")}
+		s, files := testBundle("op", "1.0.0"), map[string][]byte{csvPath: []byte(csv("a.io/op:1")), "manifests/x.yaml": write("a.io/x:1")}
 		needs, err := s.Scan(files, nil)
 		if err != nil || len(needs.Findings) > 0 {
 			t.Fatalf("%v %v in\n%s", err, needs, files["manifests/x.yaml"])
@@ -76,14 +76,14 @@ func TestEveryStyleChangesInTheReferenceAlone(t *testing.T) {
 	})
 }
 
-// FuzzRewrite asks that any bundle that can be surveyed is rewritten or refused, the same way each time.
+// FuzzRewrite asks that any bundle that can be scanned is rewritten or refused, the same way each time.
 func FuzzRewrite(f *testing.F) {
 	f.Add(csv("a.io/op:1", "env: [{name: A, value: &a 'b=a.io/x:1'}]", "args:", "- >", "  --image=redis:7"))
 	f.Add(withSamples(csv(`"a.io/\x6fp:1"`), `[{"image": {"registry": "a.io", "repository": "b", "tag": "1"}, "crds": "https://a.io/crds.tgz"}]`))
 	f.Add(`{"kind": "ClusterServiceVersion", "spec": {"relatedImages": [{"image": "a.io\/b"}]}}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		s := configured(config.Recipe{Env: map[string]string{"A": "b"}, Args: []string{"--image=c"}})
-		s.Config.Cluster.PullSecret = "login"
+		s.Config.Cluster.PullSecret = "creds"
 		files := map[string][]byte{csvPath: []byte(text)}
 		needs, err := s.Scan(files, nil)
 		if err != nil {
@@ -106,7 +106,7 @@ func FuzzRewrite(f *testing.F) {
 	})
 }
 
-// BenchmarkBundle surveys and rewrites a 40 KB CSV beside a CRD of 1 MB, with and without an image in the CRD.
+// BenchmarkBundle scans and rewrites a 40 KB CSV beside a CRD of 1 MB, with and without an image in the CRD.
 func BenchmarkBundle(b *testing.B) {
 	var env []string
 	for n := range 40 {
@@ -119,7 +119,7 @@ func BenchmarkBundle(b *testing.B) {
 	}
 	for name, tail := range map[string]string{"plain CRD": "", "CRD with an image": "image:\n  default: a.io/x:1\n"} {
 		b.Run(name, func(b *testing.B) {
-			s, files := subject("op", "1.0.0"), asBytes(map[string]string{csvPath: text, crdPath: crd.String() + tail})
+			s, files := testBundle("op", "1.0.0"), asBytes(map[string]string{csvPath: text, crdPath: crd.String() + tail})
 			b.SetBytes(int64(len(text) + crd.Len()))
 			b.ReportAllocs()
 			for b.Loop() {

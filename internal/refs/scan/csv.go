@@ -29,7 +29,7 @@ func Pods(csv *yaml.Node) (pods []Pod) {
 	return pods
 }
 
-// role is what OLM's schema makes of a scalar.
+// role is what a scalar means in OLM's schema.
 type role int
 
 const (

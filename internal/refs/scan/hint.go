@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// fold makes IMAGE_TAG, imageTag and --image-tag one name.
-func fold(key string) string {
+// normalizeKey makes IMAGE_TAG, imageTag and --image-tag one name.
+func normalizeKey(key string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
 		case r >= 'a' && r <= 'z' || r >= '0' && r <= '9':
@@ -29,17 +29,17 @@ func containsAny(s string, words ...string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(s, word) })
 }
 
-// mentions says, without allocating, whether a key has to do with images or registries.
-func mentions(key string) bool {
+// mentionsImage says, without allocating, whether a key has to do with images or registries.
+func mentionsImage(key string) bool {
 	for at := range min(len(key), maxKey) {
 		rest := key[len(key)-1-at:]
 		switch rest[0] | 0x20 {
 		case 'i':
-			if startsFolded(rest, "image") || startsFolded(rest, "img") {
+			if hasPrefixFold(rest, "image") || hasPrefixFold(rest, "img") {
 				return true
 			}
 		case 'r':
-			if startsFolded(rest, "repo") || startsFolded(rest, "registry") {
+			if hasPrefixFold(rest, "repo") || hasPrefixFold(rest, "registry") {
 				return true
 			}
 		}
@@ -47,21 +47,21 @@ func mentions(key string) bool {
 	return false
 }
 
-func startsFolded(s, word string) bool {
+func hasPrefixFold(s, word string) bool {
 	return len(s) >= len(word) && strings.EqualFold(s[:len(word)], word)
 }
 
-// namesOther says whether a folded key names something that is no image, whatever else it mentions.
-func namesOther(key string) bool {
+// namesNonImage says whether a normalized key names something other than an image, whatever else it mentions.
+func namesNonImage(key string) bool {
 	return endsWith(key, "policy", "secret", "secrets", "secretname", "type", "addr", "address", "host", "hosts", "endpoint",
 		"pattern", "patterns", "file", "dir", "stream", "streamtag", "urn", "arn", "apiversion", "selector", "namespace", "pullsecrets")
 }
 
 // namesImage says whether a key, or the key above it, suggests an image.
 func namesImage(key, parent string) bool {
-	key = fold(key)
-	if namesOther(key) {
+	key = normalizeKey(key)
+	if namesNonImage(key) {
 		return false
 	}
-	return containsAny(key, "image", "img") || endsWith(key, "container") || endsWith(fold(parent), "image", "images")
+	return containsAny(key, "image", "img") || endsWith(key, "container") || endsWith(normalizeKey(parent), "image", "images")
 }

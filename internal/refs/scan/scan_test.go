@@ -22,23 +22,23 @@ func find(t *testing.T, text string) Result {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if len(found.Sites)+len(found.Findings) > 0 && Quiet([]byte(text)) {
-		t.Errorf("Quiet passes over %+v", found)
+	if len(found.Matches)+len(found.Findings) > 0 && CanSkip([]byte(text)) {
+		t.Errorf("CanSkip would skip %+v", found)
 	}
 	return found
 }
 
-// check compares what would be looked up or reported, as "kind subject".
+// check compares what would be looked up or reported, as "kind value".
 func check(t *testing.T, cases map[string][]string) {
 	t.Helper()
 	for text, want := range cases {
 		var got []string
 		found := find(t, strings.ReplaceAll(text, "DIGEST", digest))
-		for _, site := range found.Sites {
-			if site.Form == URL && site.Kind != "" {
-				got = append(got, "file "+site.Text)
-			} else if site.Kind != "" {
-				got = append(got, fmt.Sprint(site.Kind, " ", strings.ReplaceAll(site.Image.String(), digest, "DIGEST")))
+		for _, match := range found.Matches {
+			if match.Form == URL && match.Kind != "" {
+				got = append(got, "file "+match.Text)
+			} else if match.Kind != "" {
+				got = append(got, fmt.Sprint(match.Kind, " ", strings.ReplaceAll(match.Image.String(), digest, "DIGEST")))
 			}
 		}
 		for _, finding := range found.Findings {
@@ -79,7 +79,7 @@ func TestFindsCompleteReferences(t *testing.T) {
 	})
 }
 
-func TestLeavesLookAlikesAndProse(t *testing.T) {
+func TestLeavesLookAlikesAndFreeText(t *testing.T) {
 	cases := map[string][]string{}
 	for _, text := range []string{
 		"apiVersion: apps.docker.io/v1alpha1", "x: registry.apicur.io/v1", "x: deployments/finalizers",
@@ -119,7 +119,7 @@ func TestJoinsSplitFields(t *testing.T) {
 	})
 }
 
-func TestReportsWhatMakesNoWhole(t *testing.T) {
+func TestReportsIncompleteReferences(t *testing.T) {
 	check(t, map[string][]string{
 		"baseImage: a/b":                                      {"report partial a/b"},
 		"repository: quay.io/a/b\ntag:":                       {"report partial quay.io/a/b"},
@@ -131,7 +131,7 @@ func TestReportsWhatMakesNoWhole(t *testing.T) {
 	})
 }
 
-func TestTakesCRDArchivesAndReportsOtherDownloads(t *testing.T) {
+func TestFindsCRDArchivesAndReportsOtherDownloads(t *testing.T) {
 	check(t, map[string][]string{
 		"crdTarball:\n  httpSource:\n    url: https://a.example/get?v=1&x=2":                            {"file https://a.example/get?v=1&x=2"},
 		"crdTarball:\n  properties:\n    httpSource:\n      default:\n        url: https://a.example/x": {"file https://a.example/x"},
@@ -148,8 +148,8 @@ func TestAliasesAreNotExpanded(t *testing.T) {
 	for n := 1; n < 50; n++ {
 		text += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d, *a%[2]d]\n", n, n-1)
 	}
-	if sites := find(t, text+"loop: &loop [*loop]\n").Sites; len(sites) != 1 {
-		t.Errorf("%d sites, want the anchor's alone", len(sites))
+	if matches := find(t, text+"loop: &loop [*loop]\n").Matches; len(matches) != 1 {
+		t.Errorf("%d matches, want the anchor's alone", len(matches))
 	}
 }
 
@@ -162,7 +162,7 @@ func TestDocumentsNestedTooDeepAreSearchedAsText(t *testing.T) {
 }
 
 func TestTooManyReferencesIsAnError(t *testing.T) {
-	file, err := splice.Parse([]byte("x: " + strings.Repeat("a.io/b:1 ", maxSites+1)))
+	file, err := splice.Parse([]byte("x: " + strings.Repeat("a.io/b:1 ", maxMatches+1)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -186,13 +186,13 @@ spec:
     - image
 `
 
-func TestQuietPassesOverAPlainCRD(t *testing.T) {
-	if !Quiet([]byte(plainCRD)) || !Quiet([]byte(strings.ReplaceAll(plainCRD, "\n", "\r\n"))) {
+func TestCanSkipAPlainCRD(t *testing.T) {
+	if !CanSkip([]byte(plainCRD)) || !CanSkip([]byte(strings.ReplaceAll(plainCRD, "\n", "\r\n"))) {
 		t.Error("it would be parsed")
 	}
 }
 
-func FuzzQuietHidesNothing(f *testing.F) {
+func FuzzCanSkipAgreesWithFind(f *testing.F) {
 	f.Add(plainCRD)
 	f.Add("a:\n- description: b\n  image: c\n")
 	f.Add("a: 'b\n  c'\nimage:\n  default: >\n    d\n")

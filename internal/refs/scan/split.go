@@ -20,8 +20,8 @@ type field struct {
 	steps []step // from the collection down to the value
 }
 
-// outer is what enclosing mappings say about the images below them.
-type outer struct {
+// inherited is what enclosing mappings say about the images below them.
+type inherited struct {
 	registry string
 	tag      string
 }
@@ -34,19 +34,19 @@ func newField(file *splice.File, key string, value *yaml.Node, steps ...step) (f
 	return field{key, trimmed(file, value), slices.Clone(steps)}, true
 }
 
-// mappingFields returns nothing for the great many mappings that have no bearing on images.
-func mappingFields(n *yaml.Node, at place) (fields []field) {
-	relevant := mentions(at.key) || mentions(at.parent)
+// mappingFields returns nothing for the many mappings that have nothing to do with images.
+func mappingFields(n *yaml.Node, at scope) (fields []field) {
+	relevant := mentionsImage(at.key) || mentionsImage(at.parent)
 	for k := 0; k < len(n.Content) && !relevant; k += 2 {
 		key := n.Content[k].Value
-		relevant = mentions(key) || key == "tag" || key == "version" && at.key == "spec" && at.nesting > 0
+		relevant = mentionsImage(key) || key == "tag" || key == "version" && at.key == "spec" && at.nesting > 0
 	}
 	if !relevant || isSchema(n) {
 		return nil
 	}
 	for pair := range slices.Chunk(n.Content, 2) {
 		key := pair[0].Value
-		if f, ok := newField(at.file, key, pair[1], step{key: key}); ok && !isProse(key) {
+		if f, ok := newField(at.file, key, pair[1], step{key: key}); ok && !isFreeText(key) {
 			fields = append(fields, f)
 		} else if f, ok := newField(at.file, key, splice.Get(pair[1], "default"), step{key: key}, step{key: "default"}); ok {
 			fields = append(fields, f)
@@ -59,7 +59,7 @@ func isSchema(n *yaml.Node) bool {
 	return slices.Contains([]string{"string", "object", "array"}, splice.Text(n, "type"))
 }
 
-func listFields(n *yaml.Node, at place) (fields []field) {
+func listFields(n *yaml.Node, at scope) (fields []field) {
 	for index, item := range n.Content {
 		here := step{item: item, index: index}
 		if f, ok := newField(at.file, splice.Text(item, "name"), splice.Get(item, "value"), here, step{key: "value"}); ok {
@@ -74,7 +74,7 @@ func listFields(n *yaml.Node, at place) (fields []field) {
 	return fields
 }
 
-// siblings finds fields by their folded keys.
+// siblings finds fields by their normalized keys.
 type siblings map[string]*field
 
 // find returns the first of stem+suffix that is there and whose value passes.
@@ -108,44 +108,44 @@ func isPrefix(s string) bool {
 	return err == nil && hostName.MatchString(prefix.Host) && !otherHost.MatchString(prefix.Host)
 }
 
-// joinFields puts together the images that siblings spell in parts, and reports the parts that make no whole.
-func (s *scanner) joinFields(fields []field, at place) outer {
+// joinFields joins the references that are split across sibling fields, and reports the incomplete ones.
+func (s *scanner) joinFields(fields []field, at scope) inherited {
 	if len(fields) == 0 {
-		return at.outer
+		return at.inherited
 	}
 	group := siblings{}
 	for n := range fields {
-		group[fold(fields[n].key)] = &fields[n]
+		group[normalizeKey(fields[n].key)] = &fields[n]
 	}
 	if tag := group.find([]string{""}, []string{"tag", "imagetag"}, tagText.MatchString); tag != nil {
-		at.outer.tag = tag.text()
+		at.inherited.tag = tag.text()
 	} else if at.key == "spec" && at.nesting > 0 && isVersion(group["version"].text()) {
-		at.outer.tag = group["version"].text()
+		at.inherited.tag = group["version"].text()
 	}
 	// A repository beside an image's name is a prefix, so names go first.
 	for _, repositories := range []bool{false, true} {
 		for n := range fields {
 			f := &fields[n]
-			if key := fold(f.key); endsWith(key, "repository", "repo") == repositories && !s.taken[f.value.node] && s.roles[f.value.node] != imageField {
+			if key := normalizeKey(f.key); endsWith(key, "repository", "repo") == repositories && !s.handled[f.value.node] && s.roles[f.value.node] != imageField {
 				s.within(f, func() { s.joinName(f, key, group, at) })
 			}
 		}
 	}
 	for n := range fields {
 		f := &fields[n]
-		key := fold(f.key)
+		key := normalizeKey(f.key)
 		if !endsWith(key, "registry", "imageprefix", "registryprefix", "registryurl") || !isPrefix(f.text()) {
 			continue
 		}
-		at.outer.registry = f.text()
-		if !s.taken[f.value.node] {
-			s.taken[f.value.node] = true
+		at.inherited.registry = f.text()
+		if !s.handled[f.value.node] {
+			s.handled[f.value.node] = true
 			s.within(f, func() {
-				s.report(model.NotRewritten, f.text(), "it names a registry, and the bundle does not show which images lie below it", listImages)
+				s.report(model.NotRewritten, f.text(), "it names a registry, and the bundle does not show which images are pulled from it", listImages)
 			})
 		}
 	}
-	return at.outer
+	return at.inherited
 }
 
 // within runs do with the path at a field.
@@ -161,7 +161,7 @@ type parts struct {
 }
 
 // partsOf finds the siblings that go with a name, if the field can be one.
-func partsOf(f *field, key string, group siblings, at place) (parts, bool) {
+func partsOf(f *field, key string, group siblings, at scope) (parts, bool) {
 	if !containsAny(key, "image", "img") && !endsWith(key, "repository", "repo", "name", "nametag") {
 		return parts{}, false
 	}
@@ -176,29 +176,29 @@ func partsOf(f *field, key string, group siblings, at place) (parts, bool) {
 			stems = append(stems, "image", "") // one registry may serve several short names
 		}
 		prefixes := []string{"registry"}
-		if (containsAny(key, "image", "img") || endsWith(fold(at.key), "image")) && !strings.Contains(f.text(), ":") {
+		if (containsAny(key, "image", "img") || endsWith(normalizeKey(at.key), "image")) && !strings.Contains(f.text(), ":") {
 			prefixes = append(prefixes, "hub", "repository", "repo")
 		}
 		p.registry = group.find(stems, prefixes, func(s string) bool { return s != f.text() && isPrefix(s) })
 		p.project = group.find(stems, []string{"registrynamespace", "imagenamespace", "project", "organization", "org"}, pathText.MatchString)
 	}
 	switch {
-	case namesOther(key) || endsWith(stem, "tag", "registry") || isAbout(f.key) && p.tag == nil:
+	case namesNonImage(key) || endsWith(stem, "tag", "registry") || isInformational(f.key) && p.tag == nil:
 		return p, false
 	case containsAny(suffix, "image", "img"):
 		return p, true
 	case suffix == "repository" || suffix == "repo":
-		return p, p.tag != nil && !strings.HasSuffix(fold(p.tag.key), "version") && strings.Contains(f.text(), "/") ||
+		return p, p.tag != nil && !strings.HasSuffix(normalizeKey(p.tag.key), "version") && strings.Contains(f.text(), "/") ||
 			p.registry != nil || isRegistry(f.text()) || namesImage(at.key, at.parent)
 	case suffix == "name" || suffix == "nametag":
-		return p, p.registry != nil && (stem != "" || p.tag != nil) || key == "name" && endsWith(fold(at.key), "image") && strings.Contains(f.text(), "/")
+		return p, p.registry != nil && (stem != "" || p.tag != nil) || key == "name" && endsWith(normalizeKey(at.key), "image") && strings.Contains(f.text(), "/")
 	}
 	// As in image_web beside image_web_version.
 	return p, containsAny(key, "image", "img") && !endsWith(key, "registry", "prefix", "url") && strings.Contains(f.text(), "/")
 }
 
-// whole joins the parts. "name@sha256" and a tag of hex make a digest this way too.
-func (p parts) whole(tag string) string {
+// join builds the reference. "name@sha256" and a tag of hex make a digest this way too.
+func (p parts) join(tag string) string {
 	name := p.name.text()
 	if p.registry != nil {
 		name = strings.TrimSuffix(p.registry.text(), "/") + "/" + p.rest()
@@ -218,7 +218,7 @@ func (p parts) whole(tag string) string {
 
 func (p parts) rest() string { return strings.TrimPrefix(p.project.text()+"/"+p.name.text(), "/") }
 
-func (s *scanner) joinName(f *field, key string, group siblings, at place) {
+func (s *scanner) joinName(f *field, key string, group siblings, at scope) {
 	p, isName := partsOf(f, key, group, at)
 	if !isName || f.value.node.Tag != "!!str" {
 		return
@@ -229,7 +229,7 @@ func (s *scanner) joinName(f *field, key string, group siblings, at place) {
 		return
 	case p.registry != nil:
 	case shape == untagged:
-	case shape == noImage && pathText.MatchString(f.text()) && !strings.ContainsAny(f.text(), "./") && endsWith(key, "image", "repository") && !isFiller(f.text()):
+	case shape == noImage && pathText.MatchString(f.text()) && !strings.ContainsAny(f.text(), "./") && endsWith(key, "image", "repository") && !isDummyValue(f.text()):
 		alone, _ = ref.Parse(f.text())
 	default:
 		return
@@ -238,30 +238,30 @@ func (s *scanner) joinName(f *field, key string, group siblings, at place) {
 	// The operator adds a tag to a repository or a base image, but takes an image as it is.
 	wantsTag := endsWith(key, "repository", "repo", "baseimage", "name") || group["tag"] != nil || group["imagetag"] != nil
 	if wantsTag && p.digest == nil {
-		tag = cmp.Or(tag, at.outer.tag)
+		tag = cmp.Or(tag, at.inherited.tag)
 	}
-	image, err := ref.Parse(p.whole(tag))
+	image, err := ref.Parse(p.join(tag))
 	if err != nil {
 		return
 	}
-	s.taken[f.value.node] = true
+	s.handled[f.value.node] = true
 	why := ""
 	switch {
 	case isBare(image) && (wantsTag || p.registry != nil):
-		why = "no tag stands beside the image's name"
-	case p.registry == nil && !hasHost(f.text()) && at.outer.registry != "":
-		why = "the operator may put " + at.outer.registry + " before this name"
+		why = "the image has no tag, so it was not mirrored"
+	case p.registry == nil && !hasHost(f.text()) && at.inherited.registry != "":
+		why = "the operator may put " + at.inherited.registry + " before this name, so it was not mirrored"
 	case p.registry != nil:
 		rest, _, _ := strings.Cut(strings.ReplaceAll(p.rest(), "@", ":"), ":")
 		s.path = append(s.path[:len(s.path)-len(f.steps)], p.registry.steps...)
-		s.add(Site{Form: Registry, Kind: model.Partial, Image: image, Rest: rest, Span: p.registry.value})
+		s.add(Match{Form: Registry, Kind: model.Partial, Image: image, Rest: rest, Span: p.registry.value})
 		s.path = append(s.path[:len(s.path)-len(p.registry.steps)], f.steps...)
 	default:
-		s.add(Site{Form: Name, Kind: model.Partial, Image: image, Span: withoutScheme(f.value)})
+		s.add(Match{Form: Name, Kind: model.Partial, Image: image, Span: withoutScheme(f.value)})
 	}
 	for _, part := range []*field{p.registry, p.project, p.tag, p.digest} {
 		if part != nil {
-			s.taken[part.value.node] = true
+			s.handled[part.value.node] = true
 		}
 	}
 	if why == "" {
@@ -269,11 +269,11 @@ func (s *scanner) joinName(f *field, key string, group siblings, at place) {
 	}
 	s.report(model.NotRewritten, f.text(), why, listImages)
 	if p.registry == nil && shape == untagged {
-		s.add(Site{Form: Name, Image: alone, Span: withoutScheme(f.value)})
+		s.add(Match{Form: Name, Image: alone, Span: withoutScheme(f.value)})
 	}
 }
 
-// isFiller spots the words that samples put where an image would go.
-func isFiller(word string) bool {
+// isDummyValue recognizes the words that samples put where an image would go.
+func isDummyValue(word string) bool {
 	return slices.Contains([]string{"placeholder", "auto", "default", "none", "null", "true", "false", "latest", "image", "string", "example", "changeme"}, word)
 }

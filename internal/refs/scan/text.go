@@ -97,11 +97,11 @@ func assignedTo(previous, gap string) string {
 	return ""
 }
 
-// text searches a value that is no document.
-func (s *scanner) text(value Span, at place) {
+// text searches a value that is not a YAML or JSON document.
+func (s *scanner) text(value Span, at scope) {
 	text := value.text()
 	for t := range tokens(text) {
-		if s.full() {
+		if s.overLimit() {
 			return
 		}
 		span := value.part(t.start, t.end)
@@ -115,7 +115,7 @@ func (s *scanner) text(value Span, at place) {
 			s.url(span, where, t.templated)
 		case t.templated:
 			if namesImage(where.key, where.parent) && strings.Contains(span.text(), "/") {
-				s.report(model.NotRewritten, text, "a variable or placeholder stands for part of the name", listImages)
+				s.report(model.NotRewritten, text, "part of the image name is a variable or placeholder, so it was not rewritten", listImages)
 				return
 			}
 		default:
@@ -124,44 +124,44 @@ func (s *scanner) text(value Span, at place) {
 	}
 }
 
-const listImages = "if the operator uses it, list the whole name under the package's images, and set the field with env, args or defaults"
+const listImages = "if the operator uses it, list the full reference under the package's images, and set the field with env, args or defaults"
 
-// word judges one token. It is alone if it is a whole value, or assigned to a key.
-func (s *scanner) word(span Span, at place, alone bool) {
+// word classifies one token. It is alone if it is the entire value, or assigned to a key.
+func (s *scanner) word(span Span, at scope, alone bool) {
 	image, shape, start := classifyKeyed(span.text())
 	if shape == noImage {
 		return
 	}
 	span = span.part(start, len(span.text()))
-	site := Site{Form: Whole, Image: image, Span: withoutScheme(span)}
-	hinted := shape != certain && namesImage(at.key, at.parent)
+	match := Match{Form: Full, Image: image, Span: withoutScheme(span)}
+	hinted := shape != qualified && namesImage(at.key, at.parent)
 	switch shape {
 	case untagged:
-		site.Form = Name
-		if alone && isRegistry(span.text()) && !isAbout(at.key) {
-			s.report(model.NotRewritten, span.text(), "it looks like an image's name, but has no tag", listImages)
+		match.Form = Name
+		if alone && isRegistry(span.text()) && !isInformational(at.key) {
+			s.report(model.NotRewritten, span.text(), "it looks like an image name but has no tag, so it was not mirrored", listImages)
 		}
 	case withPath:
-		if hinted || alone && !namesOther(fold(at.key)) || isVersion(image.Tag) {
-			site.Kind = model.Found
+		if hinted || alone && !namesNonImage(normalizeKey(at.key)) || isVersion(image.Tag) {
+			match.Kind = model.Found
 		}
 	case oneWord:
-		nearImages := containsAny(fold(at.parent)+" "+fold(at.grandparent), "image") && !isPort(image.Tag)
-		if hinted || alone && (isVersion(image.Tag) || nearImages) && mayHoldImage(fold(at.key)) {
-			site.Kind = model.Found
+		nearImages := containsAny(normalizeKey(at.parent)+" "+normalizeKey(at.grandparent), "image") && !isPort(image.Tag)
+		if hinted || alone && (isVersion(image.Tag) || nearImages) && mayHoldImage(normalizeKey(at.key)) {
+			match.Kind = model.Found
 		}
 	default:
-		site.Kind = model.Found
+		match.Kind = model.Found
 	}
-	s.add(site)
+	s.add(match)
 }
 
 func isPort(tag string) bool { return len(tag) > 2 && strings.Trim(tag, "0123456789") == "" }
 
-// isAbout names the keys that describe an operator, and pull nothing.
-func isAbout(key string) bool { return key == "containerImage" || key == "example" }
+// isInformational names the keys that describe an operator, and pull nothing.
+func isInformational(key string) bool { return key == "containerImage" || key == "example" }
 
 // mayHoldImage rules out the keys under which python:3.12 is a runtime or a model, though an image has that name too.
 func mayHoldImage(key string) bool {
-	return !namesOther(key) && !containsAny(key, "version", "runtime", "model", "tag", "label", "dependenc", "package", "plugin")
+	return !namesNonImage(key) && !containsAny(key, "version", "runtime", "model", "tag", "label", "dependenc", "package", "plugin")
 }

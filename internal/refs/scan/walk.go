@@ -15,31 +15,31 @@ import (
 
 const (
 	maxNesting = 4     // documents within values; deeper ones are searched as plain text
-	maxSites   = 20000 // in one file, findings included
+	maxMatches = 20000 // in one file, findings included
 	maxShown   = 512   // bytes of a field's path or value in a result
 )
 
-// Find lists the sites in a file, in the order in which they stand. Aliases of
+// Find lists the matches in a file, in document order. Aliases of
 // mappings and lists are not expanded: what they hold is found at the anchor.
 func Find(file *splice.File) (Result, error) {
-	s := &scanner{roles: map[*yaml.Node]role{}, taken: map[*yaml.Node]bool{}}
+	s := &scanner{roles: map[*yaml.Node]role{}, handled: map[*yaml.Node]bool{}}
 	for _, doc := range file.Docs {
 		if IsCSV(doc) {
 			s.assignRoles(doc)
 		}
-		s.walk(doc, place{file: file})
+		s.walk(doc, scope{file: file})
 	}
-	if s.full() {
-		return Result{}, fmt.Errorf("it holds more than %d references", maxSites)
+	if s.overLimit() {
+		return Result{}, fmt.Errorf("it holds more than %d references", maxMatches)
 	}
 	return s.Result, nil
 }
 
 type scanner struct {
 	Result
-	path  []step
-	roles map[*yaml.Node]role
-	taken map[*yaml.Node]bool // scalars that are dealt with
+	path    []step
+	roles   map[*yaml.Node]role
+	handled map[*yaml.Node]bool // scalars that need no further search
 }
 
 // step is a key, or else an item of a list.
@@ -49,24 +49,24 @@ type step struct {
 	index int
 }
 
-// place is what the way down to a node says about it.
-type place struct {
+// scope is what the path to a node says about it.
+type scope struct {
 	file    *splice.File
 	nesting int
-	// The nearest names above the node. A variable's name stands for "value", and a schema property's for "default".
+	// The nearest names above the node. A variable's name replaces "value", and a schema property's for "default".
 	key, parent, grandparent string
-	outer                    outer
+	inherited                inherited
 }
 
-func (p place) below(key string) place {
+func (p scope) below(key string) scope {
 	p.key, p.parent, p.grandparent = key, p.key, p.parent
 	return p
 }
 
-func (s *scanner) full() bool { return len(s.Sites)+len(s.Findings) > maxSites }
+func (s *scanner) overLimit() bool { return len(s.Matches)+len(s.Findings) > maxMatches }
 
-func (s *scanner) walk(n *yaml.Node, at place) {
-	if splice.IsNew(n) || s.full() {
+func (s *scanner) walk(n *yaml.Node, at scope) {
+	if splice.IsNew(n) || s.overLimit() {
 		return
 	}
 	switch n.Kind {
@@ -84,11 +84,11 @@ func (s *scanner) walk(n *yaml.Node, at place) {
 	}
 }
 
-func (s *scanner) mapping(n *yaml.Node, at place) {
-	at.outer = s.joinFields(mappingFields(n, at), at)
+func (s *scanner) mapping(n *yaml.Node, at scope) {
+	at.inherited = s.joinFields(mappingFields(n, at), at)
 	for pair := range slices.Chunk(n.Content, 2) {
 		key, value := pair[0].Value, pair[1]
-		if isProse(key) && splice.Resolve(value).Kind == yaml.ScalarNode && s.roles[value] == 0 {
+		if isFreeText(key) && splice.Resolve(value).Kind == yaml.ScalarNode && s.roles[value] == 0 {
 			continue
 		}
 		below := at
@@ -104,8 +104,8 @@ func (s *scanner) mapping(n *yaml.Node, at place) {
 	}
 }
 
-// isProse names the keys whose text is never pulled or fetched.
-func isProse(key string) bool {
+// isFreeText names the keys whose text is never pulled or fetched.
+func isFreeText(key string) bool {
 	switch key {
 	case "description", "deprecationWarning", "base64data", "pattern", "jsonPath", "api-approved.kubernetes.io", "cert-manager.io/inject-ca-from":
 		return true
@@ -124,7 +124,7 @@ func nameOf(mapping *yaml.Node, key string) string {
 	return key
 }
 
-func (s *scanner) list(n *yaml.Node, at place) {
+func (s *scanner) list(n *yaml.Node, at scope) {
 	s.joinFields(listFields(n, at), at)
 	flag := ""
 	for index, item := range n.Content {
@@ -144,16 +144,16 @@ func (s *scanner) list(n *yaml.Node, at place) {
 
 func isFlag(arg string) bool { return strings.HasPrefix(arg, "-") && !strings.ContainsAny(arg, "= \n") }
 
-func (s *scanner) scalar(n *yaml.Node, at place) {
+func (s *scanner) scalar(n *yaml.Node, at scope) {
 	role := s.roles[n]
-	if s.taken[n] || role == label || role == 0 && !strings.ContainsAny(n.Value, ":/") {
+	if s.handled[n] || role == label || role == 0 && !strings.ContainsAny(n.Value, ":/") {
 		return
 	}
-	count := len(s.Sites)
+	count := len(s.Matches)
 	value := trimmed(at.file, n)
 	if role != 0 {
-		s.taken[n] = s.declared(value, role)
-		if s.taken[n] {
+		s.handled[n] = s.declared(value, role)
+		if s.handled[n] {
 			return
 		}
 	}
@@ -161,18 +161,18 @@ func (s *scanner) scalar(n *yaml.Node, at place) {
 		at.file.Nest(n, inner)
 		at.file = inner
 		at.nesting++
-		at.outer = outer{}
+		at.inherited = inherited{}
 		for _, doc := range inner.Docs {
 			s.walk(doc, at)
 		}
 	} else {
 		s.text(value, at)
 	}
-	if role != 0 && len(s.Sites) == count {
+	if role != 0 && len(s.Matches) == count {
 		s.invalid(value)
 	}
-	if n.Anchor != "" && (role != 0 || slices.ContainsFunc(s.Sites[count:], func(site Site) bool { return site.Kind != "" })) {
-		s.taken[n] = true
+	if n.Anchor != "" && (role != 0 || slices.ContainsFunc(s.Matches[count:], func(match Match) bool { return match.Kind != "" })) {
+		s.handled[n] = true
 	}
 }
 
@@ -181,7 +181,7 @@ func trimmed(file *splice.File, n *yaml.Node) Span {
 	return Span{file, n, end - len(strings.TrimLeft(n.Value[:end], " \t\r\n")), end}
 }
 
-// declared takes a value that OLM's conventions make an image. It returns false for a variable that may hold several.
+// declared matches a value that OLM's conventions make an image. It returns false for a variable that may hold several.
 func (s *scanner) declared(value Span, r role) bool {
 	image, err := ref.Parse(value.text())
 	switch {
@@ -191,15 +191,15 @@ func (s *scanner) declared(value Span, r role) bool {
 		s.invalid(value)
 	case r == relatedEnv && isBare(image):
 		// The operator may add a tag of its own, so a missing "latest" must not break the bundle.
-		s.add(Site{Form: Name, Kind: model.Partial, Image: image, Span: withoutScheme(value)})
+		s.add(Match{Form: Name, Kind: model.Partial, Image: image, Span: withoutScheme(value)})
 	default:
-		s.add(Site{Form: Whole, Kind: model.Declared, Image: image, Span: withoutScheme(value)})
+		s.add(Match{Form: Full, Kind: model.Declared, Image: image, Span: withoutScheme(value)})
 	}
 	return true
 }
 
 func (s *scanner) invalid(value Span) {
-	s.report(model.Invalid, value.text(), "the field should hold an image reference, and does not", "tell the operator's authors; if an image is meant, list it under the package's images")
+	s.report(model.Invalid, value.text(), "the field does not hold a valid image reference", "report it to the operator's authors; if an image is meant, list it under the package's images")
 }
 
 func isBare(image ref.Image) bool { return image.Tag == "" && image.Digest == "" }
@@ -210,7 +210,7 @@ func withoutScheme(value Span) Span {
 }
 
 // document parses a value that is JSON or YAML itself.
-func (s *scanner) document(n *yaml.Node, at place) *splice.File {
+func (s *scanner) document(n *yaml.Node, at scope) *splice.File {
 	text := strings.TrimSpace(n.Value)
 	bracketed := strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[")
 	keyed := strings.Contains(text, "\n") && strings.Contains(text, ": ")
@@ -224,7 +224,7 @@ func (s *scanner) document(n *yaml.Node, at place) *splice.File {
 	return inner
 }
 
-// isScript spots scripts and templates that happen to parse, with their text in keys, where no search looks.
+// isScript recognizes scripts and templates that happen to parse, with their text in keys, where no search looks.
 func isScript(n *yaml.Node) bool {
 	for at, child := range n.Content {
 		isKey := n.Kind == yaml.MappingNode && at%2 == 0
@@ -235,17 +235,17 @@ func isScript(n *yaml.Node) bool {
 	return false
 }
 
-func (s *scanner) add(site Site) {
+func (s *scanner) add(match Match) {
 	// Results outlive the parse, and a part of a value would keep all of its document in memory.
-	site.Field, site.Text = s.field(), strings.Clone(site.Span.text())
-	s.Sites = append(s.Sites, site)
+	match.Field, match.Text = s.field(), strings.Clone(match.Span.text())
+	s.Matches = append(s.Matches, match)
 }
 
 func (s *scanner) report(kind model.FindingKind, value, why, next string) {
 	s.Findings = append(s.Findings, model.Finding{Kind: kind, Field: s.field(), Value: strings.Clone(shorten(value)), Why: why, Next: next})
 }
 
-// field spells the path, with an item's name in place of its index where it has one.
+// field formats the path, with an item's name in place of its index where it has one.
 func (s *scanner) field() string {
 	var out strings.Builder
 	for _, step := range s.path {

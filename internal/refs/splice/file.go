@@ -1,6 +1,6 @@
 // Package splice edits YAML and JSON text in place. An encoder would redo a
 // file's indentation, folding and comments, so changes are made on the node
-// tree, turned into byte ranges, and proved by parsing the result.
+// tree, turned into byte ranges, and verified by parsing the result.
 package splice
 
 import (
@@ -43,7 +43,7 @@ type edit struct {
 // Parse reads JSON, or any number of YAML documents. Duplicate keys are accepted.
 func Parse(text []byte) (*File, error) {
 	if bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff")) {
-		return nil, errors.New("it is UTF-16, and only UTF-8 is read")
+		return nil, errors.New("it is UTF-16, and only UTF-8 is supported")
 	}
 	f := &File{text: text}
 	body := bytes.TrimPrefix(text, []byte(bom))
@@ -66,15 +66,15 @@ func Parse(text []byte) (*File, error) {
 		if err != nil {
 			return nil, err
 		}
-		if deeper(doc.Content[0], MaxDepth) {
+		if exceedsDepth(doc.Content[0], MaxDepth) {
 			return nil, errTooDeep
 		}
 		f.Docs = append(f.Docs, doc.Content[0])
 	}
 }
 
-func deeper(n *yaml.Node, room int) bool {
-	return room < 0 || slices.ContainsFunc(n.Content, func(child *yaml.Node) bool { return deeper(child, room-1) })
+func exceedsDepth(n *yaml.Node, budget int) bool {
+	return budget < 0 || slices.ContainsFunc(n.Content, func(child *yaml.Node) bool { return exceedsDepth(child, budget-1) })
 }
 
 // IsJSON says whether the text is strict JSON.
@@ -106,7 +106,7 @@ func (f *File) Set(mapping *yaml.Node, key string, value *yaml.Node) error {
 			return f.SetItem(mapping, n+1, value)
 		}
 	}
-	f.remember(mapping)
+	f.saveOriginal(mapping)
 	mapping.Content = append(mapping.Content, String(key), value)
 	return nil
 }
@@ -115,11 +115,11 @@ func (f *File) Set(mapping *yaml.Node, key string, value *yaml.Node) error {
 func (f *File) SetItem(collection *yaml.Node, index int, value *yaml.Node) error {
 	switch was := collection.Content[index]; {
 	case !IsNew(was) && (was.Kind == yaml.MappingNode || was.Kind == yaml.SequenceNode):
-		return errors.New("a mapping or list stands where another type belongs")
+		return errors.New("the field holds a mapping or a list, where another type is expected")
 	case was.Anchor != "":
 		return fmt.Errorf("other values share its anchor %q", was.Anchor)
 	}
-	f.remember(collection)
+	f.saveOriginal(collection)
 	collection.Content[index] = value
 	return nil
 }
@@ -133,12 +133,12 @@ func (f *File) Append(mapping *yaml.Node, key string, item *yaml.Node) error {
 			return err
 		}
 	}
-	f.remember(list)
+	f.saveOriginal(list)
 	list.Content = append(list.Content, item)
 	return nil
 }
 
-func (f *File) remember(collection *yaml.Node) {
+func (f *File) saveOriginal(collection *yaml.Node) {
 	if f.original == nil {
 		f.original = map[*yaml.Node][]*yaml.Node{}
 	}
@@ -147,7 +147,7 @@ func (f *File) remember(collection *yaml.Node) {
 	}
 }
 
-// Bytes is the text with all changes, or the very same slice if there are none. It ends the File's use.
+// Bytes is the text with all changes, or the very same slice if there are none. The File must not be used afterwards.
 func (f *File) Bytes() ([]byte, error) {
 	_, text, err := f.commit()
 	return text, err

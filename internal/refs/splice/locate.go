@@ -63,7 +63,7 @@ func (f *File) offset(n *yaml.Node) int {
 	return at
 }
 
-// skipBlank passes over white space and comments.
+// skipBlank skips white space and comments.
 func (f *File) skipBlank(at int) int {
 	for at < len(f.text) {
 		switch r, size := utf8.DecodeRune(f.text[at:]); {
@@ -209,7 +209,7 @@ func (f *File) end(n *yaml.Node) int {
 	if len(content) > 0 {
 		at = f.end(content[len(content)-1])
 	}
-	// A lone pair in a flow list, as in [a: b], is a mapping with no braces.
+	// A single pair in a flow list, as in [a: b], is a mapping with no braces.
 	if n.Style&yaml.FlowStyle == 0 || start >= len(f.text) || f.text[start] != '{' && f.text[start] != '[' {
 		return min(at, len(f.text))
 	}

@@ -19,13 +19,13 @@ func Mapping(pairs ...string) *yaml.Node {
 	return mapping
 }
 
-// Copy makes a new node, fit to go into any File, from one that holds no alias.
+// Copy makes a new node, which can go into any File, from one that holds no alias.
 func Copy(n *yaml.Node) *yaml.Node {
-	made := &yaml.Node{Kind: n.Kind, Tag: n.Tag, Value: n.Value}
+	copied := &yaml.Node{Kind: n.Kind, Tag: n.Tag, Value: n.Value}
 	for _, child := range n.Content {
-		made.Content = append(made.Content, Copy(child))
+		copied.Content = append(copied.Content, Copy(child))
 	}
-	return made
+	return copied
 }
 
 // IsNew says whether a node was made rather than parsed.
@@ -43,15 +43,15 @@ func Resolve(n *yaml.Node) *yaml.Node {
 // last of duplicate keys wins, and aliases and merge keys are followed.
 func Get(n *yaml.Node, path ...string) *yaml.Node {
 	for _, key := range path {
-		room := maxMerged
-		n = lookUp(Resolve(n), key, &room)
+		budget := maxMerged
+		n = lookUp(Resolve(n), key, &budget)
 	}
 	return Resolve(n)
 }
 
-func lookUp(mapping *yaml.Node, key string, room *int) *yaml.Node {
-	*room--
-	if *room < 0 || mapping == nil || mapping.Kind != yaml.MappingNode {
+func lookUp(mapping *yaml.Node, key string, budget *int) *yaml.Node {
+	*budget--
+	if *budget < 0 || mapping == nil || mapping.Kind != yaml.MappingNode {
 		return nil
 	}
 	var merged *yaml.Node
@@ -63,10 +63,10 @@ func lookUp(mapping *yaml.Node, key string, room *int) *yaml.Node {
 		}
 	}
 	if merged == nil || merged.Kind != yaml.SequenceNode {
-		return lookUp(merged, key, room)
+		return lookUp(merged, key, budget)
 	}
 	for _, source := range merged.Content[:min(len(merged.Content), maxMerged)] {
-		if value := lookUp(Resolve(source), key, room); value != nil {
+		if value := lookUp(Resolve(source), key, budget); value != nil {
 			return value
 		}
 	}
@@ -91,5 +91,5 @@ func Items(n *yaml.Node, path ...string) []*yaml.Node {
 	return nil
 }
 
-// IsMapping says whether n is there, and a mapping.
+// IsMapping says whether n is a mapping, and not nil.
 func IsMapping(n *yaml.Node) bool { return n != nil && n.Kind == yaml.MappingNode }

@@ -13,7 +13,7 @@ import (
 type planner struct {
 	*File
 	out    []edit
-	values map[*yaml.Node]string // what edited scalars must come to hold
+	values map[*yaml.Node]string // what edited scalars must hold afterwards
 }
 
 // plan takes children first, so that of two additions at one offset the inner comes first.
@@ -124,8 +124,8 @@ func (p *planner) addBlock(n *yaml.Node, original, added []*yaml.Node) {
 	p.out = append(p.out, edit{at, at, text.String()})
 }
 
-// endBlockScalar passes the blank lines that belong to a block scalar. One that
-// ends the file with no line break would gain one, and so is told to strip it.
+// endBlockScalar skips the blank lines that belong to a block scalar. One that
+// ends the file with no line break would gain one, and so gets the strip indicator.
 func (p *planner) endBlockScalar(n *yaml.Node, at int) int {
 	for next := p.nextLine(at); next < len(p.text) && len(bytes.TrimSpace(p.text[next:p.lineEnd(next)])) == 0; next = p.nextLine(at) {
 		at = p.lineEnd(next)

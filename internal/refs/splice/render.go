@@ -12,7 +12,7 @@ import (
 var (
 	// A mirror's host may start with a digit, and no number or date holds a slash.
 	plainText = regexp.MustCompile(`^((--)?[A-Za-z]|\d[\w.:-]*/)([\w./:@=+~-]*[\w/])?$`)
-	// Kubernetes reads YAML 1.1, where these words are no strings.
+	// Kubernetes reads YAML 1.1, where these words are not strings.
 	keyword = regexp.MustCompile(`(?i)^(y|n|yes|no|on|off|true|false|null)$`)
 )
 

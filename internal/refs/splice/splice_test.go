@@ -96,7 +96,7 @@ func TestSetRefusesToChangeOtherValues(t *testing.T) {
 	}
 }
 
-func TestProofCatchesAChangeOfType(t *testing.T) {
+func TestVerificationCatchesAChangeOfType(t *testing.T) {
 	f := parse(t, "k: 12\n")
 	f.Replace(Get(f.Docs[0], "k"), 0, 1, "a")
 	if out, err := f.Bytes(); err == nil {

@@ -1,6 +1,6 @@
 # The variables apply to an ArgoCD that sets neither image nor version for the component.
 # Source: argoproj-labs/argocd-operator, common/keys.go and common/defaults.go. The tags are those
-# of the source while 0.18 was in the making, so the release itself may default to later patches.
+# of the source while 0.18 was in development, so the release itself may default to later patches.
 - versions: ">=0.18.0 <0.19.0"
   env:
     ARGOCD_IMAGE: ${image quay.io/argoproj/argocd:v3.2.1}
@@ -16,7 +16,7 @@
 - versions: "<0.18.0 || >=0.19.0"
   warnings:
   - when: always
-    why: the images of Argo CD, Dex, Redis and HAProxy are compiled in, and the recipe does not know this version's
+    why: the images of Argo CD, Dex, Redis and HAProxy are compiled in, and the recipe does not list them for this version
     next: >-
       set ARGOCD_IMAGE, ARGOCD_DEX_IMAGE, ARGOCD_REDIS_IMAGE, ARGOCD_REDIS_HA_IMAGE and
       ARGOCD_REDIS_HA_PROXY_IMAGE to ${image NAME:TAG} under the package's env

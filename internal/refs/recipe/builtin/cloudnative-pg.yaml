@@ -14,5 +14,5 @@
 - versions: "<1.27.1 || >=1.31.0"
   warnings:
   - when: always
-    why: the default PostgreSQL image is compiled in, and the recipe does not know this version's
+    why: the default PostgreSQL image is compiled in, and the recipe does not list it for this version
     next: set POSTGRES_IMAGE_NAME to ${image ghcr.io/cloudnative-pg/postgresql:TAG} under the package's env

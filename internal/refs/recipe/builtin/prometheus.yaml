@@ -29,5 +29,5 @@
 - versions: "<0.56.0 || >=0.71.0"
   warnings:
   - when: always
-    why: the images of Prometheus, Alertmanager and Thanos are compiled in, and the recipe does not know this version's
-    next: set --prometheus-default-base-image and its like to ${repository NAME:TAG} under the package's args
+    why: the images of Prometheus, Alertmanager and Thanos are compiled in, and the recipe does not list them for this version
+    next: set --prometheus-default-base-image, --alertmanager-default-base-image and --thanos-default-base-image to ${repository NAME:TAG} under the package's args

@@ -6,36 +6,36 @@ import (
 	"unicode/utf8"
 )
 
-// Quiet says that a file cannot hold a site or a finding, at a small part of
+// CanSkip says that a file cannot hold a match or a finding, at a small part of
 // the cost of parsing it. Most of a bundle's bytes are CRDs of that kind.
 //
-// It follows only plain block YAML, one key or item a line, and says false of
-// anything else and of any value that Find might take an interest in.
-func Quiet(data []byte) bool {
-	if bytes.Contains(data, []byte("ClusterServiceVersion")) || hasOddBreaks(data) {
+// It follows only plain block YAML, one key or item a line, and returns false
+// for anything else and for any value that Find might report.
+func CanSkip(data []byte) bool {
+	if bytes.Contains(data, []byte("ClusterServiceVersion")) || hasUnusualBytes(data) {
 		return false
 	}
-	var o outline
+	var f prefilter
 	for line := range strings.Lines(string(data)) {
-		if !o.quiet(strings.TrimRight(line, " \r\n")) {
+		if !f.canSkipLine(strings.TrimRight(line, " \r\n")) {
 			return false
 		}
 	}
 	return true
 }
 
-func hasOddBreaks(data []byte) bool {
+func hasUnusualBytes(data []byte) bool {
 	return !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 ||
 		bytes.Count(data, []byte("\r")) != bytes.Count(data, []byte("\r\n")) ||
 		bytes.Contains(data, []byte("\u0085")) || bytes.Contains(data, []byte("\u2028")) || bytes.Contains(data, []byte("\u2029"))
 }
 
-// outline follows the keys above a line.
-type outline struct {
+// prefilter follows the keys above a line.
+type prefilter struct {
 	keys []openKey
 	// Lines indented beyond margin continue a scalar.
-	inScalar, inProse bool
-	margin            int
+	inScalar, inFreeText bool
+	margin               int
 }
 
 type openKey struct {
@@ -43,46 +43,46 @@ type openKey struct {
 	name   string
 }
 
-func (o *outline) quiet(line string) bool {
+func (f *prefilter) canSkipLine(line string) bool {
 	rest := strings.TrimLeft(line, " ")
 	indent := len(line) - len(rest)
 	if rest == "" {
 		return true
 	}
-	if o.inScalar && indent > o.margin {
-		return o.inProse || o.quietValue(rest)
+	if f.inScalar && indent > f.margin {
+		return f.inFreeText || f.canSkipValue(rest)
 	}
-	o.inScalar = false
+	f.inScalar = false
 	if rest[0] == '#' || line == "---" {
 		return true
 	}
 	isItem := strings.HasPrefix(rest, "- ")
 	for strings.HasPrefix(rest, "- ") {
-		o.close(indent + 1)
-		o.margin = indent
+		f.close(indent + 1)
+		f.margin = indent
 		rest = strings.TrimLeft(rest[1:], " ")
 		indent = len(line) - len(rest)
 	}
 	key, value, isPair := cutKey(rest)
 	if isPair {
-		o.close(indent)
-		o.keys = append(o.keys, openKey{indent, key})
-		o.margin = indent
+		f.close(indent)
+		f.keys = append(f.keys, openKey{indent, key})
+		f.margin = indent
 	} else if !isItem {
 		return false
 	}
 	if value == "" || value == "{}" || value == "[]" {
 		return true
 	}
-	o.inScalar = true
-	o.inProse = isPair && isProse(key)
-	return strings.IndexByte("{[&*!#?\t", value[0]) < 0 && (o.inProse || o.quietValue(value))
+	f.inScalar = true
+	f.inFreeText = isPair && isFreeText(key)
+	return strings.IndexByte("{[&*!#?\t", value[0]) < 0 && (f.inFreeText || f.canSkipValue(value))
 }
 
 // close forgets the keys that a line at indent is not below.
-func (o *outline) close(indent int) {
-	for len(o.keys) > 0 && o.keys[len(o.keys)-1].indent >= indent {
-		o.keys = o.keys[:len(o.keys)-1]
+func (f *prefilter) close(indent int) {
+	for len(f.keys) > 0 && f.keys[len(f.keys)-1].indent >= indent {
+		f.keys = f.keys[:len(f.keys)-1]
 	}
 }
 
@@ -97,8 +97,8 @@ func cutKey(line string) (key, value string, ok bool) {
 	return "", line, false
 }
 
-func (o *outline) quietValue(value string) bool {
-	if len(o.keys) == 0 || hidesText(value) {
+func (f *prefilter) canSkipValue(value string) bool {
+	if len(f.keys) == 0 || hasEscapes(value) {
 		return false
 	}
 	if strings.ContainsAny(value, ":/") {
@@ -110,21 +110,21 @@ func (o *outline) quietValue(value string) bool {
 		}
 	}
 	// What is left can only be a name of one word or a registry's host, which take a key to make them count.
-	if mentions(value) && (strings.ContainsAny(value, ":{") || strings.HasPrefix(strings.TrimLeft(value, `"'`), "-")) {
+	if mentionsImage(value) && (strings.ContainsAny(value, ":{") || strings.HasPrefix(strings.TrimLeft(value, `"'`), "-")) {
 		return false // the key is within the value
 	}
-	if word := strings.Trim(value, `"'`); isFiller(word) || len(word) > 0 && word[0] < 'a' && !strings.ContainsAny(word, ".:0123456789") {
+	if word := strings.Trim(value, `"'`); isDummyValue(word) || len(word) > 0 && word[0] < 'a' && !strings.ContainsAny(word, ".:0123456789") {
 		return true
 	}
-	key := o.keys[len(o.keys)-1].name
-	if key == "default" && len(o.keys) > 1 {
-		key = o.keys[len(o.keys)-2].name
+	key := f.keys[len(f.keys)-1].name
+	if key == "default" && len(f.keys) > 1 {
+		key = f.keys[len(f.keys)-2].name
 	}
-	// The name that goes with "value" stands on another line.
-	return key != "value" && !mentions(key) && !endsWith(key, "hub", "Hub", "HUB")
+	// The name that goes with "value" is on another line.
+	return key != "value" && !mentionsImage(key) && !endsWith(key, "hub", "Hub", "HUB")
 }
 
-// hidesText spots the escapes that can spell a character of a reference, or join its halves across lines.
-func hidesText(value string) bool {
+// hasEscapes spots the escapes that can encode a character of a reference, or join its halves across lines.
+func hasEscapes(value string) bool {
 	return strings.Contains(value, `\`) && (strings.HasSuffix(value, `\`) || containsAny(value, `\x`, `\u`, `\U`, `\/`))
 }

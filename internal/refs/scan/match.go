@@ -1,4 +1,4 @@
-// Package scan finds where images and downloads stand in a manifest.
+// Package scan finds the image references and download URLs in a manifest.
 package scan
 
 import (
@@ -9,25 +9,25 @@ import (
 	"github.com/recatalog/recatalog/internal/refs/splice"
 )
 
-// Form is how much of a reference a Site holds, and so what may be written there.
+// Form is how much of a reference a Match holds, and so what may be written there.
 type Form int
 
 // The forms.
 const (
-	Whole    Form = iota // a reference, which may gain a digest
-	Name                 // a repository, whose tag stands elsewhere or nowhere
+	Full     Form = iota // a reference, which may gain a digest
+	Name                 // a repository, whose tag is in another field, or absent
 	Registry             // the start of a repository, which other fields continue
 	URL                  // a download
 )
 
-// Site is one place that names an image or a download.
-type Site struct {
+// Match is one place that names an image or a download.
+type Match struct {
 	Field string
 	Text  string // as written, without oci:// or docker://
 	Form  Form
-	Image ref.Image // the whole, put together; zero for a URL
+	Image ref.Image // the full reference, joined from its fields; zero for a URL
 
-	// Kind is empty for an echo: text too common to ask a registry about, which
+	// Kind is empty for a weak match: text too common to ask a registry about, which
 	// counts only if something else shows it to be an image or a mirrored file.
 	Kind model.Kind
 	// Rest is what other fields add to a Registry to make the repository.
@@ -36,7 +36,7 @@ type Site struct {
 	Span Span
 }
 
-// Span is a stretch of a scalar's value. Sites that share a Registry field have equal Spans.
+// Span is a range of a scalar's value. Matches that share a Registry field have equal Spans.
 type Span struct {
 	file       *splice.File
 	node       *yaml.Node
@@ -54,6 +54,6 @@ func (s Span) part(start, end int) Span {
 
 // Result is what one file holds. Its Findings name neither bundle nor file.
 type Result struct {
-	Sites    []Site
+	Matches  []Match
 	Findings []model.Finding
 }

@@ -11,11 +11,11 @@ import (
 type shape int
 
 const (
-	noImage  shape = iota
-	untagged       // org/name or host/name, like label keys and paths
-	oneWord        // name:tag, like host:port and RBAC names
-	withPath       // org/name:tag
-	certain        // host/name:tag, or anything with a digest
+	noImage   shape = iota
+	untagged        // org/name or host/name, like label keys and paths
+	oneWord         // name:tag, like host:port and RBAC names
+	withPath        // org/name:tag
+	qualified       // host/name:tag, or anything with a digest
 )
 
 var (
@@ -29,7 +29,7 @@ var (
 
 func isVersion(tag string) bool { return versionTag.MatchString(tag) }
 
-// isRegistry says whether a name starts with a host that is plainly a registry's.
+// isRegistry says whether a name starts with a host that is clearly a registry's.
 func isRegistry(name string) bool { return registryHost.MatchString(name) }
 
 func hasHost(name string) bool {
@@ -46,7 +46,7 @@ func classifyKeyed(word string) (ref.Image, shape, int) {
 		if word[at] != ':' {
 			continue
 		}
-		if image, shape := classify(word[at+1:]); shape == certain {
+		if image, shape := classify(word[at+1:]); shape == qualified {
 			return image, shape, at + 1
 		}
 	}
@@ -69,7 +69,7 @@ func classify(word string) (ref.Image, shape) {
 	case isBare(image):
 		return image, untagged
 	case image.Digest != "" || hosted || scheme != "":
-		return image, certain
+		return image, qualified
 	case hasPath:
 		return image, withPath
 	}
