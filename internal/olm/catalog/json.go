@@ -9,6 +9,9 @@ import (
 	"io"
 	"iter"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 var (
@@ -32,10 +35,9 @@ type blobs = iter.Seq2[blob, error]
 // splitJSON finds where each object ends, and leaves the parsing to others.
 func splitJSON(r io.Reader) blobs {
 	return func(yield func(blob, error) bool) {
-		s := splitter{in: bufio.NewReaderSize(r, 64<<10)}
-		if mark, _ := s.in.Peek(3); string(mark) == "\uFEFF" {
-			_, _ = s.in.Discard(3)
-		}
+		// The transformer reads only 4 KiB at a time, so the file has a buffer of its own.
+		text := transform.NewReader(bufio.NewReaderSize(r, 64<<10), unicode.BOMOverride(transform.Nop))
+		s := splitter{in: bufio.NewReader(text)}
 		for {
 			err := s.next()
 			if errors.Is(err, io.EOF) || !yield(s.blob, err) || err != nil {

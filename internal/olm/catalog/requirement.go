@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -126,10 +127,7 @@ func (c constraint) requirement() Requirement {
 	case c.GVK != nil:
 		return feature(fmt.Sprintf("API %s/%s %s", c.GVK.Group, c.GVK.Version, c.GVK.Kind))
 	case c.Package != nil:
-		name := c.Package.PackageName
-		if name == "" {
-			name = c.Package.Name
-		}
+		name := cmp.Or(c.Package.PackageName, c.Package.Name)
 		r.text = strings.TrimSpace("package " + name + " " + c.Package.VersionRange)
 		versions, err := semver.ParseRange(c.Package.VersionRange)
 		r.unsupported = err != nil || versions == nil

@@ -10,8 +10,11 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // MaxDepth is the deepest nesting of mappings and lists that a File may have.
@@ -19,15 +22,14 @@ const MaxDepth = 200
 
 var errTooDeep = fmt.Errorf("it nests more than %d levels deep", MaxDepth)
 
-const bom = "\xef\xbb\xbf"
-
 // File is a parsed text with the changes made to it so far.
 type File struct {
 	Docs []*yaml.Node // the root of each document
 
-	text   []byte
-	isJSON bool
-	lines  []int // where each line starts, once asked for
+	text    []byte
+	bomSize int
+	isJSON  bool
+	lines   []int // where each line starts, once asked for
 
 	edits    map[*yaml.Node][]edit       // within the values of scalars
 	original map[*yaml.Node][]*yaml.Node // what changed collections held
@@ -42,13 +44,14 @@ type edit struct {
 
 // Parse reads JSON, or any number of YAML documents. Duplicate keys are accepted.
 func Parse(text []byte) (*File, error) {
-	if bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff")) {
-		return nil, errors.New("it is UTF-16, and only UTF-8 is supported")
+	bomSize, err := measureBOM(text)
+	if err != nil {
+		return nil, err
 	}
-	f := &File{text: text}
-	body := bytes.TrimPrefix(text, []byte(bom))
+	f := &File{text: text, bomSize: bomSize}
+	body := text[bomSize:]
 	if first := bytes.TrimLeft(body, " \t\r\n"); len(first) > 0 && (first[0] == '{' || first[0] == '[') && json.Valid(body) {
-		reader := jsonReader{text: string(text), at: len(text) - len(body)}
+		reader := jsonReader{text: string(text), at: bomSize}
 		root, err := reader.value(0)
 		if err != nil {
 			return nil, err
@@ -71,6 +74,18 @@ func Parse(text []byte) (*File, error) {
 		}
 		f.Docs = append(f.Docs, doc.Content[0])
 	}
+}
+
+// measureBOM is the size of the byte order mark, if there is one. It refuses
+// UTF-16, since the parser's positions would not be offsets into the text.
+func measureBOM(text []byte) (int, error) {
+	start := text[:min(len(text), 3)]
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), start)
+	mark, unchanged := bytes.CutSuffix(start, decoded)
+	if err != nil || !unchanged || !utf8.Valid(mark) {
+		return 0, errors.New("it is UTF-16, and only UTF-8 is supported")
+	}
+	return len(mark), nil
 }
 
 func exceedsDepth(n *yaml.Node, budget int) bool {

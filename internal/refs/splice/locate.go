@@ -48,7 +48,7 @@ func (f *File) offset(n *yaml.Node) int {
 		return n.Column
 	}
 	if f.lines == nil {
-		for at := len(f.text) - len(bytes.TrimPrefix(f.text, []byte(bom))); at < len(f.text); at = f.nextLine(at) {
+		for at := f.bomSize; at < len(f.text); at = f.nextLine(at) {
 			f.lines = append(f.lines, at)
 		}
 	}

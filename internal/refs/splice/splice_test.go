@@ -5,6 +5,8 @@ import (
 	"testing"
 )
 
+const bom = "\ufeff"
+
 func parse(t *testing.T, text string) *File {
 	t.Helper()
 	f, err := Parse([]byte(text))
@@ -24,21 +26,23 @@ func expect(t *testing.T, f *File, want string) {
 
 func TestReplaceKeepsAllOtherBytes(t *testing.T) {
 	for name, c := range map[string]struct{ in, text, want string }{
-		"comment":             {"k:   old/x # old/x\n", "new", "k:   new # old/x\n"},
-		"BOM and CRLF":        {bom + "a: é\r\nk: old/x\r\n", "new", bom + "a: é\r\nk: new\r\n"},
-		"BOM on the line":     {bom + "k: old/x", "new", bom + "k: new"},
-		"wide runes":          {"{é日本: 😀, k: old/x}", "new", "{é日本: 😀, k: new}"},
-		"line separator":      {"a: \"x\u2028  y\"\nk: old/x\n", "new", "a: \"x\u2028  y\"\nk: new\n"},
-		"anchor and tag":      {"k: !!str &a old/x\nb: *a\n", "new", "k: !!str &a new\nb: *a\n"},
-		"duplicate key":       {"k: old/x\nk: old/x\n", "new", "k: old/x\nk: new\n"},
-		"single quotes":       {"k: 'it''s\n  old/x'\n", "n'w", "k: 'it''s\n  n''w'\n"},
-		"escapes":             {`k: "\t\u00e9\"\x6fld\u002fx\n"`, `n"w`, `k: "\t\u00e9\"n\"w\n"`},
-		"escaped line break":  {"k: \"a ol\\\n   d/x\\ b\"\n", "new", "k: \"a new\\ b\"\n"},
-		"folded":              {"k: >- # old/x\n  a\n\n  old/x\n  b\n", "new", "k: >- # old/x\n  a\n\n  new\n  b\n"},
-		"literal":             {"k: |2+\n    # a\n  old/x\n\n", "new", "k: |2+\n    # a\n  new\n\n"},
-		"plain cannot hold":   {"k: a\n  old/x # c\n", "[::1]/x", "k: \"a [::1]/x\" # c\n"},
-		"JSON surrogate pair": {"{\n\t\"k\": \"\\ud83d\\ude00 old\\/x\"}", "new", "{\n\t\"k\": \"\\ud83d\\ude00 new\"}"},
-		"second document":     {"a: b\n---\n---\nk: old/x\n", "new", "a: b\n---\n---\nk: new\n"},
+		"comment":               {"k:   old/x # old/x\n", "new", "k:   new # old/x\n"},
+		"BOM and CRLF":          {bom + "a: é\r\nk: old/x\r\n", "new", bom + "a: é\r\nk: new\r\n"},
+		"BOM on the line":       {bom + "k: old/x", "new", bom + "k: new"},
+		"BOM before JSON":       {bom + `{"k": "old/x"}`, "new", bom + `{"k": "new"}`},
+		"invalid UTF-8 in JSON": {bom + "{\"a\": \"\xff\", \"k\": \"old/x\"}", "new", bom + "{\"a\": \"\xff\", \"k\": \"new\"}"},
+		"wide runes":            {"{é日本: 😀, k: old/x}", "new", "{é日本: 😀, k: new}"},
+		"line separator":        {"a: \"x\u2028  y\"\nk: old/x\n", "new", "a: \"x\u2028  y\"\nk: new\n"},
+		"anchor and tag":        {"k: !!str &a old/x\nb: *a\n", "new", "k: !!str &a new\nb: *a\n"},
+		"duplicate key":         {"k: old/x\nk: old/x\n", "new", "k: old/x\nk: new\n"},
+		"single quotes":         {"k: 'it''s\n  old/x'\n", "n'w", "k: 'it''s\n  n''w'\n"},
+		"escapes":               {`k: "\t\u00e9\"\x6fld\u002fx\n"`, `n"w`, `k: "\t\u00e9\"n\"w\n"`},
+		"escaped line break":    {"k: \"a ol\\\n   d/x\\ b\"\n", "new", "k: \"a new\\ b\"\n"},
+		"folded":                {"k: >- # old/x\n  a\n\n  old/x\n  b\n", "new", "k: >- # old/x\n  a\n\n  new\n  b\n"},
+		"literal":               {"k: |2+\n    # a\n  old/x\n\n", "new", "k: |2+\n    # a\n  new\n\n"},
+		"plain cannot hold":     {"k: a\n  old/x # c\n", "[::1]/x", "k: \"a [::1]/x\" # c\n"},
+		"JSON surrogate pair":   {"{\n\t\"k\": \"\\ud83d\\ude00 old\\/x\"}", "new", "{\n\t\"k\": \"\\ud83d\\ude00 new\"}"},
+		"second document":       {"a: b\n---\n---\nk: old/x\n", "new", "a: b\n---\n---\nk: new\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := parse(t, c.in)
@@ -106,10 +110,12 @@ func TestVerificationCatchesAChangeOfType(t *testing.T) {
 
 func TestParseRefuses(t *testing.T) {
 	for name, text := range map[string]string{
-		"deep JSON": strings.Repeat("[", MaxDepth+2) + strings.Repeat("]", MaxDepth+2),
-		"deep YAML": strings.Repeat("- ", MaxDepth+2) + "a",
-		"UTF-16":    "\xff\xfea\x00",
-		"broken":    "a: [",
+		"deep JSON":         strings.Repeat("[", MaxDepth+2) + strings.Repeat("]", MaxDepth+2),
+		"deep YAML":         strings.Repeat("- ", MaxDepth+2) + "a",
+		"UTF-16":            "\xff\xfea\x00",
+		"UTF-16BE":          "\xfe\xff\x00a",
+		"UTF-16 mark alone": "\xff\xfe",
+		"broken":            "a: [",
 	} {
 		if _, err := Parse([]byte(text)); err == nil {
 			t.Errorf("%s: no error", name)
