@@ -20,11 +20,16 @@ var (
 
 // Check lists what is wrong with a package's recipe keys whatever the bundle, by trying them on a made-up one.
 func Check(c *config.Config, pkg config.Package) error {
-	p := newPlanner(c, Bundle{
+	p := newPlanner(c.Images.Pin, Bundle{
 		Version: "1.1.0", Operator: ref.Image{Host: "registry.example", Path: "operator", Tag: "1.1.0"},
 		Sample: func(string, string) []string { return []string{"sample"} },
 	})
 	p.add(ByConfig, pkg.Recipe)
+	if c.Destination.MaxDepth > 0 {
+		for _, field := range p.prefixUses {
+			p.problems = append(p.problems, problem{fmt.Errorf("${%s}: %w", Prefix, errFlattened), ByConfig, field})
+		}
+	}
 	var problems []error
 	for _, problem := range p.problems {
 		problems = append(problems, fmt.Errorf("package %s: %s: %w", pkg.Name, problem.field, problem.error))

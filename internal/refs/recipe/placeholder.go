@@ -105,20 +105,19 @@ const (
 	Repository Form = "repository" // that name without tag or digest
 	Tag        Form = "tag"        // its tag alone
 	File       Form = "file"       // the download's new URL
-	prefix     Form = "prefix"     // known from the layout alone, so a Plan holds it as a Literal
+	Prefix     Form = "prefix"     // where the images below an upstream prefix are in the mirror
 )
 
 // Part is a piece of a setting's value.
 type Part struct {
-	Form  Form
-	Text  string    // the literal, or the placeholder's argument
-	Image ref.Image // for Image, Repository and Tag
+	Form     Form
+	Text     string     // the literal, or the placeholder's argument
+	Image    ref.Image  // for Image, Repository and Tag
+	upstream ref.Prefix // for Prefix
 }
 
-var errFlattened = errors.New("it sets a registry prefix, which cannot work while destination.maxDepth flattens the mirror's paths")
-
 // split reads the placeholders that name something in the mirror.
-func split(text string, layout ref.Layout) (parts []Part, err error) {
+func split(text string) (parts []Part, err error) {
 	literal := func(s string) error {
 		if strings.Contains(s, "${") {
 			return errors.New("a ${ is not closed, or holds a placeholder that is not allowed there; write $${ for a literal ${")
@@ -128,7 +127,7 @@ func split(text string, layout ref.Layout) (parts []Part, err error) {
 	}
 	at := 0
 	for _, match := range anyPlaceholder.FindAllStringSubmatchIndex(text, -1) {
-		part, err := readPart(Form(text[match[2]:match[3]]), strings.TrimSpace(text[match[4]:match[5]]), layout)
+		part, err := readPart(Form(text[match[2]:match[3]]), strings.TrimSpace(text[match[4]:match[5]]))
 		if err != nil {
 			return nil, fmt.Errorf("${%s}: %w", part.Form, err) // the argument may hold a password
 		}
@@ -142,7 +141,7 @@ func split(text string, layout ref.Layout) (parts []Part, err error) {
 	return parts, err
 }
 
-func readPart(form Form, arg string, layout ref.Layout) (part Part, err error) {
+func readPart(form Form, arg string) (part Part, err error) {
 	part = Part{Form: form, Text: arg}
 	switch form {
 	case Image, Repository, Tag:
@@ -153,17 +152,11 @@ func readPart(form Form, arg string, layout ref.Layout) (part Part, err error) {
 		return part, err
 	case File:
 		return part, checkURL(arg)
-	case prefix:
-		upstream, err := ref.ParsePrefix(arg)
-		if err != nil {
-			return part, err
-		}
-		if layout.MaxDepth > 0 {
-			return part, errFlattened
-		}
-		return Part{Text: strings.TrimSuffix(layout.PullAs.Join(layout.ImagePath(upstream.Join("x"))).Name(), "/x")}, nil
+	case Prefix:
+		part.upstream, err = ref.ParsePrefix(arg)
+		return part, err
 	}
-	known := []string{"version", "earlier", "operator", "sample", string(Image), string(Repository), string(Tag), string(File), string(prefix)}
+	known := []string{"version", "earlier", "operator", "sample", string(Image), string(Repository), string(Tag), string(File), string(Prefix)}
 	return part, fmt.Errorf("no such placeholder; the nearest is ${%s}", fault.Nearest(string(form), known))
 }
 

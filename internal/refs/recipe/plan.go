@@ -29,19 +29,25 @@ const (
 
 // Bundle is what placeholders and conditions may ask about a bundle.
 type Bundle struct {
-	Version  string
-	Operator ref.Image                         // the image of the operator's container; zero if it is invalid
-	Sample   func(kind, field string) []string // a field's values in the samples of a kind
-	HasEnv   func(name string) bool            // whether the operator's container sets a variable
+	Version   string
+	Operator  ref.Image                         // the image of the operator's container; zero if it is invalid
+	Container string                            // the container that env and args are for
+	Sample    func(kind, field string) []string // a field's values in the samples of a kind
+	HasEnv    func(name string) bool            // whether the operator's container sets a variable
 }
 
 // Plan is all that one bundle gets beyond what it names itself.
 type Plan struct {
 	Images   []ImageNeed
 	Files    []FileNeed
-	Settings []Setting // the Target of env and args is left to the caller
+	Settings []Setting
 	Pin      config.Pin
 	Findings []model.Finding
+
+	// What Place needs of the built-in recipe.
+	builtin        string // "recipe NAME"
+	warnings       []warning
+	withoutBuiltin *Plan // nil unless the recipe uses ${prefix}
 }
 
 // ImageNeed is an image that a list or a setting names.
@@ -70,15 +76,21 @@ func (s Setting) Use(part Part) model.Use {
 	return model.Use{File: s.By, Field: s.Kind + " " + s.Name, Before: part.Text}
 }
 
-// For combines a package's built-in recipe with its entry in the config, which overrides it.
-func For(c *config.Config, pkg config.Package, b Bundle) (*Plan, error) {
-	p := newPlanner(c, b)
+// For combines a package's built-in recipe with its entry in the config, which
+// overrides it. pin is images.pin. The Plan is the same for every destination: see Plan.Place.
+func For(pin config.Pin, pkg config.Package, b Bundle) (*Plan, error) {
+	p := newPlanner(pin, b)
 	if version, err := semver.ParseTolerant(b.Version); err == nil && !pkg.NoRecipe {
 		matching, err := sections(pkg.Name, version)
 		if err != nil {
 			return nil, err
 		}
 		p.addBuiltin("recipe "+pkg.Name, matching)
+	}
+	if len(p.prefixUses) > 0 {
+		alone := newPlanner(pin, b)
+		alone.add(ByConfig, pkg.Recipe)
+		p.withoutBuiltin = &alone.Plan
 	}
 	p.add(ByConfig, pkg.Recipe)
 	for _, problem := range p.problems {
@@ -93,9 +105,9 @@ func For(c *config.Config, pkg config.Package, b Bundle) (*Plan, error) {
 
 type planner struct {
 	Plan
-	config   *config.Config
-	bundle   Bundle
-	problems []problem
+	bundle     Bundle
+	problems   []problem
+	prefixUses []string // the settings that hold ${prefix}, even those that were overridden
 }
 
 type problem struct {
@@ -103,38 +115,25 @@ type problem struct {
 	by, field string
 }
 
-func newPlanner(c *config.Config, b Bundle) *planner {
-	return &planner{Plan: Plan{Pin: cmp.Or(c.Images.Pin, config.PinDeclared)}, config: c, bundle: b}
+func newPlanner(pin config.Pin, b Bundle) *planner {
+	return &planner{Plan: Plan{Pin: cmp.Or(pin, config.PinDeclared)}, bundle: b}
 }
 
 func (p *planner) addBuiltin(by string, matching []section) {
+	p.builtin = by
 	for _, s := range matching {
 		p.add(by, s.Recipe)
-		for _, w := range s.Warnings {
-			if p.applies(w.When) {
-				p.Findings = append(p.Findings, model.Finding{Kind: model.Warning, File: by, Why: w.Why, Next: w.Next})
-			}
-		}
+		p.warnings = append(p.warnings, s.Warnings...)
 	}
-	if slices.ContainsFunc(p.problems, func(problem problem) bool { return errors.Is(problem.error, errFlattened) }) {
-		*p = *newPlanner(p.config, p.bundle)
-		p.Findings = []model.Finding{{
-			Kind: model.Warning, File: by, Why: "the recipe was not applied: " + errFlattened.Error(),
-			Next: "list the operands under the package's images, and name their mirrored copies in your own resources",
-		}}
+	for _, w := range p.warnings {
+		if w.When == always || w.When == operatorHasNoTag && p.bundle.Operator.ImpliedTag() == "" {
+			p.Findings = append(p.Findings, p.finding(w))
+		}
 	}
 }
 
-func (p *planner) applies(when condition) bool {
-	switch when {
-	case mirrorHasPort:
-		return strings.Contains(p.config.Layout().PullAs.Host, ":")
-	case operatorHasNoTag:
-		return p.bundle.Operator.ImpliedTag() == ""
-	case clusterHasProxy:
-		return p.config.Cluster.Proxy.HTTP != "" || p.config.Cluster.Proxy.HTTPS != ""
-	}
-	return when == always
+func (p *Plan) finding(w warning) model.Finding {
+	return model.Finding{Kind: model.Warning, File: p.builtin, Why: w.Why, Next: w.Next}
 }
 
 func kindOf(by string) model.Kind {
@@ -172,12 +171,12 @@ func (p *planner) add(by string, r config.Recipe) {
 	for _, name := range slices.Sorted(maps.Keys(r.Env)) {
 		// The bundle's own value takes precedence over a built-in recipe's.
 		if by == ByConfig || !p.bundle.HasEnv(name) {
-			p.set(model.Setting{By: by, Kind: Env, Name: name}, r.Env[name])
+			p.set(model.Setting{By: by, Kind: Env, Target: p.bundle.Container, Name: name}, r.Env[name])
 		}
 	}
 	for _, arg := range r.Args {
 		flag, _, _ := strings.Cut(arg, "=")
-		p.set(model.Setting{By: by, Kind: Arg, Name: flag}, arg)
+		p.set(model.Setting{By: by, Kind: Arg, Target: p.bundle.Container, Name: flag}, arg)
 	}
 	for _, d := range r.Defaults {
 		p.set(model.Setting{By: by, Kind: Default, Target: d.CRD, Name: d.Field}, d.Value)
@@ -188,7 +187,7 @@ func (p *planner) add(by string, r config.Recipe) {
 func (p *planner) each(by, field, entry string, visit func(string) error) {
 	texts, err := p.bundle.expand(entry)
 	for _, text := range texts {
-		parts, splitErr := split(text, p.config.Layout())
+		parts, splitErr := split(text)
 		switch {
 		case splitErr != nil:
 			err = splitErr
@@ -210,11 +209,15 @@ func (p *planner) set(setting model.Setting, value string) {
 		err = fmt.Errorf("it expands to %d values, and a setting takes one", len(texts))
 	}
 	if err == nil {
-		parts, err = split(texts[0], p.config.Layout())
+		parts, err = split(texts[0])
 	}
+	field := setting.Kind + " " + setting.Name
 	if err != nil {
-		p.problems = append(p.problems, problem{err, setting.By, setting.Kind + " " + setting.Name})
+		p.problems = append(p.problems, problem{err, setting.By, field})
 		return
+	}
+	if slices.ContainsFunc(parts, func(part Part) bool { return part.Form == Prefix }) {
+		p.prefixUses = append(p.prefixUses, field)
 	}
 	p.put(Setting{setting, parts})
 }
@@ -236,7 +239,7 @@ func (p *planner) listNeeds() {
 	for _, s := range p.Settings {
 		for _, part := range s.Parts {
 			switch part.Form {
-			case Literal:
+			case Literal, Prefix:
 			case File:
 				p.Files = append(p.Files, FileNeed{config.File{URL: part.Text}, kindOf(s.By), s.Use(part)})
 			default:

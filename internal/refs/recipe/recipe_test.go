@@ -2,6 +2,7 @@ package recipe
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -20,7 +21,7 @@ func testConfig() *config.Config {
 
 func plan(t *testing.T, c *config.Config, pkg config.Package, version string, samples ...string) *Plan {
 	t.Helper()
-	p, err := For(c, pkg, Bundle{
+	p, err := For(c.Images.Pin, pkg, Bundle{
 		Version: version,
 		Sample:  func(string, string) []string { return slices.Clone(samples) },
 		HasEnv:  func(name string) bool { return name == "ARGOCD_DEX_IMAGE" },
@@ -46,14 +47,20 @@ func TestBuiltinRecipesPassTheChecksThatAConfigMust(t *testing.T) {
 	for _, entry := range entries {
 		name := strings.TrimSuffix(entry.Name(), ".yaml")
 		all, err := readBuiltin(name)
+		var pins, setsPrefix bool
 		for _, s := range all {
 			_, badRange := semver.ParseRange(s.Versions)
 			err = errors.Join(err, badRange, Check(testConfig(), config.Package{Name: name, Recipe: s.Recipe}))
+			pins = pins || s.Pin != ""
+			setsPrefix = setsPrefix || strings.Contains(fmt.Sprint(s.Recipe), "${prefix")
 			for _, w := range s.Warnings {
 				if !slices.Contains([]condition{always, mirrorHasPort, operatorHasNoTag, clusterHasProxy}, w.When) || w.Why == "" || w.Next == "" {
 					t.Errorf("%s: bad warning %+v", name, w)
 				}
 			}
+		}
+		if pins && setsPrefix {
+			t.Errorf("%s: Place drops its pin under maxDepth, after Scan has relied on it", name)
 		}
 		if err != nil || len(all) == 0 {
 			t.Errorf("%s: %d sections, %v", name, len(all), err)
@@ -118,6 +125,9 @@ func TestCheckNamesTheKeyAndTheCause(t *testing.T) {
 	for want, r := range map[string]config.Recipe{
 		"env A: ${versions}: no such placeholder; the nearest is ${version}": env("${versions}"),
 		"destination.maxDepth":               env("${prefix a.io}"),
+		"arg --a: ${prefix}: it sets":        {Args: []string{"--a=${prefix a.io}", "--a=b"}},
+		"images: this list":                  {Images: []string{"${prefix a.io}/x:1"}},
+		"must start with a registry host":    env("${prefix a}"),
 		"not closed":                         env("${image a.io/x:1"),
 		"a kind and a field":                 env("${sample A}"),
 		"a setting takes one":                env("${earlier 1}"),

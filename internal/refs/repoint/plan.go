@@ -16,7 +16,7 @@ import (
 	"github.com/recatalog/recatalog/internal/refs/splice"
 )
 
-// open finds a bundle's CSV, and what the recipe and the config give it, with env and args assigned to their container.
+// open finds a bundle's CSV, and what the recipe and the config give it.
 func (b Bundle) open(files map[string][]byte) (*manifests, *recipe.Plan, error) {
 	m, err := readManifests(files)
 	if err != nil {
@@ -26,23 +26,15 @@ func (b Bundle) open(files map[string][]byte) (*manifests, *recipe.Plan, error) 
 	pkg := b.Config.Package(b.Package)
 	operator := operatorContainer(csv, pkg.Container)
 	image, _ := ref.Parse(splice.Text(operator.node, "image")) // scan.Find reports an invalid one
-	plan, err := recipe.For(b.Config, pkg, recipe.Bundle{
-		Version: b.Version, Operator: image,
+	plan, err := recipe.For(b.Config.Images.Pin, pkg, recipe.Bundle{
+		Version: b.Version, Operator: image, Container: operator.target,
 		Sample: func(kind, field string) []string { return sampleValues(csv, kind, field) },
 		HasEnv: func(name string) bool {
 			env := findEnv(operator.node, name)
 			return splice.Text(env, "value") != "" || splice.Get(env, "valueFrom") != nil
 		},
 	})
-	if err != nil {
-		return nil, nil, err
-	}
-	for n, setting := range plan.Settings {
-		if setting.Kind == recipe.Env || setting.Kind == recipe.Arg {
-			plan.Settings[n].Target = operator.target
-		}
-	}
-	return m, plan, nil
+	return m, plan, err
 }
 
 func sampleValues(csv *yaml.Node, kind, field string) (values []string) {
@@ -63,7 +55,7 @@ func (w *rewriter) resolve(plan *recipe.Plan, csv *yaml.Node, pullSecret string)
 	w.pin = plan.Pin
 	for _, need := range plan.Images {
 		if r := w.images[need.Image]; r != nil {
-			w.written[useKey{need.Image, need.Use}] = r.Pinned(w.mirror).String()
+			w.written[useKey{need.Image, need.Use}] = r.Pinned(w.layout.PullAs).String()
 		}
 	}
 	for _, need := range plan.Files {
@@ -96,6 +88,8 @@ func (w *rewriter) part(part recipe.Part) (string, error) {
 	switch {
 	case part.Form == recipe.Literal:
 		return part.Text, nil
+	case part.Form == recipe.Prefix:
+		return part.MirrorPrefix(w.layout)
 	case part.Form == recipe.File && w.downloads[part.Text] != "":
 		return w.downloads[part.Text], nil
 	case r == nil:
@@ -103,7 +97,7 @@ func (w *rewriter) part(part recipe.Part) (string, error) {
 	case part.Form == recipe.Image:
 		return w.declared(r), nil
 	}
-	name, err := format(scan.Match{Form: scan.Name, Image: part.Image}, r, w.mirror, w.pin)
+	name, err := format(scan.Match{Form: scan.Name, Image: part.Image}, r, w.layout.PullAs, w.pin)
 	if err == nil && part.Form == recipe.Tag {
 		return r.Tag, nil
 	}
@@ -121,7 +115,7 @@ func (w *rewriter) notMirrored(part recipe.Part) error {
 
 // declared is how a container would name r.
 func (w *rewriter) declared(r *model.Reference) string {
-	return formatFull(scan.Match{Form: scan.Full, Kind: model.Declared, Image: r.Source}, r, w.mirror, w.pin).String()
+	return formatFull(scan.Match{Form: scan.Full, Kind: model.Declared, Image: r.Source}, r, w.layout.PullAs, w.pin).String()
 }
 
 // reuseSettings takes the settings that Rewrite applied.

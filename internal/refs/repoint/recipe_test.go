@@ -113,15 +113,48 @@ func TestECKTakesItsStackFromTheMirror(t *testing.T) {
 	s.Config.Packages = []config.Package{{Name: s.Package, Recipe: config.Recipe{Images: []string{"docker.elastic.co/kibana/kibana:8.19.0"}}}}
 	text := withSamples(csv("a.io/op:1", "args: [manager]"), `[{"kind": "Kibana", "spec": {"version": "9.2.0"}}, {"kind": "Agent", "spec": {"version": "9.2.0"}}]`)
 	r := runCSV(t, s, text)
-	r.needsImages("declared a.io/op:1", "guessed docker.elastic.co/elastic-agent/elastic-agent:9.2.0 unpinned",
-		"declared docker.elastic.co/kibana/kibana:8.19.0 unpinned", "guessed docker.elastic.co/kibana/kibana:9.2.0 unpinned")
+	images := []string{"declared a.io/op:1", "guessed docker.elastic.co/elastic-agent/elastic-agent:9.2.0 unpinned",
+		"declared docker.elastic.co/kibana/kibana:8.19.0 unpinned", "guessed docker.elastic.co/kibana/kibana:9.2.0 unpinned"}
+	r.needsImages(images...)
 	r.contains(csvPath, "[manager, --container-registry=m.test/olm/docker.elastic.co]")
 
 	s.Config.Destination.MaxDepth = 2
 	r = runCSV(t, s, text)
-	r.needsImages("declared a.io/op:1", "declared docker.elastic.co/kibana/kibana:8.19.0 unpinned")
+	r.needsImages(images...)
 	r.contains(csvPath, "args: [manager]")
-	r.reports("recipe elastic-cloud-eck   the recipe was not applied: it sets a registry prefix")
+	r.reports("recipe elastic-cloud-eck   the recipe's images are mirrored, but its settings were not applied, because it sets a registry prefix")
+
+	s.Config.Packages[0].Args = []string{"--a=b", "--container-registry=c"}
+	runCSV(t, s, text).contains(csvPath, "args: [manager, --a=b, --container-registry=c]")
+}
+
+func TestScanDoesNotDependOnTheDestinationOrTheCluster(t *testing.T) {
+	files := asBytes(map[string]string{csvPath: withSamples(csv("a.io/op:1"),
+		`[{"kind": "Kibana", "spec": {"version": "9.2.0"}}, {"crdTarball": {"httpSource": {"url": "https://a.io/crds.tar.gz"}}}]`)})
+	own := config.Package{Name: "op", Recipe: config.Recipe{Env: map[string]string{"A": "${prefix a.io} ${image a.io/x:1} ${file https://a.io/x}"}}}
+	for pkg, version := range map[string]string{
+		"op": "1.0.0", "elastic-cloud-eck": "3.2.0", "percona-xtradb-cluster-operator": "1.18.1", "grafana-operator": "5.4.2", "karmada-operator": "1.16.0",
+	} {
+		scan := func(c config.Config) *Needs {
+			c.Packages = []config.Package{own}
+			needs, err := Bundle{Config: &c, Package: pkg, Name: pkg + ".v" + version, Version: version}.Scan(files, nil)
+			if err != nil {
+				t.Fatal(err)
+			}
+			return needs
+		}
+		want := scan(config.Config{})
+		for _, depth := range []int{0, 2} {
+			c := config.Config{Destination: config.Destination{Repository: "m.test/olm", PullAs: "node.test:5000/x", MaxDepth: depth}}
+			c.Files.BaseURL = "http://files.test"
+			c.Cluster.PullSecret = "creds"
+			c.Cluster.Proxy.HTTPS = "http://proxy.test"
+			c.Sign.Disabled = true
+			if diff := cmp.Diff(want, scan(c)); diff != "" {
+				t.Errorf("%s with maxDepth %d (-zero +set):\n%s", pkg, depth, diff)
+			}
+		}
+	}
 }
 
 func TestPerconasDerivedInitImageIsInTheMirror(t *testing.T) {

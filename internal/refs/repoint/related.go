@@ -22,12 +22,12 @@ func (w *rewriter) addRelatedImages(file *splice.File, csv *yaml.Node) error {
 	for _, entry := range splice.Items(spec, "relatedImages") {
 		names[splice.Text(entry, "name")] = true
 		if image, err := ref.Parse(splice.Text(entry, "image")); err == nil && w.images[image] != nil {
-			listed[w.images[image].Pinned(w.mirror)] = true
+			listed[w.images[image].Pinned(w.layout.PullAs)] = true
 		}
 	}
 	for n := range w.bundle.References {
 		r := &w.bundle.References[n]
-		if pinned := r.Pinned(w.mirror); !listed[pinned] {
+		if pinned := r.Pinned(w.layout.PullAs); !listed[pinned] {
 			listed[pinned] = true
 			if err := file.Append(spec, "relatedImages", splice.Mapping("name", uniqueName(r.Source, names), "image", w.declared(r))); err != nil {
 				return err

@@ -10,7 +10,7 @@ import (
 )
 
 // Rules is the version of the rewriting rules. It goes up when a bundle could come out differently.
-const Rules = 1
+const Rules = 2
 
 // inCatalog is the File of a use that only the catalog's copy of a manifest has.
 const inCatalog = "catalog"

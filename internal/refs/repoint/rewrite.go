@@ -17,13 +17,15 @@ import (
 // Rewrite returns the bundle's new files; those that do not change share their
 // bytes with files. record.References and record.Downloads hold what the mirror has, with
 // the Uses from Scan, and whatever is not there is left untouched. Rewrite
-// fills in each Use's After and record.Settings, and adds to record.Findings.
+// fills in each Use's After and record.Settings, and adds to record.Findings,
+// including the warnings that depend on the destination or the cluster.
 func (b Bundle) Rewrite(files map[string][]byte, record *model.Bundle) (map[string][]byte, error) {
 	m, plan, err := b.open(files)
 	if err != nil {
 		return nil, err
 	}
 	w := b.rewriter(record)
+	w.findings = plan.Place(b.Config)
 	w.resolve(plan, m.csv, b.Config.Cluster.PullSecret)
 	used := map[string]bool{m.csvPath: true}
 	w.eachUse(func(_ ref.Image, use *model.Use) { used[use.File] = true })
@@ -71,7 +73,7 @@ func (b Bundle) RewriteCatalogCopy(data []byte, record *model.Bundle) ([]byte, e
 
 type rewriter struct {
 	bundle    *model.Bundle
-	mirror    ref.Prefix
+	layout    ref.Layout
 	pin       config.Pin
 	images    map[ref.Image]*model.Reference
 	downloads map[string]string // old URL to new
@@ -85,7 +87,7 @@ type rewriter struct {
 
 func (b Bundle) rewriter(record *model.Bundle) *rewriter {
 	w := &rewriter{
-		bundle: record, mirror: b.Config.Layout().PullAs, pin: b.Config.Images.Pin,
+		bundle: record, layout: b.Config.Layout(), pin: b.Config.Images.Pin,
 		images: map[ref.Image]*model.Reference{}, downloads: map[string]string{}, written: map[useKey]string{},
 		outcomes: map[model.Setting]error{},
 	}
@@ -182,7 +184,7 @@ func (w *rewriter) commonText(matches []scan.Match) (common string, err error) {
 		if r == nil {
 			return "", fmt.Errorf("the field is also used for %s, which was not mirrored", match.Image)
 		}
-		text, err := format(match, r, w.mirror, w.pin)
+		text, err := format(match, r, w.layout.PullAs, w.pin)
 		if err != nil {
 			return "", err
 		}

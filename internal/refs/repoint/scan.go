@@ -17,6 +17,7 @@ import (
 
 // Scan lists what a bundle needs. files maps the paths in the bundle image
 // to their bytes, and catalogCopies holds the JSON copies in the catalog's entry.
+// Of the config it reads only packages and images.pin, so it needs no destination.
 func (b Bundle) Scan(files map[string][]byte, catalogCopies [][]byte) (*Needs, error) {
 	m, plan, err := b.open(files)
 	if err != nil {

@@ -1,0 +1,41 @@
+package recipe
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+)
+
+var errFlattened = errors.New("it sets a registry prefix, which cannot work while destination.maxDepth flattens the mirror's paths")
+
+// Place adapts the plan to the destination and the cluster, and returns the
+// warnings that depend on them. Images, Files and Findings stay as they are.
+func (p *Plan) Place(c *config.Config) (warnings []model.Finding) {
+	layout := c.Layout()
+	if layout.MaxDepth > 0 && p.withoutBuiltin != nil {
+		p.Settings, p.Pin = p.withoutBuiltin.Settings, p.withoutBuiltin.Pin
+		warnings = append(warnings, p.finding(warning{
+			Why:  "the recipe's images are mirrored, but its settings were not applied, because " + errFlattened.Error(),
+			Next: "set the image field of your own resources to the mirrored names, which the report lists",
+		}))
+	}
+	hasPort := strings.Contains(layout.PullAs.Host, ":")
+	hasProxy := c.Cluster.Proxy.HTTP != "" || c.Cluster.Proxy.HTTPS != ""
+	for _, w := range p.warnings {
+		if w.When == mirrorHasPort && hasPort || w.When == clusterHasProxy && hasProxy {
+			warnings = append(warnings, p.finding(w))
+		}
+	}
+	return warnings
+}
+
+// MirrorPrefix is the text of a Prefix part.
+func (p Part) MirrorPrefix(layout ref.Layout) (string, error) {
+	if layout.MaxDepth > 0 {
+		return "", errFlattened
+	}
+	return strings.TrimSuffix(layout.PullAs.Join(layout.ImagePath(p.upstream.Join("x"))).Name(), "/x"), nil
+}
