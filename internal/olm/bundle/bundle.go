@@ -26,6 +26,8 @@ const (
 	MaxEntries = 10_000
 )
 
+const maxLinkDepth = 8
+
 // MaxParallel is how many bundles to parse at a time. The largest take 100 MB each, so more cores must not mean more memory.
 func MaxParallel() int { return min(runtime.GOMAXPROCS(0), 4) }
 
@@ -104,8 +106,10 @@ func (b *Bundle) apply(ctx context.Context, layer io.Reader, budget *oci.Limits)
 		return err
 	}
 	maps.Copy(b.Files, added)
-	for name, target := range links {
-		for range 8 {
+	// Sorted, since one link may resolve through another that is already copied.
+	for _, name := range slices.Sorted(maps.Keys(links)) {
+		target := links[name]
+		for range maxLinkDepth {
 			if next, isLink := links[target]; isLink {
 				target = next
 			}
