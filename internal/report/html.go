@@ -10,8 +10,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-
-	"github.com/recatalog/recatalog/internal/model"
 )
 
 var (
@@ -45,7 +43,7 @@ type move struct {
 // rewrite is one spelling of a reference, before and after, with every place where it stands.
 type rewrite struct {
 	Before, After string
-	Uses          []model.Use
+	Uses          []Use
 }
 
 // WriteHTML writes one page that loads nothing else. Only its own style and script can run in it.
@@ -93,7 +91,7 @@ func (r *Report) moves() []*move {
 	}
 	var moves []*move
 	byPackage := map[string]*move{}
-	of := func(c model.BundleID) (*move, string) {
+	of := func(c BundleID) (*move, string) {
 		if byPackage[c.Package] == nil {
 			byPackage[c.Package] = &move{Package: c.Package}
 			moves = append(moves, byPackage[c.Package])

@@ -19,9 +19,9 @@ type issue struct {
 // issues groups findings, with the gravest first.
 func issues(findings []Finding) []*issue {
 	var all []*issue
-	known := map[model.Finding]*issue{}
+	known := map[Finding]*issue{}
 	for _, f := range findings {
-		key := model.Finding{Kind: f.Kind, Value: f.Value, Why: f.Why, Next: f.Next}
+		key := Finding{Kind: f.Kind, Value: f.Value, Why: f.Why, Next: f.Next}
 		i := known[key]
 		if i == nil {
 			i = &issue{Finding: f}

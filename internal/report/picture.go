@@ -38,7 +38,7 @@ type box struct {
 	Label, Title, Class string
 	X, Width            int
 
-	entry   model.Entry
+	entry   Entry
 	version semver.Version
 	leads   bool // an arrow starts here
 }
@@ -48,7 +48,7 @@ func (b *box) Middle() int { return b.X + b.Width/2 }
 
 type arrow struct{ Class, Path, Title string }
 
-func draw(p Package, channel model.Channel) *picture {
+func draw(p Package, channel Channel) *picture {
 	pic := &picture{Channel: channel.Name, Default: channel.Name == p.DefaultChannel, Boxes: boxes(p, channel), Height: boxHeight}
 	byName := map[string]*box{}
 	x := margin
@@ -70,14 +70,14 @@ func draw(p Package, channel model.Channel) *picture {
 	return pic
 }
 
-func boxes(p Package, channel model.Channel) []*box {
+func boxes(p Package, channel Channel) []*box {
 	class := map[string]string{channel.Head: "head"}
 	for _, f := range p.Findings {
 		if f.Value == channel.Name && f.Bundle != channel.Head && (f.Kind == model.Stranded || f.Kind == model.KeptForGraph && class[f.Bundle] == "") {
 			class[f.Bundle] = string(f.Kind)
 		}
 	}
-	newBox := func(e model.Entry, version string) *box {
+	newBox := func(e Entry, version string) *box {
 		parsed, _ := semver.ParseTolerant(version)
 		return &box{Label: shorten(cmp.Or(version, e.Name), 32), Title: e.Name, Class: class[e.Name], entry: e, version: parsed}
 	}
@@ -94,7 +94,7 @@ func boxes(p Package, channel model.Channel) []*box {
 	}
 	for _, r := range p.History {
 		if !kept[r.Name] && slices.Contains(r.Channels, channel.Name) {
-			former = append(former, newBox(model.Entry{Name: r.Name}, r.Version))
+			former = append(former, newBox(Entry{Name: r.Name}, r.Version))
 		}
 	}
 	slices.SortStableFunc(former, oldestFirst)

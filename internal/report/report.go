@@ -1,33 +1,31 @@
-// Package report tells the mirror's owner what a publication holds and what
+// Package report tells the mirror's owner what a publication contains and what
 // may not work offline: as a web page, as JSON, and in a few lines of text.
 package report
 
 import (
 	"encoding/json"
 	"io"
-	"slices"
 
-	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/model"
-	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
 // Version is the format of report.json. New fields do not change it.
 const Version = 1
 
-// Report is report.json. Names in the mirror are spelt as the cluster pulls them.
+// Report is report.json. Names in the mirror are written as the cluster pulls them.
+// It contains no struct of the model, so the model can change and the format stays.
 type Report struct {
-	Version  int           `json:"version"`
-	Summary  Summary       `json:"summary"`
-	Catalog  Catalog       `json:"catalog"`
-	Source   Catalog       `json:"source"`
-	Changes  model.Changes `json:"changes"`
-	Findings []Finding     `json:"findings,omitempty"` // those of no one package
-	Packages []Package     `json:"packages"`
-	Extra    []Reference   `json:"extra,omitempty"` // images.extra
+	Version  int         `json:"version"`
+	Summary  Summary     `json:"summary"`
+	Catalog  Catalog     `json:"catalog"`
+	Source   Catalog     `json:"source"`
+	Changes  Changes     `json:"changes"`
+	Findings []Finding   `json:"findings,omitempty"` // those that belong to no package
+	Packages []Package   `json:"packages"`
+	Extra    []Reference `json:"extra,omitempty"` // images.extra
 }
 
-// Summary counts the packages of each Status, and what they hold.
+// Summary counts the packages of each Status, and their contents.
 type Summary struct {
 	Packages       int `json:"packages"` // those in the catalog
 	WorksOffline   int `json:"worksOffline"`
@@ -45,7 +43,21 @@ type Catalog struct {
 	Digest string `json:"digest"`
 }
 
-// Status is the answer for one package.
+// Changes compares a publication with the previous one.
+type Changes struct {
+	Previous string     `json:"previous,omitempty"` // that catalog's digest; empty for the first
+	Added    []BundleID `json:"added,omitempty"`
+	Rebuilt  []BundleID `json:"rebuilt,omitempty"`
+	Dropped  []BundleID `json:"dropped,omitempty"`
+}
+
+// BundleID identifies a bundle.
+type BundleID struct {
+	Package string `json:"package"`
+	Bundle  string `json:"bundle"`
+}
+
+// Status says whether a package will work offline.
 type Status string
 
 // The statuses.
@@ -58,65 +70,90 @@ const (
 
 // Package is one package, published or not.
 type Package struct {
-	Name           string          `json:"name"`
-	Status         Status          `json:"status"`
-	DefaultChannel string          `json:"defaultChannel,omitempty"`
-	Findings       []Finding       `json:"findings,omitempty"` // its bundles' too
-	Channels       []model.Channel `json:"channels,omitempty"`
-	Bundles        []Bundle        `json:"bundles,omitempty"` // oldest first
-	History        []model.Release `json:"history,omitempty"`
+	Name           string    `json:"name"`
+	Status         Status    `json:"status"`
+	DefaultChannel string    `json:"defaultChannel,omitempty"`
+	Findings       []Finding `json:"findings,omitempty"` // including its bundles'
+	Channels       []Channel `json:"channels,omitempty"`
+	Bundles        []Bundle  `json:"bundles,omitempty"` // oldest first
+	History        []Release `json:"history,omitempty"`
 }
 
-// Finding is a lock's finding, with what its kind means for the package.
+// Finding is something that the mirror's owner should know.
 type Finding struct {
-	model.Finding
-	NeedsAttention bool `json:"needsAttention"`
+	Kind           model.FindingKind `json:"kind"`
+	Bundle         string            `json:"bundle,omitempty"`
+	File           string            `json:"file,omitempty"`
+	Field          string            `json:"field,omitempty"`
+	Value          string            `json:"value,omitempty"`
+	Why            string            `json:"why"`
+	Next           string            `json:"next,omitempty"`
+	NeedsAttention bool              `json:"needsAttention"`
+}
+
+// Channel is an upgrade graph as published.
+type Channel struct {
+	Name    string  `json:"name"`
+	Head    string  `json:"head"`
+	Entries []Entry `json:"entries"`
+}
+
+// Entry is a bundle's edges in a Channel.
+type Entry struct {
+	Name      string   `json:"name"`
+	Replaces  string   `json:"replaces,omitempty"`
+	Skips     []string `json:"skips,omitempty"`
+	SkipRange string   `json:"skipRange,omitempty"`
+}
+
+// Release is a bundle that was published at some time.
+type Release struct {
+	Name     string   `json:"name"`
+	Version  string   `json:"version"`
+	Channels []string `json:"channels"`
 }
 
 // Bundle is one rebuilt bundle.
 type Bundle struct {
-	Name       string          `json:"name"`
-	Version    string          `json:"version"`
-	Reasons    []string        `json:"reasons,omitempty"`
-	Before     string          `json:"before"`
-	After      string          `json:"after"`
-	References []Reference     `json:"references,omitempty"`
-	Files      []Reference     `json:"files,omitempty"`
-	Settings   []model.Setting `json:"settings,omitempty"`
+	Name       string      `json:"name"`
+	Version    string      `json:"version"`
+	Reasons    []string    `json:"reasons,omitempty"`
+	Before     string      `json:"before"`
+	After      string      `json:"after"`
+	References []Reference `json:"references,omitempty"`
+	Files      []Reference `json:"files,omitempty"`
+	Settings   []Setting   `json:"settings,omitempty"`
 }
 
 // Reference is an image or a file, upstream and in the mirror.
 type Reference struct {
-	Kind    model.Kind  `json:"kind"`
-	Before  string      `json:"before"`
-	Fetched string      `json:"fetched,omitempty"` // the image that was copied, with its digest
-	After   string      `json:"after"`
-	Uses    []model.Use `json:"uses,omitempty"`
+	Kind    model.Kind `json:"kind"`
+	Before  string     `json:"before"`
+	Fetched string     `json:"fetched,omitempty"` // the image that was copied, with its digest
+	After   string     `json:"after"`
+	Uses    []Use      `json:"uses,omitempty"`
 }
 
-// New describes a publication. The config only gives the names that the cluster uses.
-func New(l *model.Publication, c *config.Config) *Report {
-	names := mirror{c.Layout().PullAs, c.Files.BaseURL}
-	r := &Report{
-		Version:  Version,
-		Catalog:  Catalog{c.PulledCatalog().String(), l.Catalog.Digest},
-		Source:   Catalog{l.Source.Catalog, l.Source.Digest},
-		Changes:  l.Changes,
-		Findings: judge(l.Findings, ""),
-		Packages: make([]Package, len(l.Packages)),
-		Extra:    names.references(l.Extra),
-	}
-	count := map[Status]int{}
-	for n, p := range l.Packages {
-		r.Packages[n] = names.describe(p)
-		count[r.Packages[n].Status]++
-	}
-	s := &r.Summary
-	s.WorksOffline, s.NeedsAttention, s.Held, s.NotPublished = count[WorksOffline], count[NeedsAttention], count[Held], count[NotPublished]
-	counts := l.Count()
-	s.Packages, s.Bundles, s.Images, s.Files = counts.Packages, counts.Bundles, counts.Images, counts.Files
-	return r
+// Use is one place where a reference appears.
+type Use struct {
+	File   string `json:"file"`
+	Field  string `json:"field"`
+	Before string `json:"before"`
+	After  string `json:"after,omitempty"`
 }
+
+// Setting is a value that a recipe or the config set in a bundle.
+type Setting struct {
+	By     string `json:"by"`
+	Kind   string `json:"kind"`
+	Target string `json:"target,omitempty"`
+	Name   string `json:"name"`
+	Value  string `json:"value"`
+}
+
+// ClearChanges reports that nothing changed since the catalog with that digest.
+// A publication that is reused still lists the changes of the run that made it.
+func (r *Report) ClearChanges(previousDigest string) { r.Changes = Changes{Previous: previousDigest} }
 
 // WriteJSON writes report.json.
 func (r *Report) WriteJSON(w io.Writer) error {
@@ -124,59 +161,4 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(r)
-}
-
-// mirror is where the cluster finds images and files.
-type mirror struct {
-	images  ref.Prefix
-	baseURL string
-}
-
-func (m mirror) describe(p model.Package) Package {
-	described := Package{Name: p.Name, DefaultChannel: p.DefaultChannel, Channels: p.Channels, History: p.History, Findings: judge(p.Findings, "")}
-	for _, b := range p.Bundles {
-		bundle := Bundle{
-			Name: b.Name, Version: b.Version, Reasons: b.Reasons, Before: b.Source, After: m.images.Join(b.Path).At(b.Digest).String(),
-			References: m.references(b.References), Settings: b.Settings,
-		}
-		for _, d := range b.Downloads {
-			bundle.Files = append(bundle.Files, Reference{Kind: d.Kind, Before: d.URL, After: d.ServedAt(m.baseURL), Uses: d.Uses})
-		}
-		described.Bundles = append(described.Bundles, bundle)
-		described.Findings = append(described.Findings, judge(b.Findings, b.Name)...)
-	}
-	switch {
-	case len(p.Bundles) == 0:
-		described.Status = NotPublished
-	case p.Held:
-		described.Status = Held
-	case slices.ContainsFunc(described.Findings, func(f Finding) bool { return f.NeedsAttention }):
-		described.Status = NeedsAttention
-	default:
-		described.Status = WorksOffline
-	}
-	return described
-}
-
-func (m mirror) references(locked []model.Reference) []Reference {
-	var references []Reference
-	for _, r := range locked {
-		reference := Reference{Kind: r.Kind, Before: r.Source.String(), After: r.Pinned(m.images).String(), Uses: r.Uses}
-		if r.Upstream != (ref.Image{}) {
-			reference.Fetched = r.Upstream.String()
-		}
-		references = append(references, reference)
-	}
-	return references
-}
-
-func judge(locked []model.Finding, bundle string) []Finding {
-	var findings []Finding
-	for _, f := range locked {
-		if f.Bundle == "" {
-			f.Bundle = bundle
-		}
-		findings = append(findings, Finding{f, f.Kind.NeedsAttention()})
-	}
-	return findings
 }

@@ -3,6 +3,7 @@ package report_test
 import (
 	"bytes"
 	"encoding/json"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -64,6 +65,33 @@ func TestTextSaysWhoNeedsAttention(t *testing.T) {
 `
 	if diff := cmp.Diff(want, text(t, l)); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestClearChangesSaysThatNothingChanged(t *testing.T) {
+	r := describe(sample())
+	r.ClearChanges(r.Catalog.Digest)
+	var out strings.Builder
+	if err := r.WriteText(&out); err != nil || !strings.Contains(out.String(), "No bundle has changed") {
+		t.Errorf("got %q, %v", &out, err)
+	}
+}
+
+// The model has no JSON tags, so one of its structs would be written with Go's field names.
+func TestJSONContainsNoStructOfAnotherPackage(t *testing.T) {
+	root := reflect.TypeFor[report.Report]()
+	for types := []reflect.Type{root}; len(types) > 0; types = types[1:] {
+		switch next := types[0]; next.Kind() {
+		case reflect.Slice, reflect.Pointer, reflect.Map:
+			types = append(types, next.Elem())
+		case reflect.Struct:
+			if next.PkgPath() != root.PkgPath() {
+				t.Errorf("the report contains %v", next)
+			}
+			for field := range next.Fields() {
+				types = append(types, field.Type)
+			}
+		}
 	}
 }
 
