@@ -42,7 +42,7 @@ func (w *wiring) publish(ctx context.Context, plan *workspace.Plan, l *model.Pub
 	told := report.New(l, w.config)
 	if l.Catalog.Digest == plan.Published {
 		fmt.Fprintln(&text, "The catalog has not changed.")
-		told.Changes = model.Changes{Previous: plan.Published} // the lock's are an earlier run's
+		told.ClearChanges(plan.Published)
 	} else {
 		fmt.Fprintln(&text, "Published a new catalog.")
 	}
