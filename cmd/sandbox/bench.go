@@ -11,14 +11,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/recatalog/recatalog/internal/sandbox"
-)
-
-const (
-	megabyte = 1e6
-	mebibyte = 1 << 20
 )
 
 type bench struct {
@@ -138,18 +134,19 @@ func mustHold(t *scope, s *sandbox.Sandbox, image string) {
 
 func (b bench) layers(ctx context.Context, t *scope) {
 	const count = 4
+	size := int64(b.bigLayerMB * humanize.MByte)
 	fmt.Fprintln(b.progress, "layers: building the world")
 	s := sandbox.New(t)
 	operator := sandbox.Operator{Package: "heavy", Version: "1.0.0", Image: "quay.io/heavy/operator:v1"}
 	s.Upstream.PutImage(operator.Image, sandbox.Image{
 		Platforms: []string{"linux/amd64"},
-		Layers:    slices.Repeat([]sandbox.Layer{{Size: int64(b.bigLayerMB * megabyte)}}, count),
+		Layers:    slices.Repeat([]sandbox.Layer{{Size: size}}, count),
 	})
 	s.Upstream.PutCatalog(sandbox.CatalogImage, sandbox.Catalog{Bundles: []sandbox.Bundle{s.Upstream.PutOperator(operator)}})
 	used := b.rebuild(ctx, t, s)
 	mustPublish(t, s, 1)
 	b.table("Large layers", "Layers", "Downloaded", "Time", "Peak RSS")
-	b.row(fmt.Sprintf("%d of %g MB", count, b.bigLayerMB), megabytes(s.Upstream.Stats().BlobBytes), seconds(used.wall), used.memory())
+	b.row(fmt.Sprintf("%d of %s", count, formatSize(size)), formatSize(s.Upstream.Stats().BlobBytes), seconds(used.wall), used.memory())
 }
 
 func (b bench) table(title string, columns ...string) {
@@ -160,6 +157,7 @@ func (b bench) table(title string, columns ...string) {
 
 func (b bench) row(cells ...string) { fmt.Fprintf(b.out, "| %s |\n", strings.Join(cells, " | ")) }
 
-func megabytes(n int64) string { return fmt.Sprintf("%.0f MB", float64(n)/megabyte) }
+// formatSize keeps decimals, so that two tools' gigabytes can be compared.
+func formatSize(n int64) string { return humanize.SIWithDigits(float64(n), 2, "B") }
 
 func seconds(d time.Duration) string { return fmt.Sprintf("%.1f s", d.Seconds()) }

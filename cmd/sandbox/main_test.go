@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dustin/go-humanize"
 	"sigs.k8s.io/yaml"
 )
 
@@ -45,7 +46,7 @@ func TestBenchSaysWhatIsMissingBeforeItStarts(t *testing.T) {
 }
 
 func TestLargestBundleIsOneThatOLMCouldUnpack(t *testing.T) {
-	if median, large := bundleSize(200, 401), bundleSize(373, 400); median != 100_000 || large < mebibyte {
+	if median, large := bundleSize(200, 401), bundleSize(373, 400); median != 100_000 || large < humanize.MiByte {
 		t.Errorf("the median is %d, and the top 7%% start at %d", median, large)
 	}
 	operator := release(0, 0)
@@ -58,7 +59,7 @@ func TestLargestBundleIsOneThatOLMCouldUnpack(t *testing.T) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
-	if packed := base64.StdEncoding.EncodedLen(len(files.Tarball(t))); total < size || total > size*101/100 || packed > mebibyte*9/10 {
+	if packed := base64.StdEncoding.EncodedLen(len(files.Tarball(t))); total < size || total > size*101/100 || packed > humanize.MiByte*9/10 {
 		t.Errorf("asked for %d bytes, got %d, which pack into %d", size, total, packed)
 	}
 }

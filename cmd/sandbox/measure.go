@@ -7,19 +7,21 @@ import (
 	"os/exec"
 	"path/filepath"
 	"time"
+
+	"github.com/dustin/go-humanize"
 )
 
 // usage is what a process cost.
 type usage struct {
 	wall, cpu time.Duration
-	peakRSS   int64 // 0 where there is no /proc
+	peakRSS   uint64 // 0 where there is no /proc
 }
 
 func (u usage) memory() string {
 	if u.peakRSS == 0 {
 		return "not measured"
 	}
-	return fmt.Sprintf("%d MiB", u.peakRSS/mebibyte)
+	return humanize.IBytes(u.peakRSS)
 }
 
 // measure runs a command to its end. It samples the kernel's high-water mark,
@@ -49,10 +51,10 @@ func measure(command *exec.Cmd) (usage, error) {
 	}
 }
 
-func peakRSS(pid int) int64 {
+func peakRSS(pid int) uint64 {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // absent off Linux, and once the process ends
 	_, field, _ := bytes.Cut(status, []byte("VmHWM:"))
-	var kibibytes int64
+	var kibibytes uint64
 	_, _ = fmt.Sscan(string(field), &kibibytes)
-	return kibibytes << 10
+	return kibibytes * humanize.KiByte
 }

@@ -26,7 +26,7 @@ func (b bench) scale(ctx context.Context) error {
 			fmt.Fprintln(b.progress, "scale: running recatalog")
 			first, again := b.rebuild(ctx, t, s), b.rebuild(ctx, t, s)
 			mustPublish(t, s, bundles)
-			cells := []string{strconv.Itoa(packages), strconv.Itoa(bundles), megabytes(size), seconds(first.wall), seconds(first.cpu), first.memory(), seconds(again.wall)}
+			cells := []string{strconv.Itoa(packages), strconv.Itoa(bundles), formatSize(size), seconds(first.wall), seconds(first.cpu), first.memory(), seconds(again.wall)}
 			if b.wants("opm") {
 				cells = append(cells, seconds(timeToServe(ctx, t, s.Mirror.Configs(sandbox.Published).Write(t, t.TempDir()))))
 			}

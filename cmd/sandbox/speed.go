@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/recatalog/recatalog/internal/sandbox"
@@ -22,10 +23,10 @@ func (b bench) speed(ctx context.Context, t *scope) {
 	fmt.Fprintln(b.progress, "speed: building the world")
 	s := sandbox.New(t)
 	images := b.putSpeedWorld(s)
-	link := sandbox.Link{RoundTrip: 40 * time.Millisecond, StreamRate: 12.5 * megabyte, TotalRate: 50 * megabyte}
+	link := sandbox.Link{RoundTrip: 40 * time.Millisecond, StreamRate: 12.5 * humanize.MByte, TotalRate: 50 * humanize.MByte}
 	s.Upstream.SetLink(link)
 
-	b.table(fmt.Sprintf("Speed: %d images, %s round trip, %g MB/s a stream, %g MB/s in all", len(images), link.RoundTrip, link.StreamRate/megabyte, link.TotalRate/megabyte),
+	b.table(fmt.Sprintf("Speed: %d images, %s round trip, %s/s per stream, %s/s in total", len(images), link.RoundTrip, formatSize(int64(link.StreamRate)), formatSize(int64(link.TotalRate))),
 		"Tool", "First run", "Downloaded", "Upstream requests with no change")
 	compare := func(tool string, run func() time.Duration) sandbox.Stats {
 		s.Mirror.Empty()
@@ -34,7 +35,7 @@ func (b bench) speed(ctx context.Context, t *scope) {
 		first := s.Upstream.Stats()
 		s.Upstream.ResetStats()
 		run()
-		b.row(tool, seconds(took), megabytes(first.BlobBytes), strconv.Itoa(s.Upstream.Stats().Requests))
+		b.row(tool, seconds(took), formatSize(first.BlobBytes), strconv.Itoa(s.Upstream.Stats().Requests))
 		return first
 	}
 	unique := compare("recatalog, rewriting and signing too", func() time.Duration {
@@ -45,12 +46,12 @@ func (b bench) speed(ctx context.Context, t *scope) {
 	for _, peer := range b.peers {
 		compare(fmt.Sprintf("%s, %d at once", peer, peersAtOnce), func() time.Duration { return copyWith(ctx, t, s, peer, images) })
 	}
-	fmt.Fprintf(b.out, "\nThe distinct blobs come to %s, which the link could carry in %.1f s.\n", megabytes(unique), float64(unique)/link.TotalRate)
+	fmt.Fprintf(b.out, "\nThe distinct blobs come to %s, which the link could carry in %.1f s.\n", formatSize(unique), float64(unique)/link.TotalRate)
 }
 
 // putSpeedWorld returns the images that a peer must copy. The bundles declare them all, so every tool has the same bytes to move.
 func (b bench) putSpeedWorld(s *sandbox.Sandbox) (images []string) {
-	size := int64(b.layerMB * megabyte)
+	size := int64(b.layerMB * humanize.MByte)
 	var bundles []sandbox.Bundle
 	for p := range b.packages {
 		for v := range b.versions {

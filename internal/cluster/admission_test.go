@@ -3,6 +3,8 @@ package cluster
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -57,10 +59,7 @@ func podSpec(images ...string) corev1.PodSpec {
 
 func (s *apiServer) wantImages(t *testing.T, want map[string]string) {
 	t.Helper()
-	var images []string
-	for image := range want {
-		images = append(images, image)
-	}
+	images := slices.Sorted(maps.Keys(want))
 	pod := s.admit(t, &corev1.Pod{Spec: podSpec(images...)}, nil, "").(*corev1.Pod)
 	for n, image := range images {
 		if got := pod.Spec.Containers[n].Image; got != want[image] {

@@ -4,6 +4,8 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -40,9 +42,7 @@ type Options struct {
 
 // Manifests returns every file that the cluster gets.
 func Manifests(l *model.Publication, c *config.Config, o Options) ([]Manifest, error) {
-	if o.AdmissionAPI == "" {
-		o.AdmissionAPI = "v1"
-	}
+	o.AdmissionAPI = cmp.Or(o.AdmissionAPI, "v1")
 	if o.AdmissionAPI != "v1" && o.AdmissionAPI != "v1beta1" {
 		return nil, fault.Usagef("unknown admission API %q: use v1 for Kubernetes 1.36 or later, or v1beta1 for 1.34 and 1.35", o.AdmissionAPI)
 	}
@@ -115,10 +115,7 @@ func (f file) render() (Manifest, error) {
 		}
 		encoder := yaml.NewEncoder(&out)
 		encoder.SetIndent(2)
-		if err := encoder.Encode(o); err != nil {
-			return Manifest{}, fmt.Errorf("writing %s: %w", manifest.Path, err)
-		}
-		if err := encoder.Close(); err != nil {
+		if err := errors.Join(encoder.Encode(o), encoder.Close()); err != nil {
 			return Manifest{}, fmt.Errorf("writing %s: %w", manifest.Path, err)
 		}
 	}

@@ -2,6 +2,7 @@
 package config
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/recatalog/recatalog/internal/oci/ref"
@@ -164,10 +165,7 @@ func (c *Config) Layout() ref.Layout {
 // CatalogName is the published catalog's path below the repository, and its tag.
 func (c *Config) CatalogName() (path, tag string) {
 	path, tag, _ = strings.Cut(c.Destination.Catalog, ":")
-	if tag == "" {
-		tag = "latest"
-	}
-	return path, tag
+	return path, cmp.Or(tag, "latest")
 }
 
 // Catalog is the published catalog's tag, as we push to it.

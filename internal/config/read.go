@@ -14,12 +14,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/recatalog/recatalog/internal/fault"
 )
 
-const maxSize = 4 << 20
+const maxSize = 4 * humanize.MiByte
 
 var pastedSpaces = regexp.MustCompile(`(?m)(^|[:,-])[ \x{a0}]+|[ \x{a0}]+(#|\r?$)`)
 
@@ -37,7 +38,7 @@ func Read(path string) (*Config, error) {
 		return nil, &fault.Usage{Err: err}
 	}
 	if len(data) > maxSize {
-		return nil, fault.Usagef("%s is beyond the limit of %d MiB for a config; check --config", path, maxSize>>20)
+		return nil, fault.Usagef("%s is beyond the limit of %s for a config; check --config", path, humanize.IBytes(maxSize))
 	}
 	return Parse(path, data)
 }

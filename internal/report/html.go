@@ -10,6 +10,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 var (
@@ -49,7 +51,7 @@ type rewrite struct {
 // WriteHTML writes one page that loads nothing else. Only its own style and script can run in it.
 func (r *Report) WriteHTML(w io.Writer) error {
 	t, err := template.New("page").Funcs(template.FuncMap{
-		"issues": issues, "draw": draw, "plural": plural, "rewrites": rewrites, "standIn": standIn, "head": defaultHead,
+		"issues": issues, "draw": draw, "plural": english.Plural, "rewrites": rewrites, "standIn": standIn, "head": defaultHead,
 		"join":  func(list []string) string { return strings.Join(list, ", ") },
 		"first": func(n int, list []*issue) []*issue { return list[:min(n, len(list))] },
 		"some":  some,

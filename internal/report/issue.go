@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/recatalog/recatalog/internal/model"
 )
 
@@ -99,7 +101,7 @@ func (r *Report) answer() string {
 	case total == 0:
 		return "No operator is published"
 	case works < total:
-		return fmt.Sprintf("%d of %s will work offline", works, plural(total, "operator"))
+		return fmt.Sprintf("%d of %s will work offline", works, english.Plural(total, "operator", ""))
 	case total == 1:
 		return "The one operator will work offline"
 	case total == 2:
@@ -112,16 +114,9 @@ func (r *Report) changeSummary() string {
 	c := r.Changes
 	switch {
 	case len(c.Added)+len(c.Rebuilt)+len(c.Dropped) > 0 && c.Previous != "":
-		return fmt.Sprintf("%s added, %d rebuilt, %d dropped", plural(len(c.Added), "bundle"), len(c.Rebuilt), len(c.Dropped))
+		return fmt.Sprintf("%s added, %d rebuilt, %d dropped", english.Plural(len(c.Added), "bundle", ""), len(c.Rebuilt), len(c.Dropped))
 	case c.Previous != "":
 		return "No bundle has changed"
 	}
 	return "This is the first publication"
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

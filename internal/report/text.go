@@ -6,6 +6,8 @@ import (
 	"io"
 	"strings"
 	"unicode"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 // What WriteText shows at most.
@@ -19,7 +21,7 @@ func (r *Report) WriteText(w io.Writer) error {
 	s := r.Summary
 	lines := []string{
 		fmt.Sprintf("Catalog %s (%s)", r.Catalog.Name, r.Catalog.Digest),
-		fmt.Sprintf("%s, %s, %s, %s. %s.", plural(s.Packages, "package"), plural(s.Bundles, "bundle"), plural(s.Images, "image"), plural(s.Files, "file"), r.changeSummary()),
+		fmt.Sprintf("%s, %s, %s, %s. %s.", english.Plural(s.Packages, "package", ""), english.Plural(s.Bundles, "bundle", ""), english.Plural(s.Images, "image", ""), english.Plural(s.Files, "file", ""), r.changeSummary()),
 		r.answer() + ".",
 	}
 	concerns := r.concerns()
