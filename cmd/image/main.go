@@ -75,7 +75,8 @@ func run(ctx context.Context, o options) (string, error) {
 	binaries := map[string][]byte{}
 	for architecture := range strings.SplitSeq(o.architectures, ",") {
 		fmt.Fprintf(os.Stderr, "Building for linux/%s\n", architecture)
-		if binaries[architecture], err = compile(ctx, architecture, o.ldflags); err != nil {
+		binaries[architecture], err = compile(ctx, architecture, o.ldflags)
+		if err != nil {
 			return "", err
 		}
 	}

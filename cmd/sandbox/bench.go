@@ -34,7 +34,8 @@ func benchCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "bench", Short: "Measure recatalog beside crane and skopeo, and at scale", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
-			if b.binary, err = findBinary(b.binary); err != nil {
+			b.binary, err = findBinary(b.binary)
+			if err != nil {
 				return err
 			}
 			b.out, b.progress = command.OutOrStdout(), command.ErrOrStderr()

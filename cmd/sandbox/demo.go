@@ -31,7 +31,8 @@ func demoCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "demo", Short: "Rebuild the fixtures' catalog and show what changed", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
-			if d.binary, err = findBinary(d.binary); err != nil {
+			d.binary, err = findBinary(d.binary)
+			if err != nil {
 				return err
 			}
 			d.out = command.OutOrStdout()
@@ -88,7 +89,8 @@ func (d demo) rebuild(ctx context.Context, t *scope, s *sandbox.Sandbox, config,
 	s.Upstream.ResetStats()
 	s.Mirror.ResetStats()
 	run := exec.CommandContext(ctx, d.binary, "run", "--config", config, "--workspace", workspace)
-	run.Dir, run.Env, run.Stdout, run.Stderr = s.Dir, s.Env(), d.out, os.Stderr
+	run.Dir, run.Env = s.Dir, s.Env()
+	run.Stdout, run.Stderr = d.out, os.Stderr
 	if err := run.Run(); err != nil {
 		t.Fatalf("recatalog run: %v", err)
 	}

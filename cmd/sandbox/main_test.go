@@ -52,7 +52,8 @@ func TestLargestBundleIsOneThatOLMCouldUnpack(t *testing.T) {
 	operator := release(0, 0)
 	operator.Related = []string{"ghcr.io/a/b:1"}
 	size := bundleSize(399, 400)
-	files, total := padded(operator, size, 1).Files(t), 0
+	files := padded(operator, size, 1).Files(t)
+	total := 0
 	for name, text := range files {
 		total += len(text)
 		if _, err := yaml.YAMLToJSONStrict([]byte(text)); err != nil {

@@ -45,7 +45,8 @@ func measure(command *exec.Cmd) (usage, error) {
 				const tail = 4000
 				return usage{}, fmt.Errorf("%s: %w\n%s", filepath.Base(command.Path), err, output.Bytes()[max(0, output.Len()-tail):])
 			}
-			used.wall, used.cpu = time.Since(start), command.ProcessState.UserTime()+command.ProcessState.SystemTime()
+			used.wall = time.Since(start)
+			used.cpu = command.ProcessState.UserTime() + command.ProcessState.SystemTime()
 			return used, nil
 		}
 	}

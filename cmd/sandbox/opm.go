@@ -27,7 +27,8 @@ func timeToServe(ctx context.Context, t *scope, configs string) time.Duration {
 	defer stop()
 	var output strings.Builder
 	opm := exec.CommandContext(ctx, "opm", "serve", configs, "--port", port, "--pprof-addr=", "--termination-log", filepath.Join(scratch, "log"))
-	opm.Env, opm.Stdout, opm.Stderr = append(os.Environ(), "TMPDIR="+scratch), &output, &output
+	opm.Env = append(os.Environ(), "TMPDIR="+scratch)
+	opm.Stdout, opm.Stderr = &output, &output
 	start := time.Now()
 	t.check(opm.Start())
 	var exit error

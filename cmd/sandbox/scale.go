@@ -21,10 +21,12 @@ func (b bench) scale(ctx context.Context) error {
 	for _, packages := range slices.Compact([]int{max(1, b.scalePackages/10), b.scalePackages}) {
 		err := within(func(t *scope) {
 			fmt.Fprintf(b.progress, "scale: building a world of %d packages\n", packages)
-			s, bundles := sandbox.New(t), packages*b.scaleVersions
+			s := sandbox.New(t)
+			bundles := packages * b.scaleVersions
 			size := b.putScaleWorld(ctx, t, s, packages)
 			fmt.Fprintln(b.progress, "scale: running recatalog")
-			first, again := b.rebuild(ctx, t, s), b.rebuild(ctx, t, s)
+			first := b.rebuild(ctx, t, s)
+			again := b.rebuild(ctx, t, s)
 			mustPublish(t, s, bundles)
 			cells := []string{strconv.Itoa(packages), strconv.Itoa(bundles), formatSize(size), seconds(first.wall), seconds(first.cpu), first.memory(), seconds(again.wall)}
 			if b.wants("opm") {

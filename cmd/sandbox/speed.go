@@ -61,7 +61,8 @@ func (b bench) putSpeedWorld(s *sandbox.Sandbox) (images []string) {
 				s.Upstream.PutImage(name, sandbox.Image{Layers: []sandbox.Layer{{Seed: "base", Size: 4 * size}, {Size: size}}})
 			}
 			bundle := s.Upstream.PutOperator(operator)
-			bundles, images = append(bundles, bundle), append(images, operator.Image, operator.Related[0], bundle.Image)
+			bundles = append(bundles, bundle)
+			images = append(images, operator.Image, operator.Related[0], bundle.Image)
 		}
 	}
 	s.Upstream.PutCatalog(sandbox.CatalogImage, sandbox.Catalog{Bundles: bundles})

@@ -60,7 +60,8 @@ type bindingSpec struct {
 // admissionPolicy shards the mapping over policies. No name is in two shards
 // and no result is a name, so their order does not matter.
 func admissionPolicy(l *model.Publication, c *config.Config, api string) (file, error) {
-	mirror, name := c.Layout().PullAs, catalogName(c)
+	mirror := c.Layout().PullAs
+	name := catalogName(c)
 	tables, err := mappingOf(l, c).tables(mirror, tableBytes)
 	if err != nil {
 		return file{}, err

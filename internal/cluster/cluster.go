@@ -60,7 +60,8 @@ func Manifests(l *model.Publication, c *config.Config, o Options) ([]Manifest, e
 	files := slices.Concat([]file{catalogSource(l, c), clusterCatalog(c)}, subscriptions(placed, c), []file{policy})
 	manifests := make([]Manifest, len(files))
 	for n, f := range files {
-		if manifests[n], err = f.render(); err != nil {
+		manifests[n], err = f.render()
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -84,7 +84,8 @@ func subscriptionOf(t *testing.T, m Manifest) v1alpha1.Subscription {
 func TestCatalogSourceFollowsTheTag(t *testing.T) {
 	for _, dataOnly := range []bool{false, true} {
 		c := testConfig()
-		c.Destination.Catalog, c.Cluster.PullSecret = "team/catalog:v4.16", "login"
+		c.Destination.Catalog = "team/catalog:v4.16"
+		c.Cluster.PullSecret = "login"
 		l := &model.Publication{Catalog: model.Catalog{ConfigsDir: "/catalog", DataOnly: dataOnly}}
 		got := decode[v1alpha1.CatalogSource](t, render(t, l, c, Options{}, CatalogSource)[0], "operators.coreos.com/v1alpha1", "CatalogSource")[0]
 		if got.Name != "team-catalog-v4-16" || got.Namespace != "olm" || got.Spec.Image != "mirror.corp.example:5000/olm/team/catalog:v4.16" ||
@@ -254,7 +255,8 @@ func TestClusterTrafficBypassesTheProxy(t *testing.T) {
 		"fd00::/108": "[fd00::1]", "fd00::1": "[fd00::1]", "": "172.30.0.1",
 	} {
 		c := testConfig()
-		c.Cluster.Domain, c.Files.BaseURL = "corp.internal", "https://files.corp.example:8443/olm"
+		c.Cluster.Domain = "corp.internal"
+		c.Files.BaseURL = "https://files.corp.example:8443/olm"
 		c.Cluster.Proxy = config.ClusterProxy{HTTP: "http://proxy:3128", HTTPS: "http://proxy:3129", NoProxy: []string{"git.example"}, Namespaces: []string{"apps"}, APIServer: apiServer}
 		env, _ := proxyVariables(t, c)
 		for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"} {

@@ -19,7 +19,8 @@ type target struct{ path, tag, digest string }
 type mapping map[ref.Image]target
 
 func mappingOf(l *model.Publication, c *config.Config) mapping {
-	layout, m := c.Layout(), mapping{}
+	layout := c.Layout()
+	m := mapping{}
 	references := slices.Clone(l.Extra)
 	for _, pkg := range l.Packages {
 		for _, bundle := range pkg.Bundles {
@@ -45,7 +46,8 @@ func mappingOf(l *model.Publication, c *config.Config) mapping {
 		m[layout.PullAs.Join(path).Tagged(tag)] = to
 		// What has left the catalog may still be running, and its path usually spells its old name.
 		if upstream, err := ref.Parse(path); err == nil && upstream.Name() == path {
-			m[upstream.Tagged(tag)], m[upstream.At(digest)] = to, later(m[upstream.At(digest)], to)
+			m[upstream.Tagged(tag)] = to
+			m[upstream.At(digest)] = later(m[upstream.At(digest)], to)
 		}
 	}
 	for _, r := range references {

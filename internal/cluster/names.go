@@ -46,7 +46,8 @@ func catalogName(c *config.Config) string {
 	if tag != "latest" {
 		name += "-" + tag
 	}
-	if name = dashed(name); name == "" || name[0] < 'a' {
+	name = dashed(name)
+	if name == "" || name[0] < 'a' {
 		name = "catalog-" + name
 	}
 	return label(name)

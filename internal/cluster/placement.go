@@ -42,7 +42,9 @@ func place(l *model.Publication, c *config.Config) (placement, error) {
 		case len(pkg.Bundles) == 0:
 		case namespace == "":
 			free = append(free, pkg)
-		case !placed.join(namespace, pkg):
+		case placed.fits(namespace, pkg):
+			placed.add(namespace, pkg)
+		default:
 			clashes = append(clashes, fault.Usagef(
 				"package %q supports the install modes %q, but the one OperatorGroup of namespace %q must be one of %q: give the package another namespace",
 				pkg.Name, headInstall(pkg).Modes, namespace, placed[namespace].modes))
@@ -50,12 +52,8 @@ func place(l *model.Publication, c *config.Config) (placement, error) {
 	}
 	for _, pkg := range free {
 		candidates := []string{headInstall(pkg).Namespace, shared, label(pkg.Name)}
-		if slices.ContainsFunc(candidates, func(namespace string) bool { return mayChoose(namespace, c) && placed.join(namespace, pkg) }) {
-			continue
-		}
-		for namespace := hashed("operator-" + pkg.Name); !placed.join(namespace, pkg); {
-			namespace = hashed(namespace)
-		}
+		candidates = slices.DeleteFunc(candidates, func(namespace string) bool { return !mayChoose(namespace, c) })
+		placed.add(placed.firstFit(candidates, pkg), pkg)
 	}
 	return placed, errors.Join(clashes...)
 }
@@ -78,24 +76,46 @@ func mayChoose(namespace string, c *config.Config) bool {
 		!slices.Contains([]string{"default", "olm", "openshift-operator-lifecycle-manager", "openshift-monitoring", c.Cluster.Namespace}, namespace)
 }
 
-// join adds pkg to a namespace's group, unless no install mode would then suit every member.
-func (p placement) join(namespace string, pkg model.Package) bool {
+// commonModes lists the install modes that suit both pkg and the namespace's group, best first.
+func (p placement) commonModes(namespace string, pkg model.Package) []string {
 	known := []string{allNamespaces, ownNamespace, singleNamespace, multiNamespace}
 	supported := intersect(known, headInstall(pkg).Modes)
 	if len(supported) == 0 {
 		supported = known // no group can help such a bundle, so it rules none out
 	}
+	if g := p[namespace]; g != nil {
+		return intersect(g.modes, supported)
+	}
+	return supported
+}
+
+func (p placement) fits(namespace string, pkg model.Package) bool {
+	return len(p.commonModes(namespace, pkg)) > 0
+}
+
+// firstFit falls back to a generated namespace if no candidate fits.
+func (p placement) firstFit(candidates []string, pkg model.Package) string {
+	for _, namespace := range candidates {
+		if p.fits(namespace, pkg) {
+			return namespace
+		}
+	}
+	namespace := hashed("operator-" + pkg.Name)
+	for !p.fits(namespace, pkg) {
+		namespace = hashed(namespace)
+	}
+	return namespace
+}
+
+// add puts pkg into a namespace that fits it.
+func (p placement) add(namespace string, pkg model.Package) {
+	modes := p.commonModes(namespace, pkg)
+	if p[namespace] == nil {
+		p[namespace] = &group{namespace: namespace}
+	}
 	g := p[namespace]
-	if g == nil {
-		g = &group{namespace: namespace, modes: known}
-		p[namespace] = g
-	}
-	modes := intersect(g.modes, supported)
-	if len(modes) == 0 {
-		return false
-	}
-	g.modes, g.members = modes, append(g.members, pkg)
-	return true
+	g.modes = modes
+	g.members = append(g.members, pkg)
 }
 
 // namespaces lists those that hold a Subscription.

@@ -40,7 +40,8 @@ func proxyEnv(c *config.Config, namespaces []string) []envVar {
 			continue
 		}
 		if v.Name != "NO_PROXY" && strings.Contains(v.Value, "@") {
-			v.Value, v.From.Secret.Name, v.From.Secret.Key = "", proxySecret, v.Name
+			v.Value = ""
+			v.From.Secret.Name, v.From.Secret.Key = proxySecret, v.Name
 		}
 		lower := v
 		lower.Name = strings.ToLower(v.Name)

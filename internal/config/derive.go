@@ -28,7 +28,8 @@ func (c *Config) Upstream() (folder string, image ref.Image, err error) {
 	if statErr == nil {
 		return "", image, &fault.Usage{Err: c.origin.errorf("source.catalog", "%s is a file; name the folder that holds it", source)}
 	}
-	if image, err = ref.Parse(source); err != nil || !strings.ContainsAny(source, "/:") {
+	image, err = ref.Parse(source)
+	if err != nil || !strings.ContainsAny(source, "/:") {
 		return "", image, &fault.Usage{Err: c.origin.errorf("source.catalog", "there is no folder %s, and it is no image reference; check the name", c.Path(source))}
 	}
 	return "", image, nil

@@ -46,7 +46,8 @@ func Read(path string) (*Config, error) {
 // Parse is Read for a file's bytes.
 func Parse(path string, data []byte) (*Config, error) {
 	c := Defaults()
-	c.Dir, c.origin = filepath.Dir(path), origin{file: path, lines: map[string]int{}}
+	c.Dir = filepath.Dir(path)
+	c.origin = origin{file: path, lines: map[string]int{}}
 	// Text pasted from a web page has no-break spaces where YAML needs plain ones.
 	data = pastedSpaces.ReplaceAllFunc(data, func(run []byte) []byte { return bytes.ReplaceAll(run, []byte("\u00a0"), []byte(" ")) })
 	root, err := onlyDocument(data)
@@ -134,7 +135,8 @@ func (s *shaper) fail(path, format string, args ...any) {
 }
 
 func (s *shaper) check(node *yaml.Node, t reflect.Type, path string, depth int) {
-	if s.visits++; s.visits > maxVisits || depth > maxNesting {
+	s.visits++
+	if s.visits > maxVisits || depth > maxNesting {
 		if len(s.problems) == 0 {
 			s.fail(path, "aliases expand beyond the limit; write the values out")
 		}
@@ -168,7 +170,8 @@ func (s *shaper) check(node *yaml.Node, t reflect.Type, path string, depth int) 
 func (s *shaper) scalar(node *yaml.Node, t reflect.Type, path string) {
 	wanted := map[reflect.Kind]string{reflect.String: "one value; put it in quotes", reflect.Bool: "true or false", reflect.Int: "a whole number"}[t.Kind()]
 	if t.Kind() != reflect.String && node.Kind == yaml.ScalarNode {
-		node.Tag, node.Style, node.Value = "", 0, strings.TrimSpace(node.Value) // templates quote everything
+		node.Tag, node.Style = "", 0 // templates quote everything
+		node.Value = strings.TrimSpace(node.Value)
 	}
 	if node.Kind != yaml.ScalarNode || node.ShortTag() == "!!float" && t.Kind() == reflect.Int || node.Decode(reflect.New(t).Interface()) != nil {
 		s.fail(path, "expected %s", wanted)

@@ -24,7 +24,8 @@ type schema struct {
 // value; the reader also takes one item for a list, and a name for a package.
 func Schema() ([]byte, error) {
 	root := schemaOf(reflect.ValueOf(*Defaults()))
-	root.Dialect, root.Title = "https://json-schema.org/draft/2020-12/schema", "recatalog.yaml"
+	root.Dialect = "https://json-schema.org/draft/2020-12/schema"
+	root.Title = "recatalog.yaml"
 	data, err := json.MarshalIndent(root, "", "  ")
 	return append(data, '\n'), err
 }
@@ -39,7 +40,8 @@ func schemaOf(defaults reflect.Value) *schema {
 			if enum := field.Tag.Get("enum"); enum != "" {
 				property.Enum = strings.Split(enum, ",")
 			}
-			if s.Properties[key] = property; field.Tag.Get("required") == "true" {
+			s.Properties[key] = property
+			if field.Tag.Get("required") == "true" {
 				s.Required = append(s.Required, key)
 			}
 		}

@@ -74,9 +74,11 @@ func (c *Config) tidy() {
 	} {
 		*value = cmp.Or(strings.TrimRight(strings.TrimSpace(*value), "/"), fallback)
 	}
-	c.OnMissing, c.Images.Pin = cmp.Or(keyword(c.OnMissing), defaults.OnMissing), cmp.Or(keyword(c.Images.Pin), defaults.Images.Pin)
+	c.OnMissing = cmp.Or(keyword(c.OnMissing), defaults.OnMissing)
+	c.Images.Pin = cmp.Or(keyword(c.Images.Pin), defaults.Images.Pin)
 	for n := range c.Packages {
-		c.Packages[n].Name, c.Packages[n].Pin = strings.TrimSpace(c.Packages[n].Name), keyword(c.Packages[n].Pin)
+		c.Packages[n].Name = strings.TrimSpace(c.Packages[n].Name)
+		c.Packages[n].Pin = keyword(c.Packages[n].Pin)
 	}
 	// People paste NO_PROXY's value as one item.
 	for _, list := range []*[]string{&c.Network.NoProxy, &c.Cluster.Proxy.NoProxy} {
@@ -99,7 +101,8 @@ func (v *validator) destination() {
 		return
 	}
 	repository, err := ref.ParsePrefix(d.Repository)
-	if v.check("destination.repository", err); err != nil {
+	v.check("destination.repository", err)
+	if err != nil {
 		return
 	}
 	if d.PullAs != "" {
@@ -192,7 +195,8 @@ func (v *validator) file(at string, file *File) {
 	case !strings.HasPrefix(file.URL, "https://") && !strings.HasPrefix(file.URL, "http://"):
 		v.fail(at+".url", "%q is not an http or https URL", file.URL)
 	}
-	if file.SHA256 = strings.ToLower(ref.Hex(strings.TrimSpace(file.SHA256))); file.SHA256 != "" {
+	file.SHA256 = strings.ToLower(ref.Hex(strings.TrimSpace(file.SHA256)))
+	if file.SHA256 != "" {
 		v.match(at+".sha256", file.SHA256, checksum, "64 hex digits, as sha256sum prints them")
 	}
 }

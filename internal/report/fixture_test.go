@@ -36,7 +36,8 @@ func operator(name string, versions ...string) model.Package {
 			Name: name + ".v" + version, Version: version, Reasons: []string{"all versions are selected"}, Source: "quay.example/team/" + name + "-bundle:" + version,
 			Path: "bundles/" + name, Digest: ref.Digest([]byte(version)), References: []model.Reference{reference(name, version)},
 		}
-		channel.Entries, channel.Head = append(channel.Entries, model.Entry{Name: b.Name, Replaces: channel.Head}), b.Name
+		channel.Entries = append(channel.Entries, model.Entry{Name: b.Name, Replaces: channel.Head})
+		channel.Head = b.Name
 		p.Bundles = append(p.Bundles, b)
 		p.History = append(p.History, model.Release{Name: b.Name, Version: version, Channels: []string{"stable"}})
 	}
@@ -89,7 +90,8 @@ func sample() *model.Publication {
 	ledger.Findings = []model.Finding{{Kind: model.Stranded, Bundle: "ledger-operator.v1.0.0", Value: "stable", Why: "a cluster on 1.0.0 cannot upgrade in channel stable"}}
 
 	held := operator("vault-operator", "0.9.0")
-	held.Held, held.Findings = true, []model.Finding{{Kind: model.HeldBack, Why: "1.0.0 names an image that upstream does not have"}}
+	held.Held = true
+	held.Findings = []model.Finding{{Kind: model.HeldBack, Why: "1.0.0 names an image that upstream does not have"}}
 
 	l := publication(karmada, operator("keysmith-operator", "0.3.0"), ledger, model.Package{Name: "retired-operator"}, held)
 	l.Changes = model.Changes{

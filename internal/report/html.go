@@ -125,7 +125,8 @@ func rewrites(r Reference) []rewrite {
 	for _, use := range r.Uses {
 		at := slices.IndexFunc(all, func(w rewrite) bool { return w.Before == use.Before && w.After == use.After })
 		if at < 0 {
-			at, all = len(all), append(all, rewrite{Before: use.Before, After: use.After})
+			at = len(all)
+			all = append(all, rewrite{Before: use.Before, After: use.After})
 		}
 		all[at].Uses = append(all[at].Uses, use)
 	}

@@ -89,7 +89,8 @@ func TestBundleTextStaysText(t *testing.T) {
 	bundle.Settings = []model.Setting{{By: markup, Kind: markup, Target: markup, Name: markup, Value: markup}}
 	bundle.Findings = []model.Finding{{Kind: markup, File: markup, Field: markup, Value: markup + "!", Why: markup, Next: markup}}
 	l := publication(p)
-	l.Source.Catalog, l.Findings = markup, bundle.Findings
+	l.Source.Catalog = markup
+	l.Findings = bundle.Findings
 	l.Changes = model.Changes{Previous: markup, Added: []model.BundleID{{Package: markup, Bundle: markup}}}
 
 	b := newBrowser(t)
@@ -114,7 +115,8 @@ func BenchmarkLargePage(b *testing.B) {
 			}
 		}
 	})
-	page, tab := writePage(b, l), newBrowser(b)
+	page := writePage(b, l)
+	tab := newBrowser(b)
 	info, err := os.Stat(page)
 	if err != nil {
 		b.Fatal(err)

@@ -27,7 +27,8 @@ func issues(findings []Finding) []*issue {
 		i := known[key]
 		if i == nil {
 			i = &issue{Finding: f}
-			known[key], all = i, append(all, i)
+			known[key] = i
+			all = append(all, i)
 		}
 		i.Bundles = appendNew(i.Bundles, f.Bundle)
 		i.Places = appendNew(i.Places, strings.TrimSpace(f.File+" "+f.Field))

@@ -53,7 +53,8 @@ func draw(p Package, channel Channel) *picture {
 	byName := map[string]*box{}
 	x := margin
 	for _, b := range pic.Boxes {
-		b.X, b.Width = x, utf8.RuneCountInString(b.Label)*charWidth+boxPadding
+		b.X = x
+		b.Width = utf8.RuneCountInString(b.Label)*charWidth + boxPadding
 		x += b.Width + boxGap
 		byName[b.entry.Name] = b
 	}
@@ -90,7 +91,8 @@ func boxes(p Package, channel Channel) []*box {
 	var all, former []*box
 	kept := map[string]bool{}
 	for _, e := range channel.Entries {
-		all, kept[e.Name] = append(all, newBox(e, versions[e.Name])), true
+		all = append(all, newBox(e, versions[e.Name]))
+		kept[e.Name] = true
 	}
 	for _, r := range p.History {
 		if !kept[r.Name] && slices.Contains(r.Channels, channel.Name) {
@@ -100,7 +102,8 @@ func boxes(p Package, channel Channel) []*box {
 	slices.SortStableFunc(former, oldestFirst)
 	for n, b := range former {
 		if b.Class != "" || n >= len(former)-formerShown {
-			b.Class, b.Title = "former "+b.Class, b.Title+", published earlier"
+			b.Class = "former " + b.Class
+			b.Title += ", published earlier"
 			all = append(all, b)
 		}
 	}
@@ -144,11 +147,13 @@ func (pic *picture) connect(from, to *box, edge string) {
 	switch {
 	case edge == "skipRange":
 		a.Title = fmt.Sprintf("%s has the skipRange %s", to.Label, to.entry.SkipRange)
-		a.Path, pic.Height = arc(boxHeight, boxHeight+rise*4/3), max(pic.Height, boxHeight+rise)
+		a.Path = arc(boxHeight, boxHeight+rise*4/3)
+		pic.Height = max(pic.Height, boxHeight+rise)
 	case edge == "replaces" && from.X+from.Width+boxGap == to.X:
 		a.Path = fmt.Sprintf("M%d %dH%d", from.X+from.Width, boxHeight/2, to.X)
 	default:
-		a.Path, pic.Top = arc(0, -rise*4/3), min(pic.Top, -rise)
+		a.Path = arc(0, -rise*4/3)
+		pic.Top = min(pic.Top, -rise)
 	}
 	pic.Arrows = append(pic.Arrows, a)
 }

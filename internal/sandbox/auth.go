@@ -64,7 +64,8 @@ func (u *Upstream) serveToken(w http.ResponseWriter, r *http.Request) {
 		registryError(w, http.StatusNotFound, "UNSUPPORTED") // no OAuth, so clients fall back to GET
 		return
 	}
-	host, offered := r.URL.Query().Get("service"), r.Header.Get("Authorization")
+	host := r.URL.Query().Get("service")
+	offered := r.Header.Get("Authorization")
 	u.grants.mu.Lock()
 	admitted := u.grants.logins[host].admits(offered)
 	u.grants.mu.Unlock()

@@ -109,7 +109,8 @@ func TestCountersTellRepeatedDownloads(t *testing.T) {
 	if !slices.Equal(s.Mirror.Repositories(), []string{"olm/two"}) || !slices.Equal(s.Mirror.Tags("two"), []string{"1"}) {
 		t.Errorf("the mirror holds %v", s.Mirror.Repositories())
 	}
-	if s.Mirror.Delete("two:1"); s.Mirror.Digest("two:1") != "" || s.Mirror.Stats().Requests != 0 {
+	s.Mirror.Delete("two:1")
+	if s.Mirror.Digest("two:1") != "" || s.Mirror.Stats().Requests != 0 {
 		t.Errorf("the tag is still there, or the readers were counted: %+v", s.Mirror.Stats())
 	}
 }
@@ -136,7 +137,8 @@ func TestTagsMoveAndVanish(t *testing.T) {
 }
 
 func TestRegistriesDemandTheirLogins(t *testing.T) {
-	s, login := New(t), Login{"user", "right"}
+	s := New(t)
+	login := Login{"user", "right"}
 	s.Upstream.PutImage(app, Image{})
 	copyIn(t, s, app, "app:1")
 	s.Upstream.RequireLogin("quay.io", login)
@@ -161,7 +163,8 @@ func TestBlobsComeFromSignedURLsThatExpire(t *testing.T) {
 	_, _, body := fetch(t, s, "https://"+AuthHost+"/token?service=quay.io&scope=repository:team/app:pull", nil)
 	var granted struct{ Token string }
 	check(t, yaml.Unmarshal([]byte(body), &granted))
-	bearer, blob := http.Header{"Authorization": {"Bearer " + granted.Token}}, "https://quay.io/v2/team/app/blobs/"+digest
+	bearer := http.Header{"Authorization": {"Bearer " + granted.Token}}
+	blob := "https://quay.io/v2/team/app/blobs/" + digest
 	_, header, _ := fetch(t, s, blob, bearer)
 	signed := header.Get("Location")
 	want := func(url string, header http.Header, status int, text string) {

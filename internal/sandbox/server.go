@@ -46,7 +46,8 @@ func (s *Server) Stats() Stats {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	stats := s.stats
-	stats.Log, stats.Hosts = slices.Clone(stats.Log), map[string]int{}
+	stats.Log = slices.Clone(stats.Log)
+	stats.Hosts = map[string]int{}
 	for _, r := range stats.Log {
 		stats.Hosts[r.Host]++
 	}

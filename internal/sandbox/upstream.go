@@ -181,8 +181,11 @@ func (u *Upstream) route(w http.ResponseWriter, r *http.Request) {
 		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(file))
 	case match == nil:
 		errorPage(w, http.StatusNotFound, "No such page")
-	case u.authorize(w, r, host, match[1]) && match[1] != "":
-		u.answer(r, host, match[1], match[2], match[3])(w)
+	default:
+		authorized := u.authorize(w, r, host, match[1])
+		if authorized && match[1] != "" {
+			u.answer(r, host, match[1], match[2], match[3])(w)
+		}
 	}
 }
 

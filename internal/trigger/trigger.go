@@ -81,7 +81,8 @@ func (s series) start(ctx context.Context, runs []run, changed func(context.Cont
 			return Result{Outcome: Unchanged}, nil
 		}
 		// Asking took a while.
-		if runs, err = s.list(ctx); err != nil {
+		runs, err = s.list(ctx)
+		if err != nil {
 			return Result{}, err
 		}
 	}

@@ -112,7 +112,8 @@ func (s *apiServer) trigger(t *testing.T, options trigger.Options) (trigger.Resu
 	if err != nil {
 		t.Fatal(err)
 	}
-	if options.Template, err = trigger.LoadTemplate(shippedTemplate); err != nil {
+	options.Template, err = trigger.LoadTemplate(shippedTemplate)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return trigger.Run(t.Context(), api, options)

@@ -29,7 +29,8 @@ func TestCluster(t *testing.T) {
 		{name: "the schedule finds no change and prunes", run: w.testSchedule, leaf: true},
 		{name: "a missing image fails or holds its package", run: w.testMissingImage, leaf: true},
 	} {
-		if !t.Run(step.name, step.run) && !step.leaf {
+		passed := t.Run(step.name, step.run)
+		if !passed && !step.leaf {
 			break
 		}
 	}

@@ -122,7 +122,8 @@ func (w *world) logOf(t *testing.T, namespace, pod string) string {
 	t.Helper()
 	var log []byte
 	eventually(t, func() (err error) {
-		if log, err = w.fetch(t, collection(namespace, "pods")+"/"+pod+"/log"); err == nil && len(log) == 0 {
+		log, err = w.fetch(t, collection(namespace, "pods")+"/"+pod+"/log")
+		if err == nil && len(log) == 0 {
 			return fmt.Errorf("pod %s has logged nothing", pod)
 		}
 		return err

@@ -54,7 +54,7 @@ func New(server, accountDir string) (*Client, error) {
 		return nil, fmt.Errorf("reading the service account: %w", err)
 	}
 	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(ca) {
+	if ok := roots.AppendCertsFromPEM(ca); !ok {
 		return nil, fmt.Errorf("%s holds no certificate", caFile)
 	}
 	return &Client{
@@ -113,7 +113,7 @@ func (c *Client) Do(ctx context.Context, method, path string, body []byte) ([]by
 	var status struct {
 		Message string `json:"message"`
 	}
-	if json.Unmarshal(answer, &status) != nil || status.Message == "" {
+	if err := json.Unmarshal(answer, &status); err != nil || status.Message == "" {
 		status.Message = http.StatusText(response.StatusCode)
 	}
 	return nil, &Error{Code: response.StatusCode, Message: status.Message}
