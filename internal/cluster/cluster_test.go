@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"net/url"
 	"path/filepath"
@@ -235,6 +236,14 @@ func TestHostileNamesStayText(t *testing.T) {
 	}
 	if len(paths) != len(names) {
 		t.Errorf("%d packages share %d files", len(names), len(paths))
+	}
+}
+
+func TestListSkipsEmptyDocuments(t *testing.T) {
+	list, err := List([]byte("# a note\n---\n# another\nkind: A\nspec: {port: 80, text: \"1.0\"}\n---\nnull\n---\nkind: B\n"))
+	want := []json.RawMessage{[]byte(`{"kind":"A","spec":{"port":80,"text":"1.0"}}`), []byte(`{"kind":"B"}`)}
+	if diff := cmp.Diff(want, list.Items); diff != "" || err != nil {
+		t.Error(diff, err)
 	}
 }
 

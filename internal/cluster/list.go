@@ -3,8 +3,10 @@ package cluster
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"io"
 
-	"sigs.k8s.io/yaml"
+	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
 // ObjectList is a Kubernetes List, which kubectl applies as it does a stream of YAML documents.
@@ -17,14 +19,15 @@ type ObjectList struct {
 // List turns this package's YAML documents into one JSON object.
 func List(documents []byte) (ObjectList, error) {
 	list := ObjectList{APIVersion: "v1", Kind: "List", Items: []json.RawMessage{}}
-	for document := range bytes.SplitSeq(documents, []byte("\n---\n")) {
-		item, err := yaml.YAMLToJSON(document)
-		if err != nil {
+	for decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(documents)); ; {
+		var item json.RawMessage
+		switch err := decoder.Decode(&item); {
+		case errors.Is(err, io.EOF):
+			return list, nil
+		case err != nil:
 			return list, err
-		}
-		if string(item) != "null" {
+		case len(item) > 0: // a document may have only comments
 			list.Items = append(list.Items, item)
 		}
 	}
-	return list, nil
 }

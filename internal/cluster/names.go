@@ -4,23 +4,21 @@ import (
 	"regexp"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
-const maxLabel = 63
+var notAlphaNum = regexp.MustCompile(`[^a-z0-9]+`)
 
-var (
-	dnsLabel    = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
-	dnsName     = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
-	notAlphaNum = regexp.MustCompile(`[^a-z0-9]+`)
-)
+func isLabel(name string) bool { return len(validation.IsDNS1123Label(name)) == 0 }
 
 // label makes any name fit for an object and a file. A name that has to change
 // gains a hash, so that two never become one.
 func label(name string) string {
-	if dnsLabel.MatchString(name) {
+	if isLabel(name) {
 		return name
 	}
 	return hashed(name)
@@ -29,7 +27,7 @@ func label(name string) string {
 func hashed(name string) string {
 	suffix := "-" + ref.Hex(ref.Digest([]byte(name)))[:10]
 	stem := dashed(name)
-	return strings.TrimLeft(strings.TrimRight(stem[:min(len(stem), maxLabel-len(suffix))], "-")+suffix, "-")
+	return strings.TrimLeft(strings.TrimRight(stem[:min(len(stem), validation.DNS1123LabelMaxLength-len(suffix))], "-")+suffix, "-")
 }
 
 func dashed(name string) string {
@@ -56,7 +54,7 @@ func catalogName(c *config.Config) string {
 // checkNames refuses names that the cluster would refuse later.
 func checkNames(c *config.Config) error {
 	const rule = "use at most 63 lower-case letters, digits and dashes"
-	if name := catalogName(c); !dnsLabel.MatchString(name) || name[0] < 'a' {
+	if name := catalogName(c); len(validation.IsDNS1035Label(name)) > 0 {
 		return fault.Usagef("cluster.name %q cannot name a Service: %s, starting with a letter", name, rule)
 	}
 	namespaces := append([]string{c.Cluster.Namespace}, c.Cluster.Proxy.Namespaces...)
@@ -66,11 +64,11 @@ func checkNames(c *config.Config) error {
 		}
 	}
 	for _, namespace := range namespaces {
-		if !dnsLabel.MatchString(namespace) {
+		if !isLabel(namespace) {
 			return fault.Usagef("%q in the config cannot name a namespace: %s", namespace, rule)
 		}
 	}
-	if secret := c.Cluster.PullSecret; secret != "" && !dnsName.MatchString(secret) {
+	if secret := c.Cluster.PullSecret; secret != "" && len(validation.IsDNS1123Subdomain(secret)) > 0 {
 		return fault.Usagef("cluster.pullSecret %q cannot name a Secret: use lower-case letters, digits, dashes and dots", secret)
 	}
 	return nil

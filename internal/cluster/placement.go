@@ -72,7 +72,7 @@ func stockGroups(c *config.Config) (placement, string) {
 
 // mayChoose keeps a catalog from steering an operator into the cluster's own namespaces.
 func mayChoose(namespace string, c *config.Config) bool {
-	return dnsLabel.MatchString(namespace) && !strings.HasPrefix(namespace, "kube-") &&
+	return isLabel(namespace) && !strings.HasPrefix(namespace, "kube-") &&
 		!slices.Contains([]string{"default", "olm", "openshift-operator-lifecycle-manager", "openshift-monitoring", c.Cluster.Namespace}, namespace)
 }
 

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 )
@@ -136,8 +138,6 @@ func (v *validator) sign() {
 
 var (
 	checksum = regexp.MustCompile(`^[0-9a-f]{64}$`)
-	dnsLabel = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
-	dnsName  = regexp.MustCompile(`^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$`)
 	platform = regexp.MustCompile(`^[a-z0-9]+/[a-z0-9]+(/[a-z0-9.]+)?$`)
 	hostPort = regexp.MustCompile(`^([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]+)?$`)
 )
@@ -148,9 +148,9 @@ func (v *validator) match(path, value string, pattern *regexp.Regexp, wanted str
 	}
 }
 
-func (v *validator) name(path, value string, pattern *regexp.Regexp) {
-	if value != "" {
-		v.match(path, value, pattern, "a Kubernetes name; use lower-case letters, digits and dashes")
+func (v *validator) name(path, value string, problems func(string) []string) {
+	if value != "" && len(problems(value)) > 0 {
+		v.fail(path, "%q is not a valid Kubernetes name; use lower-case letters, digits and dashes", value)
 	}
 }
 
@@ -174,7 +174,7 @@ func (v *validator) packages(checks Checks) {
 		if pkg.Pin != "" {
 			oneOf(v, at+".pin", pkg.Pin, PinDeclared, PinAll, PinNone)
 		}
-		v.name(at+".namespace", pkg.Namespace, dnsLabel)
+		v.name(at+".namespace", pkg.Namespace, validation.IsDNS1123Label)
 		for i := range pkg.Files {
 			v.file(fmt.Sprintf("%s.files[%d]", at, i), &pkg.Files[i])
 		}
@@ -250,12 +250,12 @@ func (v *validator) network() {
 
 func (v *validator) cluster() {
 	c := v.Cluster
-	v.name("cluster.name", c.Name, dnsLabel)
-	v.name("cluster.namespace", c.Namespace, dnsLabel)
-	v.name("cluster.domain", c.Domain, dnsName)
-	v.name("cluster.pullSecret", c.PullSecret, dnsName)
+	v.name("cluster.name", c.Name, validation.IsDNS1123Label)
+	v.name("cluster.namespace", c.Namespace, validation.IsDNS1123Label)
+	v.name("cluster.domain", c.Domain, validation.IsDNS1123Subdomain)
+	v.name("cluster.pullSecret", c.PullSecret, validation.IsDNS1123Subdomain)
 	for n, namespace := range c.Proxy.Namespaces {
-		v.name(fmt.Sprintf("cluster.proxy.namespaces[%d]", n), namespace, dnsLabel)
+		v.name(fmt.Sprintf("cluster.proxy.namespaces[%d]", n), namespace, validation.IsDNS1123Label)
 	}
 	for key, address := range map[string]string{"http": c.Proxy.HTTP, "https": c.Proxy.HTTPS} {
 		if parsed, err := url.Parse(address); address != "" && (err != nil || parsed.Host == "" || strings.ContainsAny(address, "#?")) {
