@@ -13,15 +13,15 @@ type Config struct {
 	Source      Source      `yaml:"source" required:"true" doc:"The catalog to rebuild."`
 	Destination Destination `yaml:"destination" required:"true" doc:"The mirror."`
 	Versions    string      `yaml:"versions" doc:"heads, all or a version range: the default for every package."`
-	Packages    []Package   `yaml:"packages" doc:"The packages to take. Omitted: every package."`
+	Packages    []Package   `yaml:"packages" doc:"The packages to mirror. Omitted: every package."`
 	OnMissing   OnMissing   `yaml:"onMissing" enum:"fail,hold,skip" doc:"What a missing image does to the run."`
 	Images      Images      `yaml:"images" doc:"Rules for all images."`
 	Files       Files       `yaml:"files" doc:"How the cluster reaches mirrored files."`
-	Network     Network     `yaml:"network" doc:"Network settings, on top of the environment."`
+	Network     Network     `yaml:"network" doc:"Network settings, in addition to the environment variables."`
 	Sign        Sign        `yaml:"sign" required:"true" doc:"The cosign key, or disabled: true."`
-	Cluster     Cluster     `yaml:"cluster" doc:"What goes into the cluster's manifests."`
+	Cluster     Cluster     `yaml:"cluster" doc:"Settings for the generated cluster manifests."`
 
-	// Dir is where relative paths start.
+	// Dir is the base of relative paths.
 	Dir string `yaml:"-" json:"-"`
 
 	origin origin
@@ -34,11 +34,11 @@ type Source struct {
 
 // Destination is the mirror.
 type Destination struct {
-	Repository string `yaml:"repository" required:"true" doc:"The registry host and path under which everything lands."`
+	Repository string `yaml:"repository" required:"true" doc:"The registry host and path under which everything is pushed."`
 	Catalog    string `yaml:"catalog" doc:"The published catalog's name and tag below repository."`
-	PullAs     string `yaml:"pullAs" doc:"The repository as the cluster names it, if that differs."`
+	PullAs     string `yaml:"pullAs" doc:"The repository that the cluster pulls from, if that differs."`
 	UseProxy   bool   `yaml:"useProxy" doc:"Reach the mirror through the proxy."`
-	MaxDepth   int    `yaml:"maxDepth" doc:"The most parts that a repository path may have; 0 for any number."`
+	MaxDepth   int    `yaml:"maxDepth" doc:"The maximum number of segments in a repository path; 0 for no limit."`
 
 	PrebuildCache bool `yaml:"prebuildCache" doc:"Put opm's cache into the catalog, so that a very large one starts in time. Its digest is then not reproducible."`
 }
@@ -62,7 +62,7 @@ const (
 	Skip OnMissing = "skip"
 )
 
-// Pin says which rewritten references carry a digest.
+// Pin says which rewritten references are pinned by digest.
 type Pin string
 
 // The values of pin.
@@ -72,24 +72,24 @@ const (
 	PinNone     Pin = "none"
 )
 
-// Images holds the rules for all images.
+// Images has the rules for all images.
 type Images struct {
-	Pin        Pin          `yaml:"pin" enum:"declared,all,none" doc:"Which rewritten references carry a digest."`
-	Extra      []string     `yaml:"extra" doc:"Images to mirror though no bundle names them."`
-	Ignore     []string     `yaml:"ignore" doc:"Images to leave alone: a reference, a repository, a prefix, or a pattern with *."`
+	Pin        Pin          `yaml:"pin" enum:"declared,all,none" doc:"Which rewritten references are pinned by digest."`
+	Extra      []string     `yaml:"extra" doc:"Additional images to mirror, which no bundle references."`
+	Ignore     []string     `yaml:"ignore" doc:"Images not to mirror or rewrite: a reference, a repository, a prefix, or a pattern with *."`
 	Platforms  []string     `yaml:"platforms" doc:"The platforms to keep, as os/arch[/variant]. Omitted: all."`
-	Substitute []Substitute `yaml:"substitute" doc:"Images to fetch under another name."`
+	Substitute []Substitute `yaml:"substitute" doc:"Images to pull from another location."`
 }
 
 // Substitute fetches one image, repository or prefix in place of another.
 type Substitute struct {
 	From string `yaml:"from" required:"true" doc:"A reference, a repository or a prefix."`
-	To   string `yaml:"to" required:"true" doc:"What to take instead."`
+	To   string `yaml:"to" required:"true" doc:"What to pull instead."`
 }
 
 // Files says how the cluster reaches mirrored files.
 type Files struct {
-	BaseURL string `yaml:"baseURL" doc:"Where the cluster reaches recatalog serve."`
+	BaseURL string `yaml:"baseURL" doc:"The URL at which the cluster reaches recatalog serve."`
 }
 
 // Network adds to the environment's network settings.
@@ -98,25 +98,25 @@ type Network struct {
 	NoProxy     []string          `yaml:"noProxy" doc:"Hosts to reach directly, besides NO_PROXY."`
 	PullThrough map[string]string `yaml:"pullThrough" doc:"For an upstream host, the host and path to fetch its images from."`
 	CAFiles     []string          `yaml:"caFiles" doc:"PEM files of CAs to trust, besides the system's."`
-	PlainHTTP   []string          `yaml:"plainHTTP" doc:"Hosts that may be spoken to without TLS."`
-	AllowHosts  []string          `yaml:"allowHosts" doc:"Inside hosts that bundles may name."`
-	Concurrency int               `yaml:"concurrency" doc:"Blobs copied at once. A host gets at most twice as many requests at once."`
-	Retries     int               `yaml:"retries" doc:"Times that a request is repeated after a passing fault."`
+	PlainHTTP   []string          `yaml:"plainHTTP" doc:"Hosts to reach over plain HTTP, without TLS."`
+	AllowHosts  []string          `yaml:"allowHosts" doc:"Private hosts that bundles may reference."`
+	Concurrency int               `yaml:"concurrency" doc:"The number of blobs copied in parallel. A host gets at most twice as many concurrent requests."`
+	Retries     int               `yaml:"retries" doc:"How many times a request is retried after a temporary error."`
 }
 
 // Sign chooses the keys.
 type Sign struct {
 	Key        string   `yaml:"key" doc:"The cosign private key's file. Its password is read from COSIGN_PASSWORD."`
-	Disabled   bool     `yaml:"disabled" doc:"Sign nothing, and accept an unsigned lock."`
-	PublicKeys []string `yaml:"publicKeys" doc:"Files of public keys to trust besides key's own."`
+	Disabled   bool     `yaml:"disabled" doc:"Sign nothing, and accept an unsigned lock file."`
+	PublicKeys []string `yaml:"publicKeys" doc:"Public key files to trust, in addition to the public half of key."`
 }
 
-// Cluster shapes the manifests that the cluster gets.
+// Cluster configures the generated manifests.
 type Cluster struct {
 	Name       string       `yaml:"name" doc:"The CatalogSource's name. Empty: taken from destination.catalog."`
 	Namespace  string       `yaml:"namespace" doc:"The CatalogSource's namespace."`
 	Domain     string       `yaml:"domain" doc:"The cluster's DNS domain."`
-	PullSecret string       `yaml:"pullSecret" doc:"The name of the Secret that logs in to the mirror."`
+	PullSecret string       `yaml:"pullSecret" doc:"The name of the image pull Secret for the mirror."`
 	Proxy      ClusterProxy `yaml:"proxy" doc:"Proxy settings for the operators themselves."`
 }
 
@@ -168,13 +168,13 @@ func (c *Config) CatalogName() (path, tag string) {
 	return path, cmp.Or(tag, "latest")
 }
 
-// Catalog is the published catalog's tag, as we push to it.
+// Catalog is the published catalog's tag, as it is pushed.
 func (c *Config) Catalog() ref.Image {
 	path, tag := c.CatalogName()
 	return c.Layout().Repository.Join(path).Tagged(tag)
 }
 
-// PulledCatalog is the published catalog's tag, as the cluster names it.
+// PulledCatalog is the published catalog's tag, as the cluster pulls it.
 func (c *Config) PulledCatalog() ref.Image {
 	path, tag := c.CatalogName()
 	return c.Layout().PullAs.Join(path).Tagged(tag)

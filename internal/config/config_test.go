@@ -20,7 +20,7 @@ import (
 	"github.com/recatalog/recatalog/internal/refs/repoint"
 )
 
-const least = "source:\n  catalog: quay.io/x/catalog:latest\ndestination:\n  repository: registry.example.com/olm\nsign:\n  key: cosign.key\n"
+const minimal = "source:\n  catalog: quay.io/x/catalog:latest\ndestination:\n  repository: registry.example.com/olm\nsign:\n  key: cosign.key\n"
 
 func load(text string) (*config.Config, error) {
 	c, err := config.Parse(filepath.Join("etc", "recatalog.yaml"), []byte(text))
@@ -49,7 +49,7 @@ func full(t *testing.T) string {
 }
 
 func TestDefaults(t *testing.T) {
-	c := mustLoad(t, least)
+	c := mustLoad(t, minimal)
 	got := []string{c.Catalog().String(), c.Versions, string(c.OnMissing), string(c.Images.Pin), c.Files.BaseURL, c.Cluster.Namespace, c.Path(c.Sign.Key)}
 	want := []string{"registry.example.com/olm/catalog:latest", "heads", "fail", "declared", "http://recatalog-files.olm.svc.cluster.local", "olm", "etc/cosign.key"}
 	if diff := cmp.Diff(want, got); diff != "" {
@@ -57,7 +57,7 @@ func TestDefaults(t *testing.T) {
 	}
 }
 
-func TestFilesAsPeopleSaveThem(t *testing.T) {
+func TestEquivalentFilesGiveTheSameConfig(t *testing.T) {
 	text := full(t)
 	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 	if err != nil {
@@ -91,33 +91,33 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
-func TestMistakesAreNamed(t *testing.T) {
+func TestErrorsGiveTheKeyAndTheFix(t *testing.T) {
 	for text, want := range map[string]string{
-		least + "pakages: [a]":                                                         `recatalog.yaml line 7: pakages: unknown key; did you mean "packages"?`,
-		least + "packages:\n- name: a\n  chanels: [b]":                                 `line 9: packages[0].chanels: unknown key; did you mean "channels"?`,
-		least + "pin: all":                                                             `"pin" under images`,
-		least + "versions: all\nversions: heads":                                       "line 8: versions: the key stands on line 7 too",
-		least + "versions: >=1.0.0":                                                    "put quotes around",
-		least + "images:\n\tpin: all":                                                  "indent with spaces",
-		least + "onMissing: ignore":                                                    `line 7: onMissing: "ignore" is not one of [fail hold skip]`,
-		least + "packages:":                                                            "names no package",
-		least + "packages: [a, a]":                                                     "a is listed twice",
-		least + "images: {platforms: [amd64]}":                                         "such as linux/amd64",
-		least + "images: {extra: ['not an image']}":                                    "images.extra[0]",
-		least + "network: {concurrency: 1.5}":                                          "expected a whole number",
-		least + "network: {plainHTTP: ['http://a.example']}":                           "host or host:port",
-		least + "cluster: {namespace: OLM}":                                            "lower-case",
-		least + "packages: [{name: a, files: [{url: 'https://u:p@h/f'}]}]":             "would be stored in the lock",
-		least + "packages: [{name: a, files: [{url: 'https://h/f?private_token=x'}]}]": "would be stored in the lock",
-		strings.Replace(least, "quay.io/x", "me:pw@quay.io/x", 1):                      "holds a login",
-		strings.Replace(least, "quay.io/x", "registry.example.com/olm", 1):             "the destination's own catalog",
-		least + "---\nversions: all":                                                   "a second document",
-		"- a":                                                                          "expected keys and values",
-		"":                                                                             "source.catalog: is required",
-		strings.Replace(least, "key: cosign.key", "", 1):                               "sign.disabled",
-		strings.Replace(least, "registry.example", "https://registry.example", 1):      "leave the scheme off",
-		strings.Replace(least, "registry.example.com/", "", 1):                         "must start with a registry host",
-		strings.Replace(least, "/olm", "/olm\n  maxDepth: 1", 1):                       "leaves no room",
+		minimal + "pakages: [a]":                                                         `recatalog.yaml line 7: pakages: unknown key; did you mean "packages"?`,
+		minimal + "packages:\n- name: a\n  chanels: [b]":                                 `line 9: packages[0].chanels: unknown key; did you mean "channels"?`,
+		minimal + "pin: all":                                                             `"pin" under images`,
+		minimal + "versions: all\nversions: heads":                                       "line 8: versions: duplicate key, also on line 7",
+		minimal + "versions: >=1.0.0":                                                    "put quotes around",
+		minimal + "images:\n\tpin: all":                                                  "indent with spaces",
+		minimal + "onMissing: ignore":                                                    `line 7: onMissing: "ignore" is not one of [fail hold skip]`,
+		minimal + "packages:":                                                            "packages: is empty",
+		minimal + "packages: [a, a]":                                                     "a is listed twice",
+		minimal + "images: {platforms: [amd64]}":                                         "such as linux/amd64",
+		minimal + "images: {extra: ['not an image']}":                                    "images.extra[0]",
+		minimal + "network: {concurrency: 1.5}":                                          "expected an integer",
+		minimal + "network: {plainHTTP: ['http://a.example']}":                           "host or host:port",
+		minimal + "cluster: {namespace: OLM}":                                            "lower-case",
+		minimal + "packages: [{name: a, files: [{url: 'https://u:p@h/f'}]}]":             "would be stored in the lock",
+		minimal + "packages: [{name: a, files: [{url: 'https://h/f?private_token=x'}]}]": "would be stored in the lock",
+		strings.Replace(minimal, "quay.io/x", "me:pw@quay.io/x", 1):                      "contains credentials",
+		strings.Replace(minimal, "quay.io/x", "registry.example.com/olm", 1):             "the destination's own catalog",
+		minimal + "---\nversions: all":                                                   "a second YAML document",
+		"- a":                                                                            "expected a map of keys and values, such as cluster",
+		"":                                                                               "source.catalog: is required",
+		strings.Replace(minimal, "key: cosign.key", "", 1):                               "sign.disabled",
+		strings.Replace(minimal, "registry.example", "https://registry.example", 1):      "leave the scheme off",
+		strings.Replace(minimal, "registry.example.com/", "", 1):                         "must start with a registry host",
+		strings.Replace(minimal, "/olm", "/olm\n  maxDepth: 1", 1):                       "is too small",
 	} {
 		_, err := load(text)
 		if _, usage := errors.AsType[*fault.Usage](err); !usage || !strings.Contains(err.Error(), want) {
@@ -128,14 +128,14 @@ func TestMistakesAreNamed(t *testing.T) {
 
 func TestHashLeavesOutKeysAndPasswords(t *testing.T) {
 	with := func(key, password, host string) *config.Config {
-		return mustLoad(t, strings.Replace(least, "cosign.key", key, 1)+"network: {proxy: 'http://me:"+password+"@"+host+"'}")
+		return mustLoad(t, strings.Replace(minimal, "cosign.key", key, 1)+"network: {proxy: 'http://me:"+password+"@"+host+"'}")
 	}
 	base := with("a.key", "one", "proxy")
 	if other := with("b.key", "two", "proxy"); other.Hash() != base.Hash() {
 		t.Error("the hash depends on the key's path or the password")
 	}
 	if other := with("a.key", "one", "elsewhere"); other.Hash() == base.Hash() || other.PlanHash() != base.PlanHash() {
-		t.Error("another proxy must start a run, and must not void a plan")
+		t.Error("another proxy must start a run, and must not invalidate a plan")
 	}
 }
 
@@ -181,7 +181,7 @@ func TestSchemaIsCurrentAndAgreesWithTheReader(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if shipped, _ := os.ReadFile(path); !bytes.Equal(shipped, want) {
+	if committed, _ := os.ReadFile(path); !bytes.Equal(committed, want) {
 		t.Fatal("recatalog.schema.json is out of date; run make schema")
 	}
 	schema, err := jsonschema.NewCompiler().Compile(path)
@@ -192,8 +192,8 @@ func TestSchemaIsCurrentAndAgreesWithTheReader(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for text, valid := range map[string]bool{least: true, full(t): true, string(starter): true,
-		least + "onMissing: ignore": false, least + "images: {pins: all}": false, "source: {catalog: x}": false} {
+	for text, valid := range map[string]bool{minimal: true, full(t): true, string(starter): true,
+		minimal + "onMissing: ignore": false, minimal + "images: {pins: all}": false, "source: {catalog: x}": false} {
 		data, err := yaml.YAMLToJSON([]byte(text))
 		if err != nil {
 			t.Fatal(err)

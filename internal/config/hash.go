@@ -10,22 +10,22 @@ import (
 )
 
 // Hash covers every setting that a run's result can depend on. It leaves out
-// the keys' paths, which differ from stage to stage, and the proxies' logins.
+// the keys' paths, which differ from stage to stage, and the proxies' credentials.
 func (c *Config) Hash() string {
-	shaping := *c
-	shaping.Sign = Sign{Disabled: c.Sign.Disabled}
-	for _, proxy := range []*string{&shaping.Network.Proxy, &shaping.Cluster.Proxy.HTTP, &shaping.Cluster.Proxy.HTTPS} {
+	hashed := *c
+	hashed.Sign = Sign{Disabled: c.Sign.Disabled}
+	for _, proxy := range []*string{&hashed.Network.Proxy, &hashed.Cluster.Proxy.HTTP, &hashed.Cluster.Proxy.HTTPS} {
 		*proxy = (*proxy)[strings.LastIndex(*proxy, "@")+1:]
 	}
-	shaping.Network.Concurrency = 0
-	return hash(reflect.ValueOf(shaping))
+	hashed.Network.Concurrency = 0
+	return hash(reflect.ValueOf(hashed))
 }
 
-// PlanHash is Hash without the network, which may be mended between stages.
+// PlanHash is Hash without the network, which may be fixed between stages.
 func (c *Config) PlanHash() string {
-	shaping := *c
-	shaping.Network = Network{}
-	return shaping.Hash()
+	hashed := *c
+	hashed.Network = Network{}
+	return hashed.Hash()
 }
 
 // RecipeHash covers a package's recipe keys.

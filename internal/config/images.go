@@ -8,7 +8,7 @@ import (
 	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
-// scope is a set of images: one reference, or all that lie in or below a name.
+// scope is a set of images: one reference, or all at or below a name.
 type scope struct {
 	names       []string // "docker.io/x" is both an organisation and the image library/x
 	tag, digest string
@@ -33,7 +33,7 @@ func parseScope(text string) (scope, bool) {
 
 func (s scope) isExact() bool { return s.tag != "" || s.digest != "" }
 
-// covers returns the part of the image's name that lies below the scope.
+// covers returns the part of the image's name that is below the scope.
 func (s scope) covers(image ref.Image) (below string, ok bool) {
 	if s.tag != "" && s.digest == "" && s.tag != image.ImpliedTag() || s.digest != "" && s.digest != image.Digest {
 		return "", false
@@ -60,7 +60,7 @@ func (i Images) Ignores(image ref.Image) bool {
 	})
 }
 
-// glob matches text against a pattern whose * stands for anything, slashes too.
+// glob matches text against a pattern whose * matches anything, including slashes.
 func glob(pattern, text string) bool {
 	parts := strings.Split(pattern, "*")
 	text, ok := strings.CutPrefix(text, parts[0])
@@ -72,14 +72,14 @@ func glob(pattern, text string) bool {
 	return ok && strings.HasSuffix(text, parts[len(parts)-1])
 }
 
-// Route is the image to fetch for one that a bundle names: itself, or what the closest rule of images.substitute makes of it.
+// Route is the image to fetch for one that a bundle references: itself, or the result of the most specific rule of images.substitute.
 func (i Images) Route(image ref.Image) ref.Image {
 	routed, best := image, -1
 	for _, rule := range i.Substitute {
 		from, _ := parseScope(rule.From)
 		below, ok := from.covers(image)
-		closeness := len(image.Name()) - len(below) + len(from.tag) + len(from.digest)
-		if !ok || closeness <= best {
+		specificity := len(image.Name()) - len(below) + len(from.tag) + len(from.digest)
+		if !ok || specificity <= best {
 			continue
 		}
 		to, _ := parseScope(rule.To)
@@ -92,7 +92,7 @@ func (i Images) Route(image ref.Image) ref.Image {
 			if to.isExact() {
 				next.Tag, next.Digest = to.tag, to.digest
 			}
-			routed, best = next, closeness
+			routed, best = next, specificity
 		}
 	}
 	return routed

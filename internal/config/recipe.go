@@ -2,21 +2,21 @@ package config
 
 // Recipe is what one operator needs beyond its bundle.
 type Recipe struct {
-	Images   []string          `yaml:"images" doc:"More images to mirror for each bundle."`
+	Images   []string          `yaml:"images" doc:"Additional images to mirror for each bundle."`
 	Files    []File            `yaml:"files" doc:"Files to mirror for each bundle."`
-	Env      map[string]string `yaml:"env" doc:"Variables to set on the operator's container."`
+	Env      map[string]string `yaml:"env" doc:"Environment variables to set on the operator's container."`
 	Args     []string          `yaml:"args" doc:"Flags to set on the operator's container."`
 	Defaults []Default         `yaml:"defaults" doc:"Defaults to set in the bundle's CRD schemas."`
 	Pin      Pin               `yaml:"pin" enum:"declared,all,none" doc:"Overrides images.pin for this package."`
 
 	Container string `yaml:"container" doc:"The container that env and args are for. Omitted: the operator's own."`
-	NoRecipe  bool   `yaml:"noRecipe" doc:"Leave out the built-in recipe for this package."`
+	NoRecipe  bool   `yaml:"noRecipe" doc:"Disable the built-in recipe for this package."`
 }
 
 // File is a download to mirror.
 type File struct {
 	URL    string `yaml:"url" required:"true" doc:"Where to download it."`
-	SHA256 string `yaml:"sha256" doc:"The checksum that it must have."`
+	SHA256 string `yaml:"sha256" doc:"Its expected checksum."`
 }
 
 // Default is the default of one field of a CRD.

@@ -20,8 +20,8 @@ type schema struct {
 	Items       *schema            `json:"items,omitempty"`
 }
 
-// Schema is the config's JSON Schema. It describes the plain form of each
-// value; the reader also takes one item for a list, and a name for a package.
+// Schema is the config's JSON Schema. It describes the canonical form of each
+// value; the reader also accepts one item for a list, and a name for a package.
 func Schema() ([]byte, error) {
 	root := schemaOf(reflect.ValueOf(*Defaults()))
 	root.Dialect = "https://json-schema.org/draft/2020-12/schema"

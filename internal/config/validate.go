@@ -21,7 +21,7 @@ type Checks struct {
 	Versions func(string) error
 	Recipe   func(*Config, Package) error
 
-	// A command that talks to one side need not be told of the other.
+	// A command that contacts only one side does not need the other's settings.
 	UpstreamOnly, MirrorOnly bool
 }
 
@@ -40,15 +40,15 @@ func (v *validator) check(path string, err error) {
 	}
 }
 
-// Validate names every bad value at once. It reads no file, since a stage may lack those of another.
+// Validate reports every invalid value at once. It reads no file, since a stage may lack another stage's files.
 func (c *Config) Validate(checks Checks) error {
-	c.tidy()
+	c.normalize()
 	v := &validator{Config: c}
 	if c.Source.Catalog == "" && !checks.MirrorOnly {
-		v.fail("source.catalog", "is required; name a catalog image or a folder")
+		v.fail("source.catalog", "is required; specify a catalog image or a folder")
 	}
-	if hasLogin.MatchString(c.Source.Catalog) {
-		v.fail("source.catalog", "holds a login; take it out, and use docker login")
+	if hasCredentials.MatchString(c.Source.Catalog) {
+		v.fail("source.catalog", "contains credentials; remove them, and use docker login")
 	}
 	v.check("versions", checks.Versions(c.Versions))
 	oneOf(v, "onMissing", c.OnMissing, Fail, Hold, Skip)
@@ -66,8 +66,8 @@ func (c *Config) Validate(checks Checks) error {
 	return nil
 }
 
-// tidy reads an empty value as the default, and drops spaces and slashes that mean nothing.
-func (c *Config) tidy() {
+// normalize replaces empty values with the defaults, and trims spaces and trailing slashes.
+func (c *Config) normalize() {
 	defaults := Defaults()
 	for value, fallback := range map[*string]string{
 		&c.Source.Catalog: "", &c.Destination.Repository: "", &c.Destination.PullAs: "", &c.Destination.Catalog: defaults.Destination.Catalog,
@@ -99,7 +99,7 @@ func oneOf[T ~string](v *validator, path string, value T, allowed ...T) {
 func (v *validator) destination() {
 	d := v.Destination
 	if d.Repository == "" {
-		v.fail("destination.repository", "is required; name the registry and a path in it, such as registry.example.com/olm")
+		v.fail("destination.repository", "is required; specify the registry and a path in it, such as registry.example.com/olm")
 		return
 	}
 	repository, err := ref.ParsePrefix(d.Repository)
@@ -115,13 +115,13 @@ func (v *validator) destination() {
 	if image, err := ref.Parse(repository.String() + "/" + d.Catalog); err != nil || image.Digest != "" || strings.Contains(strings.Split(path, "/")[0], ".") && strings.Contains(path, "/") {
 		v.fail("destination.catalog", "%q must be a name and a tag below the repository, such as catalog:latest", d.Catalog)
 	} else if path == ref.FilesPath || strings.HasPrefix(path, "bundles/") || ref.IsReservedTag(image.Tag) {
-		v.fail("destination.catalog", "%q is taken by recatalog's own layout; choose another name", d.Catalog)
+		v.fail("destination.catalog", "%q is reserved by recatalog; choose another name", d.Catalog)
 	}
 	if source, err := ref.Parse(v.Source.Catalog); err == nil && source.Tagged(source.ImpliedTag()) == v.Catalog() {
-		v.fail("source.catalog", "is the destination's own catalog; name the upstream one")
+		v.fail("source.catalog", "is the destination's own catalog; specify the upstream one")
 	}
-	if least := repository.Depth() + strings.Count(path, "/") + 1; d.MaxDepth != 0 && d.MaxDepth < least {
-		v.fail("destination.maxDepth", "%d leaves no room: the catalog's own path has %d parts", d.MaxDepth, least)
+	if minimum := repository.Depth() + strings.Count(path, "/") + 1; d.MaxDepth != 0 && d.MaxDepth < minimum {
+		v.fail("destination.maxDepth", "%d is too small: the catalog's own path has %d segments; raise it, or shorten the path", d.MaxDepth, minimum)
 	}
 }
 
@@ -132,7 +132,7 @@ func (v *validator) sign() {
 	case !s.Disabled && s.Key == "" && len(s.PublicKeys) == 0:
 		v.fail("sign", "is required; set sign.key to a key from cosign generate-key-pair, or sign.disabled to true")
 	case strings.Contains(s.Key, "PRIVATE KEY"):
-		v.fail("sign.key", "holds a key itself; put the key in a file, and name that file")
+		v.fail("sign.key", "contains the private key itself; put the key in a file, and specify its path")
 	}
 }
 
@@ -156,7 +156,7 @@ func (v *validator) name(path, value string, problems func(string) []string) {
 
 func (v *validator) packages(checks Checks) {
 	if _, written := v.origin.lines["packages"]; written && len(v.Packages) == 0 {
-		v.fail("packages", "names no package; list some, or remove the key to take every package")
+		v.fail("packages", "is empty; list some packages, or remove the key to mirror every package")
 	}
 	seen := map[string]bool{}
 	for n, pkg := range v.Packages {
@@ -184,14 +184,14 @@ func (v *validator) packages(checks Checks) {
 	}
 }
 
-var hasLogin = regexp.MustCompile(`^([a-z]+://)?[^/@]+:[^/@]*@[^/]+/`)
+var hasCredentials = regexp.MustCompile(`^([a-z]+://)?[^/@]+:[^/@]*@[^/]+/`)
 
 var urlSecret = regexp.MustCompile(`(?i)^[a-z]+://[^/]*@|[?&][\w.-]*(token|sig|key|secret|password|auth|credential|jwt)[\w.-]*=`)
 
 func (v *validator) file(at string, file *File) {
 	switch {
 	case urlSecret.MatchString(file.URL):
-		v.fail(at+".url", "holds a login or a signature, which would be stored in the lock; use a plain URL")
+		v.fail(at+".url", "contains credentials or a signature, which would be stored in the lock file; use a URL without them")
 	case !strings.HasPrefix(file.URL, "https://") && !strings.HasPrefix(file.URL, "http://"):
 		v.fail(at+".url", "%q is not an http or https URL", file.URL)
 	}
@@ -224,7 +224,7 @@ func (v *validator) images() {
 	}
 	base, err := url.Parse(v.Files.BaseURL)
 	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" || base.User != nil || strings.ContainsAny(v.Files.BaseURL, "?# \"'\\") {
-		v.fail("files.baseURL", "must be an http or https URL with no login and no query")
+		v.fail("files.baseURL", "must be an http or https URL without credentials or a query")
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
-// Path makes a path of the config usable from the working folder.
+// Path makes a path of the config usable from the current directory.
 func (c *Config) Path(path string) string {
 	if path == "" || filepath.IsAbs(path) {
 		return path
@@ -18,7 +18,7 @@ func (c *Config) Path(path string) string {
 	return filepath.Join(c.Dir, path)
 }
 
-// Upstream tells which kind of source the config names: a folder if there is one, else an image.
+// Upstream tells which kind of source the config specifies: a folder if there is one, else an image.
 func (c *Config) Upstream() (folder string, image ref.Image, err error) {
 	source := c.Source.Catalog
 	info, statErr := os.Stat(c.Path(source))
@@ -26,28 +26,28 @@ func (c *Config) Upstream() (folder string, image ref.Image, err error) {
 		return c.Path(source), ref.Image{}, nil
 	}
 	if statErr == nil {
-		return "", image, &fault.Usage{Err: c.origin.errorf("source.catalog", "%s is a file; name the folder that holds it", source)}
+		return "", image, &fault.Usage{Err: c.origin.errorf("source.catalog", "%s is a file; specify the folder that contains it", source)}
 	}
 	image, err = ref.Parse(source)
 	if err != nil || !strings.ContainsAny(source, "/:") {
-		return "", image, &fault.Usage{Err: c.origin.errorf("source.catalog", "there is no folder %s, and it is no image reference; check the name", c.Path(source))}
+		return "", image, &fault.Usage{Err: c.origin.errorf("source.catalog", "%s is neither an existing folder nor an image reference; check the name", c.Path(source))}
 	}
 	return "", image, nil
 }
 
 // PullThrough is network.pullThrough, parsed.
 func (c *Config) PullThrough() map[string]ref.Prefix {
-	places := map[string]ref.Prefix{}
-	for host, place := range c.Network.PullThrough {
+	prefixes := map[string]ref.Prefix{}
+	for host, location := range c.Network.PullThrough {
 		if prefix, err := ref.ParsePrefix(host); err == nil {
-			host = prefix.Host // any spelling of Docker Hub
+			host = prefix.Host // any alias of Docker Hub
 		}
-		places[host], _ = ref.ParsePrefix(place)
+		prefixes[host], _ = ref.ParsePrefix(location)
 	}
-	return places
+	return prefixes
 }
 
-// NamedHosts lists the hosts that the config names outside network.allowHosts, which bundles may then name too.
+// NamedHosts lists the hosts that the config mentions outside network.allowHosts, which bundles may then reference too.
 func (c *Config) NamedHosts() []string {
 	names := slices.Concat([]string{c.Source.Catalog}, c.Images.Extra)
 	for _, rule := range c.Images.Substitute {
@@ -59,8 +59,8 @@ func (c *Config) NamedHosts() []string {
 			names = append(names, file.URL)
 		}
 	}
-	for host, place := range c.Network.PullThrough {
-		names = append(names, host, place)
+	for host, location := range c.Network.PullThrough {
+		names = append(names, host, location)
 	}
 	for n, name := range names {
 		if _, rest, ok := strings.Cut(name, "://"); ok {
