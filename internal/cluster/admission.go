@@ -12,7 +12,7 @@ const (
 	optInLabel   = "recatalog.io/rewrite-images"
 	catalogLabel = "recatalog.io/catalog"
 
-	// CEL refuses an expression of more than 100,000 characters. Two tables
+	// CEL rejects an expression of more than 100,000 characters. Two tables
 	// keep a policy within the 256 KiB annotation in which kubectl apply
 	// stores a copy of it, and so well within etcd's 1.5 MiB.
 	tableBytes      = 95_000
@@ -20,7 +20,7 @@ const (
 )
 
 // policySpec has no matchConditions: beside variables, they can make an API
-// server refuse the policy (kubernetes/kubernetes#134808).
+// server reject the policy (kubernetes/kubernetes#134808).
 type policySpec struct {
 	Match struct {
 		Namespaces struct {
@@ -59,10 +59,10 @@ type bindingSpec struct {
 
 // admissionPolicy shards the mapping over policies. No name is in two shards
 // and no result is a name, so their order does not matter.
-func admissionPolicy(l *model.Publication, c *config.Config, api string) (file, error) {
+func admissionPolicy(pub *model.Publication, c *config.Config, api string) (file, error) {
 	mirror := c.Layout().PullAs
 	name := catalogName(c)
-	tables, err := mappingOf(l, c).tables(mirror, tableBytes)
+	tables, err := mappingOf(pub, c).tables(mirror, tableBytes)
 	if err != nil {
 		return file{}, err
 	}
@@ -74,10 +74,10 @@ func admissionPolicy(l *model.Publication, c *config.Config, api string) (file, 
 		"  kubectl label namespace NAME " + optInLabel + "=true",
 	}}
 	shard := 0
-	for share := range slices.Chunk(tables, tablesPerPolicy) {
+	for shardTables := range slices.Chunk(tables, tablesPerPolicy) {
 		meta := metadata{Name: fmt.Sprintf("recatalog-%s-%d", name, shard), Labels: map[string]string{catalogLabel: name}}
 		f.objects = append(f.objects,
-			object{"admissionregistration.k8s.io/" + api, "MutatingAdmissionPolicy", meta, policy(variables(mirror.String(), share))},
+			object{"admissionregistration.k8s.io/" + api, "MutatingAdmissionPolicy", meta, policy(variables(mirror.String(), shardTables))},
 			object{"admissionregistration.k8s.io/" + api, "MutatingAdmissionPolicyBinding", meta, bindingSpec{meta.Name}})
 		shard++
 	}
@@ -86,7 +86,7 @@ func admissionPolicy(l *model.Publication, c *config.Config, api string) (file, 
 
 func policy(variables []variable) policySpec {
 	spec := policySpec{
-		FailurePolicy:      "Ignore",   // a safety net must not stop pods that do not need it
+		FailurePolicy:      "Ignore",   // a fallback must not block pods that do not need it
 		ReinvocationPolicy: "IfNeeded", // webhooks add containers after us
 		Variables:          variables,
 		Mutations:          []mutation{{PatchType: "JSONPatch"}},

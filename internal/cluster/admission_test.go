@@ -31,7 +31,7 @@ const (
 
 func sum(seed string) string { return ref.Digest([]byte(seed)) }
 
-// mirrored is the reference that a run locks for name, whose digest is the sum of seed.
+// mirrored is the reference that a run records for name, whose digest is the sum of seed.
 func mirrored(t testing.TB, c *config.Config, name, seed string) model.Reference {
 	t.Helper()
 	source, err := ref.Parse(name)
@@ -43,7 +43,7 @@ func mirrored(t testing.TB, c *config.Config, name, seed string) model.Reference
 	return model.Reference{Source: source, Upstream: upstream, Path: c.Layout().ImagePath(source), Tag: source.ImpliedTag(), Digest: sum(seed)}
 }
 
-func lockOf(references ...model.Reference) *model.Publication {
+func publicationOf(references ...model.Reference) *model.Publication {
 	pkg := operator("a", "", allNamespaces)
 	pkg.Bundles[0].References = references
 	return &model.Publication{Packages: []model.Package{pkg}}
@@ -71,32 +71,32 @@ func (s *apiServer) wantImages(t *testing.T, want map[string]string) {
 	}
 }
 
-func TestEverySpellingIsPinnedAndOthersAreLeft(t *testing.T) {
+func TestEveryFormOfAMirroredNameIsPinned(t *testing.T) {
 	c := testConfig()
-	lost := mirrored(t, c, nginx, "newer nginx")
-	lost.TagTaken = true
-	filtered := mirrored(t, c, "quay.io/a/filtered:1", "whole")
-	filtered.Digest = sum("part")
+	conflicting := mirrored(t, c, nginx, "newer nginx")
+	conflicting.TagTaken = true
+	filtered := mirrored(t, c, "quay.io/a/filtered:1", "unfiltered")
+	filtered.Digest = sum("filtered")
 	substituted := mirrored(t, c, "quay.io/brancz/proxy:v2", "proxy")
 	substituted.Source = ref.Image{Host: "gcr.io", Path: "kubebuilder/proxy", Tag: "v1"}
-	l := lockOf(mirrored(t, c, nginx, "nginx"), lost, filtered, substituted, mirrored(t, c, "percona/pxc", "pxc"),
+	pub := publicationOf(mirrored(t, c, nginx, "nginx"), conflicting, filtered, substituted, mirrored(t, c, "percona/pxc", "pxc"),
 		mirrored(t, c, "localhost:5000/app:1", "app"), mirrored(t, c, "quay.io/a/bare@"+sum("bare"), "bare"))
-	l.Extra = []model.Reference{mirrored(t, c, "registry.k8s.io/pause:3.10", "pause")}
-	l.Tags = map[string]string{"quay.io/a/dropped:0.1": sum("dropped"), "catalog:latest": sum("catalog")}
+	pub.Extra = []model.Reference{mirrored(t, c, "registry.k8s.io/pause:3.10", "pause")}
+	pub.Tags = map[string]string{"quay.io/a/dropped:0.1": sum("dropped"), "catalog:latest": sum("catalog")}
 
 	want := map[string]string{
-		"nginx@" + sum("newer nginx"):         nginxPinned + sum("newer nginx"),
-		"nginx:stable@" + sum("nginx"):        mirror + "docker.io/library/nginx:stable@" + sum("nginx"),
-		"percona/pxc":                         mirror + "docker.io/percona/pxc:latest@" + sum("pxc"),
-		mirror + "docker.io/percona/pxc":      mirror + "docker.io/percona/pxc:latest@" + sum("pxc"),
-		"localhost:5000/app:1":                mirror + "localhost-5000/app:1@" + sum("app"),
-		"quay.io/a/bare@" + sum("bare"):       mirror + "quay.io/a/bare@" + sum("bare"),
-		"quay.io/a/filtered@" + sum("whole"):  mirror + "quay.io/a/filtered:1@" + sum("part"),
-		"gcr.io/kubebuilder/proxy:v1":         mirror + "quay.io/brancz/proxy:v2@" + sum("proxy"),
-		"quay.io/brancz/proxy:v2":             mirror + "quay.io/brancz/proxy:v2@" + sum("proxy"),
-		"Registry.K8s.io/pause:3.10":          mirror + "registry.k8s.io/pause:3.10@" + sum("pause"),
-		"quay.io/a/dropped:0.1":               mirror + "quay.io/a/dropped:0.1@" + sum("dropped"),
-		"quay.io/a/dropped@" + sum("dropped"): mirror + "quay.io/a/dropped:0.1@" + sum("dropped"),
+		"nginx@" + sum("newer nginx"):             nginxPinned + sum("newer nginx"),
+		"nginx:stable@" + sum("nginx"):            mirror + "docker.io/library/nginx:stable@" + sum("nginx"),
+		"percona/pxc":                             mirror + "docker.io/percona/pxc:latest@" + sum("pxc"),
+		mirror + "docker.io/percona/pxc":          mirror + "docker.io/percona/pxc:latest@" + sum("pxc"),
+		"localhost:5000/app:1":                    mirror + "localhost-5000/app:1@" + sum("app"),
+		"quay.io/a/bare@" + sum("bare"):           mirror + "quay.io/a/bare@" + sum("bare"),
+		"quay.io/a/filtered@" + sum("unfiltered"): mirror + "quay.io/a/filtered:1@" + sum("filtered"),
+		"gcr.io/kubebuilder/proxy:v1":             mirror + "quay.io/brancz/proxy:v2@" + sum("proxy"),
+		"quay.io/brancz/proxy:v2":                 mirror + "quay.io/brancz/proxy:v2@" + sum("proxy"),
+		"Registry.K8s.io/pause:3.10":              mirror + "registry.k8s.io/pause:3.10@" + sum("pause"),
+		"quay.io/a/dropped:0.1":                   mirror + "quay.io/a/dropped:0.1@" + sum("dropped"),
+		"quay.io/a/dropped@" + sum("dropped"):     mirror + "quay.io/a/dropped:0.1@" + sum("dropped"),
 	}
 	for _, prefix := range []string{"", "library/", "docker.io/", "docker.io/library/", "index.docker.io/library/", "registry-1.docker.io/", "registry.hub.docker.com/library/"} {
 		for _, suffix := range []string{":1.27", "@" + sum("nginx"), ":1.27@" + sum("nginx")} {
@@ -108,7 +108,7 @@ func TestEverySpellingIsPinnedAndOthersAreLeft(t *testing.T) {
 		nginxPinned + sum("newer nginx"), mirror + "catalog:latest", "", " ", ":", "@", "/", "a:/", "a.b/@c/d:e", "é:é/é:é", "'+x+'"} {
 		want[other] = other
 	}
-	newAPIServer(t, policiesOf(t, l, c)).wantImages(t, want)
+	newAPIServer(t, policiesOf(t, pub, c)).wantImages(t, want)
 }
 
 func TestFlattenedPathsArePinned(t *testing.T) {
@@ -116,7 +116,7 @@ func TestFlattenedPathsArePinned(t *testing.T) {
 	c.Destination.MaxDepth = 2
 	r := mirrored(t, c, nginx, "nginx")
 	pinned := r.Pinned(c.Layout().PullAs).String()
-	newAPIServer(t, policiesOf(t, lockOf(r), c)).wantImages(t, map[string]string{nginx: pinned, "nginx@" + r.Digest: pinned, mirror + r.Path + ":1.27": pinned})
+	newAPIServer(t, policiesOf(t, publicationOf(r), c)).wantImages(t, map[string]string{nginx: pinned, "nginx@" + r.Digest: pinned, mirror + r.Path + ":1.27": pinned})
 }
 
 func TestEmptyMappingChangesNothing(t *testing.T) {
@@ -141,7 +141,7 @@ func workloads(image string) map[string]runtime.Object {
 func nginxServer(t *testing.T) *apiServer {
 	t.Helper()
 	c := testConfig()
-	return newAPIServer(t, policiesOf(t, lockOf(mirrored(t, c, nginx, "nginx")), c))
+	return newAPIServer(t, policiesOf(t, publicationOf(mirrored(t, c, nginx, "nginx")), c))
 }
 
 func wantObject(t *testing.T, situation string, want, got runtime.Object) {
@@ -191,8 +191,8 @@ func TestOnlyTheNewEphemeralContainerIsPinned(t *testing.T) {
 func TestBothAPIsBindThePolicyToNamespacesThatOptIn(t *testing.T) {
 	const group, kind = "admissionregistration.k8s.io/", "MutatingAdmissionPolicy"
 	c := testConfig()
-	l := lockOf(mirrored(t, c, nginx, "nginx"))
-	stable, beta := render(t, l, c, Options{}, AdmissionPolicy)[0], render(t, l, c, Options{AdmissionAPI: "v1beta1"}, AdmissionPolicy)[0]
+	pub := publicationOf(mirrored(t, c, nginx, "nginx"))
+	stable, beta := render(t, pub, c, Options{}, AdmissionPolicy)[0], render(t, pub, c, Options{AdmissionAPI: "v1beta1"}, AdmissionPolicy)[0]
 	if strings.ReplaceAll(string(beta.YAML), group+"v1beta1", group+"v1") != string(stable.YAML) {
 		t.Error("the two differ in more than their version")
 	}
@@ -206,11 +206,11 @@ func TestBothAPIsBindThePolicyToNamespacesThatOptIn(t *testing.T) {
 	}
 }
 
-func TestDamagedLockCannotWriteCEL(t *testing.T) {
+func TestCorruptLockCannotInjectCEL(t *testing.T) {
 	c := testConfig()
 	r := mirrored(t, c, nginx, "nginx")
 	r.Tag = "1'+object.x+'"
-	if _, err := Manifests(lockOf(r), c, Options{}); err == nil || !strings.Contains(err.Error(), "--reset-lock") {
+	if _, err := Manifests(publicationOf(r), c, Options{}); err == nil || !strings.Contains(err.Error(), "--reset-lock") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -228,7 +228,7 @@ func fullCatalog(t testing.TB, c *config.Config) []model.Reference {
 func TestFullCatalogFitsTheClustersLimits(t *testing.T) {
 	c := testConfig()
 	references := fullCatalog(t, c)
-	policies := policiesOf(t, lockOf(references...), c)
+	policies := policiesOf(t, publicationOf(references...), c)
 	entries, names := 0, map[string]bool{}
 	for _, policy := range policies {
 		names[policy.Name] = true
@@ -250,7 +250,7 @@ func TestFullCatalogFitsTheClustersLimits(t *testing.T) {
 		t.Errorf("%d entries in %d policies with %d names", entries, len(policies), len(names))
 	}
 
-	// Compiling every shard is slow, so take those at the end, where upstream names sort.
+	// Compiling every shard is slow, so use those at the end, where upstream names sort.
 	want := map[string]string{}
 	for _, r := range references[len(references)-1100:] {
 		want[r.Source.String()] = r.Pinned(c.Layout().PullAs).String()
@@ -261,7 +261,7 @@ func TestFullCatalogFitsTheClustersLimits(t *testing.T) {
 func BenchmarkAdmitWithFullCatalog(b *testing.B) {
 	c := testConfig()
 	references := fullCatalog(b, c)
-	s := newAPIServer(b, policiesOf(b, lockOf(references...), c))
+	s := newAPIServer(b, policiesOf(b, publicationOf(references...), c))
 	pod := &corev1.Pod{Spec: podSpec(references[0].Source.String(), nginx)}
 	for b.Loop() {
 		s.admit(b, pod, nil, "")

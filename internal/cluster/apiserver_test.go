@@ -30,9 +30,9 @@ type apiServer struct {
 	compilers []*plugincel.CompositedCompiler
 }
 
-func policiesOf(t testing.TB, l *model.Publication, c *config.Config) []admissionv1.MutatingAdmissionPolicy {
+func policiesOf(t testing.TB, pub *model.Publication, c *config.Config) []admissionv1.MutatingAdmissionPolicy {
 	t.Helper()
-	m := render(t, l, c, Options{}, AdmissionPolicy)[0]
+	m := render(t, pub, c, Options{}, AdmissionPolicy)[0]
 	return decode[admissionv1.MutatingAdmissionPolicy](t, m, "admissionregistration.k8s.io/v1", "MutatingAdmissionPolicy")
 }
 

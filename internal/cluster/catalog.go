@@ -8,7 +8,7 @@ import (
 	"github.com/recatalog/recatalog/internal/model"
 )
 
-// pollMinutes is how often the cluster looks whether the catalog's tag has moved.
+// pollMinutes is how often the cluster checks whether the catalog's tag has moved.
 const pollMinutes = 10
 
 type catalogSourceSpec struct {
@@ -30,14 +30,14 @@ type catalogSourceSpec struct {
 	} `yaml:"updateStrategy"`
 }
 
-func catalogSource(l *model.Publication, c *config.Config) file {
+func catalogSource(pub *model.Publication, c *config.Config) file {
 	name := catalogName(c)
 	spec := catalogSourceSpec{SourceType: "grpc", Image: c.PulledCatalog().String(), DisplayName: name}
 	spec.Pod.Security = "restricted"
 	spec.Update.Poll.Interval = fmt.Sprintf("%dm", pollMinutes)
-	if l.Catalog.DataOnly {
-		spec.Pod.Extract.CatalogDir = cmp.Or(l.Catalog.ConfigsDir, "/configs")
-		spec.Pod.Extract.CacheDir = l.Catalog.CacheDir
+	if pub.Catalog.DataOnly {
+		spec.Pod.Extract.CatalogDir = cmp.Or(pub.Catalog.ConfigsDir, "/configs")
+		spec.Pod.Extract.CacheDir = pub.Catalog.CacheDir
 	}
 	f := file{kind: CatalogSource}
 	if secret := c.Cluster.PullSecret; secret != "" {
@@ -65,7 +65,7 @@ func clusterCatalog(c *config.Config) file {
 	spec.Source.Image.PollMinutes = pollMinutes
 	return file{
 		kind:    ClusterCatalog,
-		notes:   []string{"For OLM v1, whose controllers take logins from --global-pull-secret and CAs from --pull-cas-dir."},
+		notes:   []string{"For OLM v1, whose controllers take credentials from --global-pull-secret and CAs from --pull-cas-dir."},
 		objects: []object{{"olm.operatorframework.io/v1", "ClusterCatalog", metadata{Name: catalogName(c)}, spec}},
 	}
 }

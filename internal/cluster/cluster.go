@@ -1,5 +1,5 @@
 // Package cluster writes the manifests that a cluster needs to install from a
-// publication. They depend on nothing but the lock and the config.
+// publication. They depend on only the publication and the config.
 package cluster
 
 import (
@@ -31,7 +31,7 @@ const (
 type Manifest struct {
 	Kind    Kind
 	Package string // set for Subscriptions
-	Path    string // below publish/, with slashes; safe whatever the package is called
+	Path    string // below publish/, with slashes; safe for any package name
 	YAML    []byte
 }
 
@@ -40,8 +40,8 @@ type Options struct {
 	AdmissionAPI string // "v1" (the default) or "v1beta1"
 }
 
-// Manifests returns every file that the cluster gets.
-func Manifests(l *model.Publication, c *config.Config, o Options) ([]Manifest, error) {
+// Manifests returns every file to apply to the cluster.
+func Manifests(pub *model.Publication, c *config.Config, o Options) ([]Manifest, error) {
 	o.AdmissionAPI = cmp.Or(o.AdmissionAPI, "v1")
 	if o.AdmissionAPI != "v1" && o.AdmissionAPI != "v1beta1" {
 		return nil, fault.Usagef("unknown admission API %q: use v1 for Kubernetes 1.36 or later, or v1beta1 for 1.34 and 1.35", o.AdmissionAPI)
@@ -49,15 +49,15 @@ func Manifests(l *model.Publication, c *config.Config, o Options) ([]Manifest, e
 	if err := checkNames(c); err != nil {
 		return nil, err
 	}
-	placed, err := place(l, c)
+	placed, err := place(pub, c)
 	if err != nil {
 		return nil, err
 	}
-	policy, err := admissionPolicy(l, c, o.AdmissionAPI)
+	policy, err := admissionPolicy(pub, c, o.AdmissionAPI)
 	if err != nil {
 		return nil, err
 	}
-	files := slices.Concat([]file{catalogSource(l, c), clusterCatalog(c)}, subscriptions(placed, c), []file{policy})
+	files := slices.Concat([]file{catalogSource(pub, c), clusterCatalog(c)}, subscriptions(placed, c), []file{policy})
 	manifests := make([]Manifest, len(files))
 	for n, f := range files {
 		manifests[n], err = f.render()
@@ -70,11 +70,11 @@ func Manifests(l *model.Publication, c *config.Config, o Options) ([]Manifest, e
 
 // SecretNamespaces lists the namespaces that need cluster.pullSecret: the
 // catalog's and each Subscription's. It is empty if there is no such Secret.
-func SecretNamespaces(l *model.Publication, c *config.Config) []string {
+func SecretNamespaces(pub *model.Publication, c *config.Config) []string {
 	if c.Cluster.PullSecret == "" {
 		return nil
 	}
-	placed, _ := place(l, c) // Manifests reports a clash, which moves no package
+	placed, _ := place(pub, c) // Manifests reports a conflict, which changes no namespace
 	return sortedSet(append(placed.namespaces(), c.Cluster.Namespace))
 }
 

@@ -43,9 +43,9 @@ func operator(name, suggests string, modes ...string) model.Package {
 	}
 }
 
-func render(t testing.TB, l *model.Publication, c *config.Config, o Options, kind Kind) []Manifest {
+func render(t testing.TB, pub *model.Publication, c *config.Config, o Options, kind Kind) []Manifest {
 	t.Helper()
-	manifests, err := Manifests(l, c, o)
+	manifests, err := Manifests(pub, c, o)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -86,11 +86,11 @@ func TestCatalogSourceFollowsTheTag(t *testing.T) {
 	for _, dataOnly := range []bool{false, true} {
 		c := testConfig()
 		c.Destination.Catalog = "team/catalog:v4.16"
-		c.Cluster.PullSecret = "login"
-		l := &model.Publication{Catalog: model.Catalog{ConfigsDir: "/catalog", DataOnly: dataOnly}}
-		got := decode[v1alpha1.CatalogSource](t, render(t, l, c, Options{}, CatalogSource)[0], "operators.coreos.com/v1alpha1", "CatalogSource")[0]
+		c.Cluster.PullSecret = "pull-secret"
+		pub := &model.Publication{Catalog: model.Catalog{ConfigsDir: "/catalog", DataOnly: dataOnly}}
+		got := decode[v1alpha1.CatalogSource](t, render(t, pub, c, Options{}, CatalogSource)[0], "operators.coreos.com/v1alpha1", "CatalogSource")[0]
 		if got.Name != "team-catalog-v4-16" || got.Namespace != "olm" || got.Spec.Image != "mirror.corp.example:5000/olm/team/catalog:v4.16" ||
-			!got.Poll() || !slices.Equal(got.Spec.Secrets, []string{"login"}) {
+			!got.Poll() || !slices.Equal(got.Spec.Secrets, []string{"pull-secret"}) {
 			t.Errorf("got %+v", got)
 		}
 		want := &v1alpha1.GrpcPodConfig{SecurityContextConfig: v1alpha1.Restricted}
@@ -123,7 +123,7 @@ spec:
 }
 
 func TestEachNamespaceGetsOneGroupThatSuitsItsOperators(t *testing.T) {
-	l := &model.Publication{Packages: []model.Package{
+	pub := &model.Publication{Packages: []model.Package{
 		operator("anywhere", "", allNamespaces, ownNamespace),
 		operator("both", "", allNamespaces, ownNamespace),
 		operator("cluster-wide", "metrics", allNamespaces),
@@ -132,15 +132,15 @@ func TestEachNamespaceGetsOneGroupThatSuitsItsOperators(t *testing.T) {
 		operator("metrics", "metrics", ownNamespace),
 		operator("multi", "", multiNamespace),
 		operator("own", "", ownNamespace, singleNamespace),
-		operator("pushy", "kube-system", ownNamespace),
+		operator("system", "kube-system", ownNamespace),
 		operator("single", "operators", singleNamespace),
 	}}
 	c := testConfig()
-	c.Cluster.PullSecret = "login"
+	c.Cluster.PullSecret = "pull-secret"
 	c.Packages = []config.Package{{Name: "both", Namespace: "team"}, {Name: "local", Namespace: "team"}}
 	got := map[string]string{}
 	groups := map[string]operatorsv1.OperatorGroup{"operators": {}}
-	for _, m := range render(t, l, c, Options{}, Subscriptions) {
+	for _, m := range render(t, pub, c, Options{}, Subscriptions) {
 		sub := subscriptionOf(t, m)
 		got[m.Package] = sub.Namespace
 		want := &v1alpha1.SubscriptionSpec{Package: m.Package, Channel: "1.0", CatalogSource: "catalog", CatalogSourceNamespace: "olm"}
@@ -155,7 +155,7 @@ func TestEachNamespaceGetsOneGroupThatSuitsItsOperators(t *testing.T) {
 			made := decode[corev1.Namespace](t, m, "v1", "Namespace")
 			for _, name := range append([]string{g.Namespace}, g.Spec.TargetNamespaces...) {
 				if !slices.ContainsFunc(made, func(n corev1.Namespace) bool { return n.Name == name }) {
-					t.Errorf("%s does not make the namespace %s", m.Path, name)
+					t.Errorf("%s does not create the namespace %s", m.Path, name)
 				}
 			}
 		}
@@ -165,7 +165,7 @@ func TestEachNamespaceGetsOneGroupThatSuitsItsOperators(t *testing.T) {
 			targets = []string{metav1.NamespaceAll}
 		}
 		modes := v1alpha1.InstallModeSet{}
-		for _, mode := range l.Packages[slices.IndexFunc(l.Packages, func(p model.Package) bool { return p.Name == m.Package })].Bundles[0].Install.Modes {
+		for _, mode := range pub.Packages[slices.IndexFunc(pub.Packages, func(p model.Package) bool { return p.Name == m.Package })].Bundles[0].Install.Modes {
 			modes[v1alpha1.InstallModeType(mode)] = true
 		}
 		if err := modes.Supports(sub.Namespace, targets); err != nil || !ok {
@@ -173,20 +173,20 @@ func TestEachNamespaceGetsOneGroupThatSuitsItsOperators(t *testing.T) {
 		}
 	}
 	want := map[string]string{"anywhere": "operators", "both": "team", "local": "team", "cluster-wide": "metrics",
-		"metrics": hashed("operator-metrics"), "multi": "multi", "own": "own", "pushy": "pushy", "single": "single"}
+		"metrics": hashed("operator-metrics"), "multi": "multi", "own": "own", "system": "system", "single": "single"}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
-	secrets := []string{"metrics", "multi", "olm", want["metrics"], "operators", "own", "pushy", "single", "team"}
-	if diff := cmp.Diff(secrets, SecretNamespaces(l, c)); diff != "" {
+	secrets := []string{"metrics", "multi", "olm", want["metrics"], "operators", "own", "single", "system", "team"}
+	if diff := cmp.Diff(secrets, SecretNamespaces(pub, c)); diff != "" {
 		t.Error(diff)
 	}
-	if got := SecretNamespaces(l, testConfig()); got != nil {
+	if got := SecretNamespaces(pub, testConfig()); got != nil {
 		t.Errorf("no Secret is configured, yet %v need it", got)
 	}
 }
 
-func TestOpenShiftHasItsOwnStockNamespace(t *testing.T) {
+func TestOpenShiftHasItsOwnDefaultNamespace(t *testing.T) {
 	c := testConfig()
 	c.Cluster.Namespace = "openshift-marketplace"
 	m := render(t, &model.Publication{Packages: []model.Package{operator("a", "", allNamespaces)}}, c, Options{}, Subscriptions)[0]
@@ -195,9 +195,9 @@ func TestOpenShiftHasItsOwnStockNamespace(t *testing.T) {
 	}
 }
 
-func TestBadChoicesAreUsageErrors(t *testing.T) {
-	l := &model.Publication{Packages: []model.Package{operator("local", "", ownNamespace)}}
-	for want, spoil := range map[string]func(*config.Config, *Options){
+func TestInvalidSettingsAreUsageErrors(t *testing.T) {
+	pub := &model.Publication{Packages: []model.Package{operator("local", "", ownNamespace)}}
+	for want, change := range map[string]func(*config.Config, *Options){
 		"another namespace": func(c *config.Config, _ *Options) {
 			c.Packages = []config.Package{{Name: "local", Namespace: "operators"}}
 		},
@@ -209,24 +209,24 @@ func TestBadChoicesAreUsageErrors(t *testing.T) {
 		"v1beta1":            func(_ *config.Config, o *Options) { o.AdmissionAPI = "v2" },
 	} {
 		c, o := testConfig(), Options{}
-		spoil(c, &o)
-		_, err := Manifests(l, c, o)
+		change(c, &o)
+		_, err := Manifests(pub, c, o)
 		if _, usage := errors.AsType[*fault.Usage](err); !usage || !strings.Contains(err.Error(), want) {
 			t.Errorf("want a usage error with %s, got %v", want, err)
 		}
 	}
 }
 
-func TestHostileNamesStayText(t *testing.T) {
+func TestInvalidNamesAreSanitized(t *testing.T) {
 	names := []string{"../../etc/passwd", "..", "a\n---\nkind: Secret", "A", "a", "a.", "on", "0755", "null", "é", "default", strings.Repeat("long", 99)}
-	l := &model.Publication{}
+	pub := &model.Publication{}
 	for _, name := range names {
 		pkg := operator(name, name, ownNamespace)
 		pkg.DefaultChannel, pkg.Channels[0].Name = name, name
-		l.Packages = append(l.Packages, pkg)
+		pub.Packages = append(pub.Packages, pkg)
 	}
 	paths := map[string]bool{}
-	for _, m := range render(t, l, testConfig(), Options{}, Subscriptions) {
+	for _, m := range render(t, pub, testConfig(), Options{}, Subscriptions) {
 		sub := subscriptionOf(t, m)
 		paths[strings.ToLower(m.Path)] = true
 		problems := append(validation.IsDNS1123Label(sub.Name), validation.IsDNS1123Label(sub.Namespace)...)
@@ -249,8 +249,8 @@ func TestListSkipsEmptyDocuments(t *testing.T) {
 
 func proxyVariables(t *testing.T, c *config.Config) (map[string]corev1.EnvVar, []byte) {
 	t.Helper()
-	l := &model.Publication{Packages: []model.Package{operator("grafana", "monitoring", allNamespaces), operator("other", "", singleNamespace)}}
-	m := render(t, l, c, Options{}, Subscriptions)[0]
+	pub := &model.Publication{Packages: []model.Package{operator("grafana", "monitoring", allNamespaces), operator("other", "", singleNamespace)}}
+	m := render(t, pub, c, Options{}, Subscriptions)[0]
 	env := map[string]corev1.EnvVar{}
 	for _, v := range subscriptionOf(t, m).Spec.Config.Env {
 		env[v.Name] = v
@@ -283,14 +283,14 @@ func TestClusterTrafficBypassesTheProxy(t *testing.T) {
 		} {
 			for _, scheme := range []string{"http", "https"} {
 				if proxy, err := proxyFor(&url.URL{Scheme: scheme, Host: host}); err != nil || (proxy == nil) != direct {
-					t.Errorf("%s://%s goes by %v (%v) under NO_PROXY=%s", scheme, host, proxy, err, asKubeletExpands)
+					t.Errorf("%s://%s goes through %v (%v) under NO_PROXY=%s", scheme, host, proxy, err, asKubeletExpands)
 				}
 			}
 		}
 	}
 }
 
-func TestProxyLoginStaysOutOfManifests(t *testing.T) {
+func TestProxyCredentialsStayOutOfManifests(t *testing.T) {
 	c := testConfig()
 	c.Cluster.Proxy.HTTPS = "http://user:hunter2@proxy:3128"
 	env, text := proxyVariables(t, c)

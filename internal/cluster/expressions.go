@@ -10,7 +10,7 @@ import (
 // holds a list with a record for each container.
 
 // A Deployment finds its ReplicaSet by comparing templates. If only the
-// ReplicaSet's were changed, the controller would make new ones without end.
+// ReplicaSet's were changed, the controller would create new ones endlessly.
 const ownedExpression = `request.kind.kind == 'ReplicaSet' && has(object.metadata.ownerReferences) &&
 object.metadata.ownerReferences.exists(o, has(o.controller) && o.controller)`
 
@@ -18,7 +18,7 @@ const podPathExpression = `request.kind.kind == 'Pod' ? '/spec' :
 request.kind.kind == 'CronJob' ? '/spec/jobTemplate/spec/template/spec' : '/spec/template/spec'`
 
 // An image that an update does not touch stays: changing it would restart a
-// container or start a rollout, and a Job or ephemeral container would be refused.
+// container or start a rollout, and a Job or ephemeral container would be rejected.
 const splitExpression = `variables.containers.filter(c, !variables.owned && c.image != c.old).map(c, {
   'at': c.at, 'old': c.old, 'named': c.image.split('@')[0],
   'host': c.image.find('^(localhost|[^/@]*[.:A-Z][^/@]*)/'),

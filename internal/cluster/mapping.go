@@ -15,26 +15,26 @@ import (
 // target is an image in the mirror.
 type target struct{ path, tag, digest string }
 
-// mapping takes each name that a pod may use, with a tag or a digest but not both, to its target.
+// mapping maps each name that a pod may use, with a tag or a digest but not both, to its target.
 type mapping map[ref.Image]target
 
-func mappingOf(l *model.Publication, c *config.Config) mapping {
+func mappingOf(pub *model.Publication, c *config.Config) mapping {
 	layout := c.Layout()
 	m := mapping{}
-	references := slices.Clone(l.Extra)
-	for _, pkg := range l.Packages {
+	references := slices.Clone(pub.Extra)
+	for _, pkg := range pub.Packages {
 		for _, bundle := range pkg.Bundles {
 			references = append(references, bundle.References...)
 		}
 	}
-	// A tag means what it means in the mirror, whichever digests bundles have locked for it.
+	// A tag resolves as it does in the mirror, whichever digests bundles have pinned for it.
 	tags := map[string]string{}
 	for _, r := range references {
 		if key := r.Path + ":" + r.Tag; r.Tag != "" && (!r.TagTaken || tags[key] == "") {
 			tags[key] = r.Digest
 		}
 	}
-	maps.Copy(tags, l.Tags)
+	maps.Copy(tags, pub.Tags)
 
 	catalogPath, _ := c.CatalogName()
 	for key, digest := range tags {
@@ -44,10 +44,10 @@ func mappingOf(l *model.Publication, c *config.Config) mapping {
 		}
 		to := target{path, tag, digest}
 		m[layout.PullAs.Join(path).Tagged(tag)] = to
-		// What has left the catalog may still be running, and its path usually spells its old name.
+		// An image that has left the catalog may still be running, and its path usually is its upstream name.
 		if upstream, err := ref.Parse(path); err == nil && upstream.Name() == path {
 			m[upstream.Tagged(tag)] = to
-			m[upstream.At(digest)] = later(m[upstream.At(digest)], to)
+			m[upstream.At(digest)] = maxTarget(m[upstream.At(digest)], to)
 		}
 	}
 	for _, r := range references {
@@ -59,22 +59,22 @@ func mappingOf(l *model.Publication, c *config.Config) mapping {
 				m[name.Tagged(tag)] = target{r.Path, r.Tag, cmp.Or(tags[r.Path+":"+r.Tag], r.Digest)}
 			}
 			if digest := cmp.Or(name.Digest, r.Upstream.Digest); digest != "" {
-				m[name.At(digest)] = later(m[name.At(digest)], target{r.Path, r.Tag, r.Digest})
+				m[name.At(digest)] = maxTarget(m[name.At(digest)], target{r.Path, r.Tag, r.Digest})
 			}
 		}
 	}
 	return m
 }
 
-// later picks between two tags of one digest, whatever order they come in.
-func later(a, b target) target {
+// maxTarget picks between two tags of one digest, whatever order they come in.
+func maxTarget(a, b target) target {
 	if cmp.Or(strings.Compare(a.tag, b.tag), strings.Compare(a.path, b.path), strings.Compare(a.digest, b.digest)) > 0 {
 		return a
 	}
 	return b
 }
 
-// tables spells the mapping as CEL literals of about limit bytes each:
+// tables encodes the mapping as CEL literals of about limit bytes each:
 //
 //	{'name': {':tag' or '@digest': 'path:tag@digest'}}
 //
@@ -91,7 +91,7 @@ func (m mapping) tables(mirror ref.Prefix, limit int) ([]string, error) {
 		table.Reset()
 	}
 	for _, key := range keys {
-		value, err := m[key].spell(key, mirror)
+		value, err := m[key].encode(key, mirror)
 		if err != nil {
 			return nil, err
 		}
@@ -115,10 +115,10 @@ func (m mapping) tables(mirror ref.Prefix, limit int) ([]string, error) {
 	return tables, nil
 }
 
-// spell returns the parts of t that key does not imply.
-func (t target) spell(key ref.Image, mirror ref.Prefix) (string, error) {
-	if t.digest == "" || strings.ContainsFunc(key.String()+t.path+t.tag+t.digest, foreign) {
-		return "", fmt.Errorf("the lock's entry for %q is damaged: run again with --reset-lock", key)
+// encode returns the parts of t that key does not imply.
+func (t target) encode(key ref.Image, mirror ref.Prefix) (string, error) {
+	if t.digest == "" || strings.ContainsFunc(key.String()+t.path+t.tag+t.digest, invalidInReference) {
+		return "", fmt.Errorf("the lock file's entry for %q is corrupt; run again with --reset-lock", key)
 	}
 	value := ""
 	if t.path != strings.TrimPrefix(key.Name(), mirror.String()+"/") {
@@ -133,7 +133,7 @@ func (t target) spell(key ref.Image, mirror ref.Prefix) (string, error) {
 	return value, nil
 }
 
-// foreign says whether no reference holds r. Without such characters, text cannot leave a CEL string.
-func foreign(r rune) bool {
+// invalidInReference says whether no reference can contain r. Without such characters, text cannot escape a CEL string.
+func invalidInReference(r rune) bool {
 	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("._-/:@[]", r)
 }

@@ -15,8 +15,8 @@ var notAlphaNum = regexp.MustCompile(`[^a-z0-9]+`)
 
 func isLabel(name string) bool { return len(validation.IsDNS1123Label(name)) == 0 }
 
-// label makes any name fit for an object and a file. A name that has to change
-// gains a hash, so that two never become one.
+// label turns any name into a DNS label, for an object and a file. A name that has
+// to change gets a hash suffix, so that two never collide.
 func label(name string) string {
 	if isLabel(name) {
 		return name
@@ -51,11 +51,11 @@ func catalogName(c *config.Config) string {
 	return label(name)
 }
 
-// checkNames refuses names that the cluster would refuse later.
+// checkNames rejects names that the API server would reject later.
 func checkNames(c *config.Config) error {
 	const rule = "use at most 63 lower-case letters, digits and dashes"
 	if name := catalogName(c); len(validation.IsDNS1035Label(name)) > 0 {
-		return fault.Usagef("cluster.name %q cannot name a Service: %s, starting with a letter", name, rule)
+		return fault.Usagef("cluster.name %q is not a valid Service name: %s, starting with a letter", name, rule)
 	}
 	namespaces := append([]string{c.Cluster.Namespace}, c.Cluster.Proxy.Namespaces...)
 	for _, pkg := range c.Packages {
@@ -65,11 +65,11 @@ func checkNames(c *config.Config) error {
 	}
 	for _, namespace := range namespaces {
 		if !isLabel(namespace) {
-			return fault.Usagef("%q in the config cannot name a namespace: %s", namespace, rule)
+			return fault.Usagef("%q in the config is not a valid namespace name: %s", namespace, rule)
 		}
 	}
 	if secret := c.Cluster.PullSecret; secret != "" && len(validation.IsDNS1123Subdomain(secret)) > 0 {
-		return fault.Usagef("cluster.pullSecret %q cannot name a Secret: use lower-case letters, digits, dashes and dots", secret)
+		return fault.Usagef("cluster.pullSecret %q is not a valid Secret name: use lower-case letters, digits, dashes and dots", secret)
 	}
 	return nil
 }

@@ -22,7 +22,7 @@ const (
 // group is a namespace's one OperatorGroup. With a second, OLM installs nothing there.
 type group struct {
 	namespace string
-	stock     bool     // OLM brings both the namespace and the group
+	builtIn   bool     // OLM installs both the namespace and the group
 	modes     []string // those that every member supports, best first
 	members   []model.Package
 }
@@ -32,45 +32,45 @@ type placement map[string]*group
 
 // place gives each package a namespace. The config's choices come first; any
 // other package takes the first candidate whose group it can share.
-func place(l *model.Publication, c *config.Config) (placement, error) {
-	placed, shared := stockGroups(c)
-	var clashes []error
-	var free []model.Package
-	for _, pkg := range l.Packages {
+func place(pub *model.Publication, c *config.Config) (placement, error) {
+	placed, shared := builtInGroups(c)
+	var conflicts []error
+	var unassigned []model.Package
+	for _, pkg := range pub.Packages {
 		namespace := c.Package(pkg.Name).Namespace
 		switch {
 		case len(pkg.Bundles) == 0:
 		case namespace == "":
-			free = append(free, pkg)
+			unassigned = append(unassigned, pkg)
 		case placed.fits(namespace, pkg):
 			placed.add(namespace, pkg)
 		default:
-			clashes = append(clashes, fault.Usagef(
-				"package %q supports the install modes %q, but the one OperatorGroup of namespace %q must be one of %q: give the package another namespace",
+			conflicts = append(conflicts, fault.Usagef(
+				"package %q supports the install modes %q, but the OperatorGroup of namespace %q allows only %q; set another namespace for the package",
 				pkg.Name, headInstall(pkg).Modes, namespace, placed[namespace].modes))
 		}
 	}
-	for _, pkg := range free {
+	for _, pkg := range unassigned {
 		candidates := []string{headInstall(pkg).Namespace, shared, label(pkg.Name)}
 		candidates = slices.DeleteFunc(candidates, func(namespace string) bool { return !mayChoose(namespace, c) })
 		placed.add(placed.firstFit(candidates, pkg), pkg)
 	}
-	return placed, errors.Join(clashes...)
+	return placed, errors.Join(conflicts...)
 }
 
-// stockGroups returns the groups that come with OLM, and the namespace of the one for all namespaces.
-func stockGroups(c *config.Config) (placement, string) {
+// builtInGroups returns the groups that come with OLM, and the namespace of the one for all namespaces.
+func builtInGroups(c *config.Config) (placement, string) {
 	shared, own := "operators", "olm"
 	if strings.HasPrefix(c.Cluster.Namespace, "openshift-") {
 		shared, own = "openshift-operators", "openshift-operator-lifecycle-manager"
 	}
 	return placement{
-		shared: {namespace: shared, stock: true, modes: []string{allNamespaces}},
-		own:    {namespace: own, stock: true, modes: []string{ownNamespace}},
+		shared: {namespace: shared, builtIn: true, modes: []string{allNamespaces}},
+		own:    {namespace: own, builtIn: true, modes: []string{ownNamespace}},
 	}, shared
 }
 
-// mayChoose keeps a catalog from steering an operator into the cluster's own namespaces.
+// mayChoose keeps a catalog from placing an operator in the cluster's own namespaces.
 func mayChoose(namespace string, c *config.Config) bool {
 	return isLabel(namespace) && !strings.HasPrefix(namespace, "kube-") &&
 		!slices.Contains([]string{"default", "olm", "openshift-operator-lifecycle-manager", "openshift-monitoring", c.Cluster.Namespace}, namespace)
@@ -118,7 +118,7 @@ func (p placement) add(namespace string, pkg model.Package) {
 	g.members = append(g.members, pkg)
 }
 
-// namespaces lists those that hold a Subscription.
+// namespaces lists those that have a Subscription.
 func (p placement) namespaces() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(p)), func(namespace string) bool { return len(p[namespace].members) == 0 })
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/recatalog/recatalog/internal/config"
 )
 
-// proxySecret holds a proxy URL that has a login, which no manifest may show.
+// proxySecret is the Secret for a proxy URL with credentials, which no manifest may show.
 const proxySecret = "recatalog-proxy"
 
 type envVar struct {
@@ -72,7 +72,7 @@ func noProxy(c *config.Config, namespaces []string) string {
 	}), ",")
 }
 
-// hostOf strips a scheme, port and path from an address, and leaves a CIDR whole.
+// hostOf strips a scheme, port and path from an address, and leaves a CIDR unchanged.
 func hostOf(address string) string {
 	if u, err := url.Parse(address); err == nil && u.Host != "" {
 		return u.Hostname()

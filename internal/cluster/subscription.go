@@ -22,7 +22,7 @@ type subscriptionSpec struct {
 	} `yaml:"config,omitempty"`
 }
 
-// subscriptions returns a file a package, sorted. Each can be applied alone, so
+// subscriptions returns one file per package, sorted. Each can be applied alone, so
 // packages that share a namespace each carry the same OperatorGroup.
 func subscriptions(placed placement, c *config.Config) []file {
 	inUse := placed.namespaces()
@@ -45,7 +45,7 @@ func subscriptions(placed placement, c *config.Config) []file {
 
 // objects returns what must exist before a Subscription in the group's namespace can work.
 func (g *group) objects() []object {
-	if g.stock {
+	if g.builtIn {
 		return nil
 	}
 	var objects []object
@@ -57,16 +57,16 @@ func (g *group) objects() []object {
 
 func (g *group) notes(c *config.Config, env []envVar) []string {
 	var notes []string
-	if g.stock {
+	if g.builtIn {
 		notes = append(notes, fmt.Sprintf("The namespace %s and its OperatorGroup come with OLM.", g.namespace))
 	} else {
-		notes = append(notes, fmt.Sprintf("Leave the OperatorGroup out if the namespace %s already has one.", g.namespace))
+		notes = append(notes, fmt.Sprintf("Omit the OperatorGroup if the namespace %s already has one.", g.namespace))
 	}
 	if secret := c.Cluster.PullSecret; secret != "" {
 		notes = append(notes, fmt.Sprintf("Needs the Secret %s in the namespace %s, and wherever the operator starts pods.", secret, g.namespace))
 	}
 	if slices.ContainsFunc(env, func(v envVar) bool { return v.From.Secret.Name != "" }) {
-		notes = append(notes, fmt.Sprintf("Needs the Secret %s in the namespace %s, holding the proxy's URL with its login.", proxySecret, g.namespace))
+		notes = append(notes, fmt.Sprintf("Needs the Secret %s in the namespace %s, containing the proxy's URL with its credentials.", proxySecret, g.namespace))
 	}
 	return notes
 }
