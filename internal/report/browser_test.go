@@ -16,12 +16,12 @@ import (
 // browser is one tab of headless Chromium, driven through its DevTools pipe.
 type browser struct {
 	testing.TB
-	commands, answers *os.File
-	reader            *bufio.Reader
-	session           string
-	sent              int
-	loaded            bool
-	complaints        []string // exceptions, and what the page's policy refused
+	commands, responses *os.File
+	reader              *bufio.Reader
+	session             string
+	sent                int
+	loaded              bool
+	pageErrors          []string // exceptions, and what the page's policy blocked
 }
 
 type params = map[string]any
@@ -33,7 +33,7 @@ func newBrowser(t testing.TB) *browser {
 		t.Skip("no chromium on PATH: install it to test the report's page")
 	}
 	theirIn, commands, inErr := os.Pipe()
-	answers, theirOut, outErr := os.Pipe()
+	responses, theirOut, outErr := os.Pipe()
 	profile, dirErr := os.MkdirTemp("", "chromium-") // not t.TempDir, which fails if a helper process still writes there
 	if err := errors.Join(err, inErr, outErr, dirErr); err != nil {
 		t.Fatal(err)
@@ -51,9 +51,9 @@ func newBrowser(t testing.TB) *browser {
 	t.Cleanup(func() {
 		stuck := time.AfterFunc(10*time.Second, func() { _ = cmd.Process.Kill() })
 		defer stuck.Stop()
-		_ = errors.Join(commands.Close(), cmd.Wait(), answers.Close(), os.RemoveAll(profile)) // it leaves when its pipe closes
+		_ = errors.Join(commands.Close(), cmd.Wait(), responses.Close(), os.RemoveAll(profile)) // it leaves when its pipe closes
 	})
-	b := &browser{TB: t, commands: commands, answers: answers, reader: bufio.NewReader(answers)}
+	b := &browser{TB: t, commands: commands, responses: responses, reader: bufio.NewReader(responses)}
 	target := b.call("Target.createTarget", params{"url": "about:blank"}).TargetID
 	b.session = b.call("Target.attachToTarget", params{"targetId": target, "flatten": true}).SessionID
 	for _, domain := range []string{"Page", "Log", "Runtime"} {
@@ -62,7 +62,7 @@ func newBrowser(t testing.TB) *browser {
 	return b
 }
 
-// result holds the fields that we read from any command's answer.
+// result holds the fields that we read from any command's response.
 type result struct {
 	TargetID, SessionID string
 	Data                []byte
@@ -99,7 +99,7 @@ func (b *browser) receive() (id int, r result) {
 		Result result
 		Error  json.RawMessage
 	}
-	_ = b.answers.SetReadDeadline(time.Now().Add(2 * time.Minute))
+	_ = b.responses.SetReadDeadline(time.Now().Add(2 * time.Minute))
 	text, err := b.reader.ReadBytes(0)
 	if err == nil {
 		err = json.Unmarshal(text[:len(text)-1], &message)
@@ -111,16 +111,16 @@ func (b *browser) receive() (id int, r result) {
 	case "Page.loadEventFired":
 		b.loaded = true
 	case "Log.entryAdded", "Runtime.exceptionThrown":
-		b.complaints = append(b.complaints, string(text))
+		b.pageErrors = append(b.pageErrors, string(text))
 	}
 	return message.ID, message.Result
 }
 
-func writePage(t testing.TB, l *model.Publication) string {
+func writePage(t testing.TB, pub *model.Publication) string {
 	t.Helper()
 	file, err := os.Create(filepath.Join(t.TempDir(), "report.html"))
 	if err == nil {
-		err = errors.Join(describe(l).WriteHTML(file), file.Close())
+		err = errors.Join(newReport(pub).WriteHTML(file), file.Close())
 	}
 	if err != nil {
 		t.Fatal(err)

@@ -10,10 +10,10 @@ import (
 	"github.com/recatalog/recatalog/internal/report"
 )
 
-func describe(l *model.Publication) *report.Report {
+func newReport(pub *model.Publication) *report.Report {
 	c := config.Defaults()
 	c.Destination.Repository, c.Destination.PullAs = "push.corp.example/olm", "registry.corp.example/olm"
-	return report.New(l, c)
+	return report.New(pub, c)
 }
 
 func reference(name, version string) model.Reference {
@@ -46,18 +46,18 @@ func operator(name string, versions ...string) model.Package {
 }
 
 func publication(packages ...model.Package) *model.Publication {
-	l := &model.Publication{
+	pub := &model.Publication{
 		Source:  model.Source{Catalog: "quay.example/team/catalog:latest", Digest: ref.Digest([]byte("source"))},
 		Catalog: model.Catalog{Digest: ref.Digest([]byte("catalog"))}, Packages: packages,
 	}
 	for _, p := range packages {
 		for _, b := range p.Bundles {
 			for _, r := range b.References {
-				l.Images = append(l.Images, model.Image{Path: r.Path, Digest: r.Digest})
+				pub.Images = append(pub.Images, model.Image{Path: r.Path, Digest: r.Digest})
 			}
 		}
 	}
-	return l
+	return pub
 }
 
 // sample has a package of each status, and every kind of edge.
@@ -72,7 +72,7 @@ func sample() *model.Publication {
 		b.Reasons = []string{"in the range >=1.14"}
 	}
 	karmada.Bundles[0].Reasons = []string{"on the upgrade path from karmada-operator.v1.12.0 in channel stable"}
-	karmada.Findings = []model.Finding{{Kind: model.KeptForGraph, Bundle: entries[0].Name, Value: "stable", Why: "kept though not selected: it is " + karmada.Bundles[0].Reasons[0]}}
+	karmada.Findings = []model.Finding{{Kind: model.KeptForGraph, Bundle: entries[0].Name, Value: "stable", Why: "not selected, but kept because it is " + karmada.Bundles[0].Reasons[0]}}
 	file := model.File{URL: "https://files.example/v1.16.0/crds.tar.gz", Name: "crds.tar.gz", SHA256: ref.Hex(ref.Digest([]byte("crds")))}
 	karmada.Bundles[4].Downloads = []model.Download{{File: file, Kind: model.Found, Uses: []model.Use{{
 		File: "manifests/karmadas.crd.yaml", Field: "spec.crdTarball.httpSource.url", Before: file.URL, After: file.ServedAt(config.Defaults().Files.BaseURL),
@@ -83,7 +83,7 @@ func sample() *model.Publication {
 	for _, b := range ledger.Bundles {
 		b.Findings = []model.Finding{{
 			Kind: model.Unconfirmed, File: "manifests/operator.clusterserviceversion.yaml", Field: "metadata.annotations.alm-examples",
-			Value: "private.example/ledger/backup:2", Why: "the registry asks for a login", Next: "log in to private.example, and run again",
+			Value: "private.example/ledger/backup:2", Why: "the registry requires credentials", Next: "log in to private.example, and run again",
 		}}
 	}
 	ledger.History = append(ledger.History, model.Release{Name: "ledger-operator.v1.0.0", Version: "1.0.0", Channels: []string{"stable"}})
@@ -91,15 +91,15 @@ func sample() *model.Publication {
 
 	held := operator("vault-operator", "0.9.0")
 	held.Held = true
-	held.Findings = []model.Finding{{Kind: model.HeldBack, Why: "1.0.0 names an image that upstream does not have"}}
+	held.Findings = []model.Finding{{Kind: model.HeldBack, Why: "1.0.0 references an image that upstream does not have"}}
 
-	l := publication(karmada, operator("keysmith-operator", "0.3.0"), ledger, model.Package{Name: "retired-operator"}, held)
-	l.Changes = model.Changes{
+	pub := publication(karmada, operator("keysmith-operator", "0.3.0"), ledger, model.Package{Name: "retired-operator"}, held)
+	pub.Changes = model.Changes{
 		Previous: ref.Digest([]byte("previous")),
 		Added:    []model.BundleID{{Package: karmada.Name, Bundle: entries[4].Name}, {Package: ledger.Name, Bundle: "ledger-operator.v2.1.0"}},
 		Dropped:  []model.BundleID{{Package: karmada.Name, Bundle: entries[0].Replaces}},
 	}
-	return l
+	return pub
 }
 
 // large has 400 packages of 15 bundles, each with six images in two places.
@@ -116,7 +116,7 @@ func large() *model.Publication {
 				b.References = append(b.References, reference(p.Name+"-"+operand, b.Version))
 			}
 			if n%4 == 0 {
-				b.Findings = []model.Finding{{Kind: model.Unconfirmed, Value: "private.example/x:" + b.Version, Why: "the registry asks for a login"}}
+				b.Findings = []model.Finding{{Kind: model.Unconfirmed, Value: "private.example/x:" + b.Version, Why: "the registry requires credentials"}}
 			}
 		}
 		packages = append(packages, p)

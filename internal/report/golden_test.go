@@ -49,7 +49,7 @@ func everyField() *model.Publication {
 func TestJSONKeepsItsReleasedFormat(t *testing.T) {
 	for path, pub := range map[string]*model.Publication{"testdata/full.json": everyField(), "testdata/empty.json": {}} {
 		var got strings.Builder
-		if err := describe(pub).WriteJSON(&got); err != nil {
+		if err := newReport(pub).WriteJSON(&got); err != nil {
 			t.Fatal(err)
 		}
 		if *update {

@@ -2,6 +2,7 @@ package report
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/sha256"
 	_ "embed" // the page's parts
 	"encoding/base64"
@@ -12,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
+
+	"github.com/recatalog/recatalog/internal/model"
 )
 
 var (
@@ -30,19 +33,19 @@ type page struct {
 	Style  template.CSS
 	Script template.JS
 
-	Answer, Changed string
-	Concerns        []concern
-	Failed          int // packages that were selected and are not published
-	Moves           []*move
+	Headline, Changed string
+	Attention         []attentionItem
+	Failed            int // packages that were selected and are not published
+	PackageChanges    []*packageChange
 }
 
-// move is what changed in one package.
-type move struct {
+// packageChange is what changed in one package.
+type packageChange struct {
 	Package                 string
 	Added, Rebuilt, Dropped []string
 }
 
-// rewrite is one spelling of a reference, before and after, with every place where it stands.
+// rewrite is one form of a reference, before and after, with every place where it appears.
 type rewrite struct {
 	Before, After string
 	Uses          []Use
@@ -51,10 +54,11 @@ type rewrite struct {
 // WriteHTML writes one page that loads nothing else. Only its own style and script can run in it.
 func (r *Report) WriteHTML(w io.Writer) error {
 	t, err := template.New("page").Funcs(template.FuncMap{
-		"issues": issues, "draw": draw, "plural": english.Plural, "rewrites": rewrites, "standIn": standIn, "head": defaultHead,
-		"join":  func(list []string) string { return strings.Join(list, ", ") },
-		"first": func(n int, list []*issue) []*issue { return list[:min(n, len(list))] },
-		"some":  some,
+		"groupFindings": groupFindings, "graph": newGraph, "findingLabel": findingLabel, "referenceLabel": referenceLabel,
+		"plural": english.Plural, "rewrites": rewrites, "substitute": substitute, "head": defaultHead,
+		"join":    func(list []string) string { return strings.Join(list, ", ") },
+		"first":   func(n int, list []*findingGroup) []*findingGroup { return list[:min(n, len(list))] },
+		"lastFew": lastFew,
 		"newestFirst": func(bundles []Bundle) []Bundle {
 			bundles = slices.Clone(bundles)
 			slices.Reverse(bundles)
@@ -66,10 +70,10 @@ func (r *Report) WriteHTML(w io.Writer) error {
 	}
 	p := page{
 		Report: r, Style: template.CSS(pageCSS), Script: template.JS(pageJS),
-		Policy: fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; base-uri 'none'; form-action 'none'", hash(pageCSS), hash(pageJS)),
-		Answer: r.answer(), Changed: r.changeSummary(), Concerns: r.concerns(), Moves: r.moves(),
+		Policy:   fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; base-uri 'none'; form-action 'none'", hash(pageCSS), hash(pageJS)),
+		Headline: r.headline(), Changed: r.changeSummary(), Attention: r.attentionItems(), PackageChanges: r.packageChanges(),
 	}
-	for _, c := range p.Concerns {
+	for _, c := range p.Attention {
 		if c.Status == NotPublished {
 			p.Failed++
 		}
@@ -86,34 +90,34 @@ func hash(source string) string {
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
 
-// moves is empty for a first publication, where it would only repeat the list of bundles.
-func (r *Report) moves() []*move {
+// packageChanges is empty for a first publication, where it would only repeat the list of bundles.
+func (r *Report) packageChanges() []*packageChange {
 	if r.Changes.Previous == "" {
 		return nil
 	}
-	var moves []*move
-	byPackage := map[string]*move{}
-	of := func(c BundleID) (*move, string) {
+	var changes []*packageChange
+	byPackage := map[string]*packageChange{}
+	of := func(c BundleID) (*packageChange, string) {
 		if byPackage[c.Package] == nil {
-			byPackage[c.Package] = &move{Package: c.Package}
-			moves = append(moves, byPackage[c.Package])
+			byPackage[c.Package] = &packageChange{Package: c.Package}
+			changes = append(changes, byPackage[c.Package])
 		}
 		return byPackage[c.Package], strings.TrimPrefix(c.Bundle, c.Package+".")
 	}
 	for _, c := range r.Changes.Added {
-		m, bundle := of(c)
-		m.Added = append(m.Added, bundle)
+		change, bundle := of(c)
+		change.Added = append(change.Added, bundle)
 	}
 	for _, c := range r.Changes.Rebuilt {
-		m, bundle := of(c)
-		m.Rebuilt = append(m.Rebuilt, bundle)
+		change, bundle := of(c)
+		change.Rebuilt = append(change.Rebuilt, bundle)
 	}
 	for _, c := range r.Changes.Dropped {
-		m, bundle := of(c)
-		m.Dropped = append(m.Dropped, bundle)
+		change, bundle := of(c)
+		change.Dropped = append(change.Dropped, bundle)
 	}
-	slices.SortFunc(moves, func(a, b *move) int { return strings.Compare(a.Package, b.Package) })
-	return moves
+	slices.SortFunc(changes, func(a, b *packageChange) int { return strings.Compare(a.Package, b.Package) })
+	return changes
 }
 
 // rewrites groups a reference's uses. After is empty where a use stayed as it was.
@@ -133,13 +137,38 @@ func rewrites(r Reference) []rewrite {
 	return all
 }
 
-// standIn is the image that was copied in place of the one named, if any.
-func standIn(r Reference) string {
+// substitute is the image that was copied instead of the one referenced, if any.
+func substitute(r Reference) string {
 	named, _, _ := strings.Cut(r.Before, "@")
 	if rest, ok := strings.CutPrefix(r.Fetched, named); ok && (rest == "" || rest[0] == ':' || rest[0] == '@') {
 		return ""
 	}
 	return r.Fetched
+}
+
+// findingLabel is a kind in plain words. The values in JSON stay as released.
+func findingLabel(kind model.FindingKind) string {
+	return cmp.Or(map[model.FindingKind]string{
+		model.Unconfirmed:     "could not check",
+		model.NotFound:        "image not found",
+		model.NotRewritten:    "not rewritten",
+		model.PrivateHost:     "private host",
+		model.OtherDownload:   "file not mirrored",
+		model.TagConflict:     "tag conflict",
+		model.Filtered:        "platforms filtered",
+		model.RemovedUpstream: "removed upstream",
+		model.KeptForGraph:    "kept, not selected",
+		model.DefaultChannel:  "default channel changed",
+		model.Stranded:        "no upgrade path",
+		model.Dependency:      "missing dependency",
+	}[kind], string(kind))
+}
+
+func referenceLabel(kind model.Kind) string {
+	if kind == model.FromRecipe {
+		return "from recipe"
+	}
+	return string(kind)
 }
 
 // defaultHead is the version that a new cluster gets.
@@ -154,11 +183,11 @@ func defaultHead(p Package) string {
 	return ""
 }
 
-// some lists the last few, which are the newest.
-func some(list []string) string {
-	const most = 3
-	if len(list) <= most {
+// lastFew abbreviates a list to its last items, which are the newest.
+func lastFew(list []string) string {
+	const limit = 3
+	if len(list) <= limit {
 		return strings.Join(list, ", ")
 	}
-	return fmt.Sprintf("%s and %d more", strings.Join(list[len(list)-most:], ", "), len(list)-most)
+	return fmt.Sprintf("%s and %d more", strings.Join(list[len(list)-limit:], ", "), len(list)-limit)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/recatalog/recatalog/internal/model"
 )
 
-var screenshot = flag.String("screenshot", "", "write a picture of the sample report to this file")
+var screenshot = flag.String("screenshot", "", "write a screenshot of the sample report to this file")
 
 const shownPackages = `all(".package").map((p) => p.dataset.name)`
 
@@ -19,26 +19,26 @@ func TestPageInChromium(t *testing.T) {
 	page := writePage(t, sample())
 	run := func(name string, test func()) {
 		t.Run(name, func(t *testing.T) {
-			b.TB, b.complaints = t, nil
+			b.TB, b.pageErrors = t, nil
 			b.open(page)
 			test()
-			if len(b.complaints) > 0 {
-				t.Errorf("the browser complained: %s", b.complaints)
+			if len(b.pageErrors) > 0 {
+				t.Errorf("the browser logged errors: %s", b.pageErrors)
 			}
 		})
 	}
-	run("opens with the answer", func() {
+	run("opens with the headline", func() {
 		b.expect(`all("h1")[0].innerText`, "2 of 4 operators will work offline")
 		b.expect(`all("section").map((s) => s.id)`, "attention,offline,changes,packages,catalog")
-		b.expect(`all(".concern").map((c) => c.dataset.package)`, "vault-operator,ledger-operator")
-		b.expect(`all(".concern .kind").map((k) => k.innerText)`, "held,stranded,unconfirmed")
-		b.expect(`all(".moves td").map((c) => c.innerText)`, "karmada-operator,v1.16.0,,v1.12.0,ledger-operator,v2.1.0,,")
+		b.expect(`all(".attention-item").map((c) => c.dataset.package)`, "vault-operator,ledger-operator")
+		b.expect(`all(".attention-item .kind").map((k) => k.innerText)`, "held,no upgrade path,could not check")
+		b.expect(`all(".changes td").map((c) => c.innerText)`, "karmada-operator,v1.16.0,,v1.12.0,ledger-operator,v2.1.0,,")
 	})
 	run("a link opens the graph and the newest bundle", func() {
 		b.act(`all(".chips a")[0].click()`)
-		b.expect(`all(".picture g").map((g) => g.lastChild.textContent + ":" + g.classList[0])`,
-			"1.12.0:former,1.13.0:bridge,1.14.0:undefined,1.14.1:undefined,1.15.0:undefined,1.16.0:head")
-		b.expect(`all(".picture path").map((p) => p.textContent).join("; ")`, "1.13.0 replaces 1.12.0; 1.14.0 replaces 1.13.0; 1.14.1 replaces 1.14.0; "+
+		b.expect(`all(".graph g").map((g) => g.lastChild.textContent + ":" + g.classList[0])`,
+			"1.12.0:removed,1.13.0:kept,1.14.0:undefined,1.14.1:undefined,1.15.0:undefined,1.16.0:head")
+		b.expect(`all(".graph path").map((p) => p.textContent).join("; ")`, "1.13.0 replaces 1.12.0; 1.14.0 replaces 1.13.0; 1.14.1 replaces 1.14.0; "+
 			"1.15.0 replaces 1.14.0; 1.15.0 skips 1.14.1; 1.16.0 replaces 1.15.0; 1.16.0 has the skipRange >=1.14.0 <1.16.0")
 		b.expect(`all("del")[1].innerText`, "quay.example/team/karmada-operator:1.16.0")
 		b.expect(`all("ins")[1].innerText`, sample().Packages[0].Bundles[4].References[0].Uses[0].After)
@@ -57,7 +57,7 @@ func TestPageInChromium(t *testing.T) {
 		b.expect(`all(".bundle summary code").map((c) => c.innerText)`, "karmada-operator.v1.16.0")
 		b.search("private.example")
 		b.expect(shownPackages, "ledger-operator")
-		b.expect(`all(".picture .stranded text")[0].textContent`, "1.0.0")
+		b.expect(`all(".graph .no-path text")[0].textContent`, "1.0.0")
 		b.search("thead")
 		b.expect(`all("output")[0].innerText`, "0 of 5 packages")
 		b.search(" ")
@@ -88,34 +88,34 @@ func TestBundleTextStaysText(t *testing.T) {
 	bundle.References[0].Uses = []model.Use{{File: markup, Field: "only-here" + markup, Before: markup, After: markup}}
 	bundle.Settings = []model.Setting{{By: markup, Kind: markup, Target: markup, Name: markup, Value: markup}}
 	bundle.Findings = []model.Finding{{Kind: markup, File: markup, Field: markup, Value: markup + "!", Why: markup, Next: markup}}
-	l := publication(p)
-	l.Source.Catalog = markup
-	l.Findings = bundle.Findings
-	l.Changes = model.Changes{Previous: markup, Added: []model.BundleID{{Package: markup, Bundle: markup}}}
+	pub := publication(p)
+	pub.Source.Catalog = markup
+	pub.Findings = bundle.Findings
+	pub.Changes = model.Changes{Previous: markup, Added: []model.BundleID{{Package: markup, Bundle: markup}}}
 
 	b := newBrowser(t)
-	b.open(writePage(t, l))
+	b.open(writePage(t, pub))
 	b.search("only-here" + markup)
 	b.expect(`all("del")[1].textContent`, markup)
 	b.expect(`[document.images.length, document.scripts.length, document.title === "ran"]`, "0,1,false")
-	if len(b.complaints) > 0 {
-		t.Errorf("the browser complained: %s", b.complaints)
+	if len(b.pageErrors) > 0 {
+		t.Errorf("the browser logged errors: %s", b.pageErrors)
 	}
-	// Had markup got in, the policy would still stop it.
+	// The policy would stop markup that escaping missed.
 	b.act(`document.body.append(Object.assign(document.createElement("script"), {text: "document.title = 'ran'"}))`)
 	b.expect(`document.title === "ran"`, "false")
 }
 
 func BenchmarkLargePage(b *testing.B) {
-	l := large()
+	pub := large()
 	b.Run("write", func(b *testing.B) {
 		for b.Loop() {
-			if err := describe(l).WriteHTML(io.Discard); err != nil {
+			if err := newReport(pub).WriteHTML(io.Discard); err != nil {
 				b.Fatal(err)
 			}
 		}
 	})
-	page := writePage(b, l)
+	page := writePage(b, pub)
 	tab := newBrowser(b)
 	info, err := os.Stat(page)
 	if err != nil {

@@ -1,10 +1,10 @@
 "use strict";
 
 // The template escaped this text, and the page's policy lets nothing in it run.
-function unfold(bundle) {
-  const folded = bundle.querySelector("noscript");
-  if (folded) {
-    folded.outerHTML = folded.textContent;
+function expand(bundle) {
+  const collapsed = bundle.querySelector("noscript");
+  if (collapsed) {
+    collapsed.outerHTML = collapsed.textContent;
   }
 }
 
@@ -13,7 +13,7 @@ document.addEventListener("toggle", ({ target }) => {
     return;
   }
   if (target.matches(".bundle")) {
-    unfold(target);
+    expand(target);
   } else if (!target.querySelector(".bundle[open]:not([hidden])")) {
     target.querySelector(".bundle:not([hidden])")?.setAttribute("open", "");
   }
@@ -30,12 +30,12 @@ function bundleText(bundle) {
 const packages = [...document.querySelectorAll(".package")].map((element) => ({ element }));
 
 function index(pkg) {
-  pkg.text ??= [...pkg.element.querySelectorAll(":scope > summary, .issues li, h3 code")]
+  pkg.text ??= [...pkg.element.querySelectorAll(":scope > summary, .findings li, h3 code")]
     .map((part) => part.textContent).join(" ").toLowerCase();
   pkg.bundles ??= [...pkg.element.querySelectorAll(".bundle")].map((element) => ({ element, text: bundleText(element) }));
 }
 
-// A little at a time, so that the page answers meanwhile and the first search is quick.
+// A little at a time, so that the page stays responsive and the first search is quick.
 function indexFrom(next) {
   for (const until = performance.now() + 20; next < packages.length && performance.now() < until; next++) {
     index(packages[next]);

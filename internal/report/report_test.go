@@ -13,20 +13,20 @@ import (
 	"github.com/recatalog/recatalog/internal/report"
 )
 
-func text(t *testing.T, l *model.Publication) string {
+func text(t *testing.T, pub *model.Publication) string {
 	t.Helper()
 	var out strings.Builder
-	if err := describe(l).WriteText(&out); err != nil {
+	if err := newReport(pub).WriteText(&out); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()
 }
 
-func TestJSONGivesTheAnswerAndTheClustersNames(t *testing.T) {
-	l := sample()
+func TestJSONHasTheSummaryAndTheNamesThatTheClusterPulls(t *testing.T) {
+	pub := sample()
 	var out bytes.Buffer
 	var r report.Report
-	if err := describe(l).WriteJSON(&out); err != nil {
+	if err := newReport(pub).WriteJSON(&out); err != nil {
 		t.Fatal(err)
 	}
 	if err := json.Unmarshal(out.Bytes(), &r); err != nil {
@@ -36,13 +36,13 @@ func TestJSONGivesTheAnswerAndTheClustersNames(t *testing.T) {
 	if diff := cmp.Diff(want, r.Summary); diff != "" {
 		t.Error(diff)
 	}
-	got, locked := r.Packages[0].Bundles[4], l.Packages[0].Bundles[4]
+	got, bundle := r.Packages[0].Bundles[4], pub.Packages[0].Bundles[4]
 	for _, pair := range [][2]string{
 		{r.Catalog.Name, "registry.corp.example/olm/catalog:latest"},
-		{got.After, "registry.corp.example/olm/bundles/karmada-operator@" + locked.Digest},
+		{got.After, "registry.corp.example/olm/bundles/karmada-operator@" + bundle.Digest},
 		{got.References[0].Before, "quay.example/team/karmada-operator:1.16.0"},
-		{got.References[0].After, "registry.corp.example/olm/quay.example/team/karmada-operator:1.16.0@" + locked.References[0].Digest},
-		{got.Files[0].After, locked.Downloads[0].Uses[0].After},
+		{got.References[0].After, "registry.corp.example/olm/quay.example/team/karmada-operator:1.16.0@" + bundle.References[0].Digest},
+		{got.Files[0].After, bundle.Downloads[0].Uses[0].After},
 		{got.Settings[0].By, "recipe karmada"},
 		{string(r.Packages[2].Status), "needs-attention"},
 		{r.Packages[2].Findings[1].Bundle, "ledger-operator.v2.0.0"},
@@ -54,22 +54,22 @@ func TestJSONGivesTheAnswerAndTheClustersNames(t *testing.T) {
 }
 
 func TestTextSaysWhoNeedsAttention(t *testing.T) {
-	l := sample()
-	l.Findings = []model.Finding{{Kind: model.Missing, Value: "quay.example/extra:1", Why: "not found"}}
-	want := "Catalog registry.corp.example/olm/catalog:latest (" + l.Catalog.Digest + `)
+	pub := sample()
+	pub.Findings = []model.Finding{{Kind: model.Missing, Value: "quay.example/extra:1", Why: "not found"}}
+	want := "Catalog registry.corp.example/olm/catalog:latest (" + pub.Catalog.Digest + `)
 4 packages, 9 bundles, 9 images, 1 file. 2 bundles added, 0 rebuilt, 1 dropped.
 2 of 4 operators will work offline.
-  vault-operator (held): 1.0.0 names an image that upstream does not have
+  vault-operator (held): 1.0.0 references an image that upstream does not have
   the catalog (needs attention): quay.example/extra:1: not found
   ledger-operator (needs attention): a cluster on 1.0.0 cannot upgrade in channel stable (and 1 more)
 `
-	if diff := cmp.Diff(want, text(t, l)); diff != "" {
+	if diff := cmp.Diff(want, text(t, pub)); diff != "" {
 		t.Error(diff)
 	}
 }
 
 func TestClearChangesSaysThatNothingChanged(t *testing.T) {
-	r := describe(sample())
+	r := newReport(sample())
 	r.ClearChanges(r.Catalog.Digest)
 	var out strings.Builder
 	if err := r.WriteText(&out); err != nil || !strings.Contains(out.String(), "No bundle has changed") {
@@ -95,24 +95,24 @@ func TestJSONContainsNoStructOfAnotherPackage(t *testing.T) {
 	}
 }
 
-func TestAnswer(t *testing.T) {
+func TestHeadline(t *testing.T) {
 	a, skipped := operator("a", "1.0.0"), model.Package{Name: "b", Findings: []model.Finding{{Kind: model.Skipped}}}
-	for want, l := range map[string]*model.Publication{
+	for want, pub := range map[string]*model.Publication{
 		"No operator is published":         publication(),
-		"The one operator will work":       publication(a, model.Package{Name: "retired"}),
+		"The operator will work":           publication(a, model.Package{Name: "retired"}),
 		"Both operators will work offline": publication(a, operator("b", "1.0.0")),
 		"1 of 2 operators will work":       publication(a, skipped),
 	} {
-		if got := text(t, l); !strings.Contains(got, want) {
+		if got := text(t, pub); !strings.Contains(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }
 
-func TestTextIsShortAndCannotDriveATerminal(t *testing.T) {
-	l := large()
-	l.Findings = []model.Finding{{Kind: model.Invalid, Value: "\x1b[2J\nPublished\u202e" + strings.Repeat("x", 5000), Why: "no reference"}}
-	got := text(t, l)
+func TestTextIsShortAndHasNoControlCharacters(t *testing.T) {
+	pub := large()
+	pub.Findings = []model.Finding{{Kind: model.Invalid, Value: "\x1b[2J\nPublished\u202e" + strings.Repeat("x", 5000), Why: "no reference"}}
+	got := text(t, pub)
 	if strings.ContainsAny(got, "\x1b\u202e") || strings.Count(got, "\n") != 14 || len(got) > 2000 || !strings.Contains(got, "and 91 more") {
 		t.Errorf("got %q", got)
 	}

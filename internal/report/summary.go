@@ -1,0 +1,123 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/recatalog/recatalog/internal/model"
+)
+
+// findingGroup is one finding with all its duplicates: most recur in every version of an operator.
+type findingGroup struct {
+	Finding
+	Bundles   []string
+	Locations []string
+}
+
+// groupFindings merges duplicates, and puts the most severe first.
+func groupFindings(findings []Finding) []*findingGroup {
+	var all []*findingGroup
+	known := map[Finding]*findingGroup{}
+	for _, f := range findings {
+		key := Finding{Kind: f.Kind, Value: f.Value, Why: f.Why, Next: f.Next}
+		g := known[key]
+		if g == nil {
+			g = &findingGroup{Finding: f}
+			known[key] = g
+			all = append(all, g)
+		}
+		g.Bundles = appendNew(g.Bundles, f.Bundle)
+		g.Locations = appendNew(g.Locations, strings.TrimSpace(f.File+" "+f.Field))
+	}
+	slices.SortStableFunc(all, func(a, b *findingGroup) int { return cmp.Compare(a.rank(), b.rank()) })
+	return all
+}
+
+func appendNew(list []string, s string) []string {
+	if s == "" || slices.Contains(list, s) {
+		return list
+	}
+	return append(list, s)
+}
+
+func (g *findingGroup) rank() int {
+	severe := []model.FindingKind{model.Missing, model.HeldBack, model.Skipped, model.Stranded, model.Dependency}
+	switch at := slices.Index(severe, g.Kind); {
+	case at >= 0:
+		return at
+	case g.NeedsAttention:
+		return len(severe)
+	}
+	return len(severe) + 1
+}
+
+// Subject is the value that the finding is about, unless Why contains it already.
+func (g *findingGroup) Subject() string {
+	if strings.Contains(g.Why, g.Value) {
+		return ""
+	}
+	return g.Value
+}
+
+// attentionItem is a package, or with no Name the catalog itself, that needs attention.
+type attentionItem struct {
+	Name     string
+	Status   Status
+	Findings []*findingGroup
+}
+
+// attentionItems lists what needs attention, with what is held or not published first.
+func (r *Report) attentionItems() []attentionItem {
+	var all []attentionItem
+	for _, p := range append([]Package{{Status: NeedsAttention, Findings: r.Findings}}, r.Packages...) {
+		severe := slices.DeleteFunc(groupFindings(p.Findings), func(g *findingGroup) bool { return !g.NeedsAttention })
+		if len(severe) > 0 || p.Status == Held {
+			all = append(all, attentionItem{p.Name, p.Status, severe})
+		}
+	}
+	order := []Status{NotPublished, Held, NeedsAttention}
+	slices.SortStableFunc(all, func(a, b attentionItem) int { return slices.Index(order, a.Status) - slices.Index(order, b.Status) })
+	return all
+}
+
+// Label is the status in words.
+func (s Status) Label() string {
+	return strings.ReplaceAll(string(s), "-", " ")
+}
+
+// headline is the report in one sentence. A package that the config merely deselected is not counted.
+func (r *Report) headline() string {
+	works := r.Summary.WorksOffline
+	total := works
+	for _, item := range r.attentionItems() {
+		if item.Name != "" {
+			total++
+		}
+	}
+	switch {
+	case total == 0:
+		return "No operator is published"
+	case works < total:
+		return fmt.Sprintf("%d of %s will work offline", works, english.Plural(total, "operator", ""))
+	case total == 1:
+		return "The operator will work offline"
+	case total == 2:
+		return "Both operators will work offline"
+	}
+	return fmt.Sprintf("All %d operators will work offline", total)
+}
+
+func (r *Report) changeSummary() string {
+	c := r.Changes
+	switch {
+	case len(c.Added)+len(c.Rebuilt)+len(c.Dropped) > 0 && c.Previous != "":
+		return fmt.Sprintf("%s added, %d rebuilt, %d dropped", english.Plural(len(c.Added), "bundle", ""), len(c.Rebuilt), len(c.Dropped))
+	case c.Previous != "":
+		return "No bundle has changed"
+	}
+	return "This is the first publication"
+}
