@@ -37,13 +37,13 @@ func compile(ctx context.Context, architecture, ldflags string) ([]byte, error) 
 	return os.ReadFile(binary)
 }
 
-// readAuthorities reads the PEM bundle at path, or the system's if path is empty.
-func readAuthorities(path string) ([]byte, error) {
+// readCABundle reads the PEM bundle at path, or the system's if path is empty.
+func readCABundle(path string) ([]byte, error) {
 	if path == "" {
 		usual := []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"}
 		found := slices.IndexFunc(usual, func(path string) bool { _, err := os.Stat(path); return err == nil })
 		if found < 0 {
-			return nil, errors.New("this system has no CA bundle in the usual places; name one with --ca-bundle")
+			return nil, errors.New("this system has no CA bundle in the usual places; specify one with --ca-bundle")
 		}
 		path = usual[found]
 	}
@@ -52,16 +52,16 @@ func readAuthorities(path string) ([]byte, error) {
 		return nil, fmt.Errorf("reading the CA bundle: %w", err)
 	}
 	if !x509.NewCertPool().AppendCertsFromPEM(bundle) {
-		return nil, fmt.Errorf("%s holds no PEM certificate; name another file with --ca-bundle", path)
+		return nil, fmt.Errorf("%s contains no PEM certificate; specify another file with --ca-bundle", path)
 	}
 	return bundle, nil
 }
 
 // assemble makes an index with one image for each architecture's binary. It records no time, so equal inputs give one digest.
-func assemble(binaries map[string][]byte, authorities []byte) (v1.ImageIndex, error) {
+func assemble(binaries map[string][]byte, caBundle []byte) (v1.ImageIndex, error) {
 	index := v1.ImageIndex(empty.Index)
 	for _, architecture := range slices.Sorted(maps.Keys(binaries)) {
-		layer, err := fileSystem(binaries[architecture], authorities)
+		layer, err := rootLayer(binaries[architecture], caBundle)
 		if err != nil {
 			return nil, err
 		}
@@ -84,7 +84,7 @@ func assemble(binaries map[string][]byte, authorities []byte) (v1.ImageIndex, er
 	return index, nil
 }
 
-func fileSystem(binary, authorities []byte) (v1.Layer, error) {
+func rootLayer(binary, caBundle []byte) (v1.Layer, error) {
 	var archive bytes.Buffer
 	w := tar.NewWriter(&archive)
 	for _, entry := range []struct {
@@ -95,7 +95,7 @@ func fileSystem(binary, authorities []byte) (v1.Layer, error) {
 		{"etc/", 0o755, nil},
 		{"etc/ssl/", 0o755, nil},
 		{"etc/ssl/certs/", 0o755, nil},
-		{"etc/ssl/certs/ca-certificates.crt", 0o644, authorities},
+		{"etc/ssl/certs/ca-certificates.crt", 0o644, caBundle},
 		{"recatalog", 0o755, binary},
 		{"tmp/", 0o1777, nil},
 	} {

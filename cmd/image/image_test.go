@@ -70,7 +70,7 @@ func unpack(t *testing.T, image v1.Image) (map[string]fs.FileMode, map[string][]
 	}
 }
 
-func TestImageHoldsEachArchitecturesBinary(t *testing.T) {
+func TestImageContainsEachArchitecturesBinary(t *testing.T) {
 	o := project(t)
 	pushed, err := run(t.Context(), o)
 	check(t, err)
@@ -106,7 +106,7 @@ func TestImageHoldsEachArchitecturesBinary(t *testing.T) {
 	}
 }
 
-func TestRenderedManifestsNameOnlyThePushedDigest(t *testing.T) {
+func TestRenderedManifestsReferenceOnlyThePushedDigest(t *testing.T) {
 	o := project(t)
 	o.architectures = "amd64"
 	pushed, err := run(t.Context(), o)
@@ -115,14 +115,14 @@ func TestRenderedManifestsNameOnlyThePushedDigest(t *testing.T) {
 	check(t, err)
 	for _, path := range []string{"tasks/recatalog-sign/recatalog-sign.yaml", "pipelines/webhook.yaml"} {
 		if !bytes.Contains(rendered[path], []byte(pushed)) {
-			t.Errorf("%s does not name %s", path, pushed)
+			t.Errorf("%s does not reference %s", path, pushed)
 		}
 	}
 	images := regexp.MustCompile(`\bimage: (\S+)`)
 	for path, content := range rendered {
 		for _, match := range images.FindAllSubmatch(content, -1) {
 			if string(match[1]) != pushed {
-				t.Errorf("%s names %s", path, match[1])
+				t.Errorf("%s references %s", path, match[1])
 			}
 		}
 	}
@@ -130,15 +130,15 @@ func TestRenderedManifestsNameOnlyThePushedDigest(t *testing.T) {
 
 func TestBadOptionsAreExplained(t *testing.T) {
 	good := project(t)
-	for want, spoil := range map[string]func(*options){
-		"names no registry":        func(o *options) { o.image = "tools/recatalog" },
-		"is not HOST/REPOSITORY":   func(o *options) { o.image += " two" },
-		"would overwrite":          func(o *options) { o.out = "tasks/.." },
-		"holds no PEM certificate": func(o *options) { o.caBundle = "go.mod" },
-		"compiling for linux/z80":  func(o *options) { o.architectures = "z80" },
+	for want, change := range map[string]func(*options){
+		"has no registry host":        func(o *options) { o.image = "tools/recatalog" },
+		"is not HOST/REPOSITORY":      func(o *options) { o.image += " two" },
+		"would overwrite":             func(o *options) { o.out = "tasks/.." },
+		"contains no PEM certificate": func(o *options) { o.caBundle = "go.mod" },
+		"compiling for linux/z80":     func(o *options) { o.architectures = "z80" },
 	} {
 		o := good
-		spoil(&o)
+		change(&o)
 		if _, err := run(t.Context(), o); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}

@@ -59,7 +59,7 @@ func run(ctx context.Context, o options) (string, error) {
 		return "", fmt.Errorf("%q is not HOST/REPOSITORY[:TAG]: %w", o.image, err)
 	}
 	if tag.RegistryStr() == "" {
-		return "", fmt.Errorf("%q names no registry; write HOST/REPOSITORY[:TAG]", o.image)
+		return "", fmt.Errorf("%q has no registry host; write HOST/REPOSITORY[:TAG]", o.image)
 	}
 	manifests, err := readManifests(".")
 	if err != nil {
@@ -68,7 +68,7 @@ func run(ctx context.Context, o options) (string, error) {
 	if sameFolder(".", o.out) {
 		return "", errors.New("--out would overwrite the manifests' sources; choose another folder")
 	}
-	authorities, err := readAuthorities(o.caBundle)
+	caBundle, err := readCABundle(o.caBundle)
 	if err != nil {
 		return "", err
 	}
@@ -80,7 +80,7 @@ func run(ctx context.Context, o options) (string, error) {
 			return "", err
 		}
 	}
-	index, err := assemble(binaries, authorities)
+	index, err := assemble(binaries, caBundle)
 	if err != nil {
 		return "", err
 	}

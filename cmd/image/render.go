@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 )
 
-// placeholder stands for the image in the manifests. Its host cannot exist, so an unrendered copy pulls nobody's image.
+// placeholder is the image in the manifests before rendering. Its host cannot exist, so an unrendered copy pulls nobody's image.
 const placeholder = "recatalog.invalid/recatalog"
 
 // readManifests returns the YAML files under root's tasks/ and pipelines/, by relative path.

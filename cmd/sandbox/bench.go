@@ -63,12 +63,12 @@ func (b bench) run(ctx context.Context) error {
 	}
 	fmt.Fprintf(b.out, "%s/%s, %d CPUs, shared by the tool and the sandbox's servers.\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
 	if b.wants("speed") {
-		if err := within(func(t *scope) { b.speed(ctx, t) }); err != nil {
+		if err := runInScope(func(t *scope) { b.speed(ctx, t) }); err != nil {
 			return err
 		}
 	}
 	if b.wants("layers") {
-		if err := within(func(t *scope) { b.layers(ctx, t) }); err != nil {
+		if err := runInScope(func(t *scope) { b.layers(ctx, t) }); err != nil {
 			return err
 		}
 	}
@@ -80,11 +80,11 @@ func (b bench) run(ctx context.Context) error {
 
 func (b bench) wants(name string) bool { return slices.Contains(b.cases, name) }
 
-// check finds what is amiss before minutes are spent.
+// check validates the flags before minutes are spent.
 func (b bench) check() error {
 	for _, name := range b.cases {
 		if !slices.Contains(benchCases(), name) {
-			return fmt.Errorf("there is no case %q: choose from %s", name, strings.Join(benchCases(), ", "))
+			return fmt.Errorf("unknown case %q: choose from %s", name, strings.Join(benchCases(), ", "))
 		}
 	}
 	if min(b.packages, b.versions, b.scalePackages, b.scaleVersions) < 1 || min(b.layerMB, b.bigLayerMB) <= 0 {
@@ -92,7 +92,7 @@ func (b bench) check() error {
 	}
 	for _, peer := range b.peers {
 		if peerArgs(peer, "", "") == nil {
-			return fmt.Errorf("there is no peer %q: choose from crane, skopeo", peer)
+			return fmt.Errorf("unknown tool %q in --peers: choose from crane, skopeo", peer)
 		}
 		if _, err := exec.LookPath(peer); err != nil && b.wants("speed") {
 			return fmt.Errorf("%s is not on PATH: install it, or leave it out of --peers", peer)
@@ -120,14 +120,14 @@ func mustPublish(t *scope, s *sandbox.Sandbox, bundles int) {
 		t.Fatalf("recatalog published %d of %d bundles", len(published), bundles)
 	}
 	for _, b := range published {
-		mustHold(t, s, b.Image)
+		mustBeMirrored(t, s, b.Image)
 		for _, related := range b.RelatedImages {
-			mustHold(t, s, related.Image)
+			mustBeMirrored(t, s, related.Image)
 		}
 	}
 }
 
-func mustHold(t *scope, s *sandbox.Sandbox, image string) {
+func mustBeMirrored(t *scope, s *sandbox.Sandbox, image string) {
 	if !strings.HasPrefix(image, s.Mirror.Repository+"/") || s.Mirror.Digest(image) == "" {
 		t.Fatalf("%s is not in the mirror", image)
 	}
@@ -136,7 +136,7 @@ func mustHold(t *scope, s *sandbox.Sandbox, image string) {
 func (b bench) layers(ctx context.Context, t *scope) {
 	const count = 4
 	size := int64(b.bigLayerMB * humanize.MByte)
-	fmt.Fprintln(b.progress, "layers: building the world")
+	fmt.Fprintln(b.progress, "layers: creating the upstream images")
 	s := sandbox.New(t)
 	operator := sandbox.Operator{Package: "heavy", Version: "1.0.0", Image: "quay.io/heavy/operator:v1"}
 	s.Upstream.PutImage(operator.Image, sandbox.Image{

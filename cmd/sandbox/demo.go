@@ -17,7 +17,7 @@ import (
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
 
-// shownBundle is the fixture that hides images in the most places.
+// shownBundle is the fixture that references images in the most places.
 const shownBundle = "ledger-operator.v1.2.0"
 
 type demo struct {
@@ -36,7 +36,7 @@ func demoCommand() *cobra.Command {
 				return err
 			}
 			d.out = command.OutOrStdout()
-			return within(func(t *scope) { d.run(command.Context(), t) })
+			return runInScope(func(t *scope) { d.run(command.Context(), t) })
 		},
 	}
 	command.Flags().StringVar(&d.binary, "binary", "bin/recatalog", "the recatalog to run")
@@ -56,7 +56,7 @@ func (d demo) run(ctx context.Context, t *scope) {
 	t.check(err)
 	d.rebuild(ctx, t, s, config, workspace)
 	mustPublish(t, s, len(bundles))
-	d.keepBundles(t, s, bundles)
+	d.saveBundles(t, s, bundles)
 
 	fmt.Fprint(d.out, "\n== The same again, on a new workspace\n\n")
 	d.rebuild(ctx, t, s, config, t.TempDir())
@@ -73,7 +73,7 @@ func (d demo) run(ctx context.Context, t *scope) {
 	fmt.Fprintf(d.out, `
 == Outputs
 
-  %[1]s/publish/report.html           what was copied, rewritten and left alone
+  %[1]s/publish/report.html           what was copied, rewritten and not mirrored
   %[1]s/publish/catalogsource.yaml    for the cluster, with subscriptions/
   %[1]s/publish/images.txt            every image in the mirror
   diff -r %[1]s/upstream %[1]s/rebuilt  every change to every bundle
@@ -97,8 +97,8 @@ func (d demo) rebuild(ctx context.Context, t *scope, s *sandbox.Sandbox, config,
 	fmt.Fprintf(d.out, "\nRequests through the proxy: %d. Writes to the mirror: %d.\n", s.Upstream.Stats().Requests, s.Mirror.Stats().Writes)
 }
 
-// keepBundles saves each bundle before and after, since the registries end with the sandbox.
-func (d demo) keepBundles(t *scope, s *sandbox.Sandbox, bundles []sandbox.Bundle) {
+// saveBundles saves each bundle before and after, since the registries end with the sandbox.
+func (d demo) saveBundles(t *scope, s *sandbox.Sandbox, bundles []sandbox.Bundle) {
 	for _, name := range []string{"upstream", "rebuilt"} {
 		t.check(os.RemoveAll(filepath.Join(d.dir, name)))
 	}

@@ -13,7 +13,7 @@ import (
 
 func TestScopeCleansUpAfterAFailure(t *testing.T) {
 	var dir string
-	err := within(func(s *scope) {
+	err := runInScope(func(s *scope) {
 		dir = s.TempDir()
 		s.Fatalf("no %s", "luck")
 	})
@@ -29,11 +29,11 @@ func TestChangedLinesShowsOnlyChanges(t *testing.T) {
 	}
 }
 
-func TestBenchSaysWhatIsMissingBeforeItStarts(t *testing.T) {
+func TestBenchRejectsBadFlagsBeforeItStarts(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	for flag, want := range map[string]string{
 		"--cases=speed": "crane is not on PATH", "--cases=opm": "opm is not on PATH",
-		"--cases=sped": `no case "sped"`, "--peers=docker": `no peer "docker"`, "--packages=0": "above zero",
+		"--cases=sped": `unknown case "sped"`, "--peers=docker": `unknown tool "docker"`, "--packages=0": "above zero",
 	} {
 		command := benchCommand()
 		command.SetArgs([]string{"--binary", os.Args[0], flag})

@@ -11,7 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// usage is what a process cost.
+// usage is the time and memory that a process used.
 type usage struct {
 	wall, cpu time.Duration
 	peakRSS   uint64 // 0 where there is no /proc

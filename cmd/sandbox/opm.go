@@ -40,7 +40,7 @@ func timeToServe(ctx context.Context, t *scope, configs string) time.Duration {
 	for !serving(ctx, address) {
 		select {
 		case <-ended:
-			t.Fatalf("opm serve ended before it answered: %v\n%s", exit, &output)
+			t.Fatalf("opm serve ended before it was ready: %v\n%s", exit, &output)
 		case <-time.After(50 * time.Millisecond):
 		}
 	}
@@ -57,6 +57,6 @@ func serving(ctx context.Context, address string) bool {
 		return false
 	}
 	defer conn.Close()
-	answer, err := health.NewHealthClient(conn).Check(ctx, &health.HealthCheckRequest{})
-	return err == nil && answer.GetStatus() == health.HealthCheckResponse_SERVING
+	response, err := health.NewHealthClient(conn).Check(ctx, &health.HealthCheckRequest{})
+	return err == nil && response.GetStatus() == health.HealthCheckResponse_SERVING
 }

@@ -22,7 +22,7 @@ func bundleSize(p, packages int) int {
 // padded gives an operator a description, samples and CRDs of about size bytes. No two seeds give the same file.
 func padded(operator sandbox.Operator, size int, seed uint64) sandbox.Operator {
 	const largestCSV, largestCRD = 60_000, 2_500_000
-	text := newProse(seed)
+	text := newTextGenerator(seed)
 	csv := min(size/4, largestCSV)
 	var description, sample strings.Builder
 	for description.Len() < csv/2 {
@@ -43,36 +43,36 @@ func padded(operator sandbox.Operator, size int, seed uint64) sandbox.Operator {
 	return operator
 }
 
-// prose draws on a few sentences. Real CRDs repeat themselves too, which is how they fit OLM's limit once compressed.
-type prose struct {
+// textGenerator reuses a few sentences. Real CRDs repeat themselves too, which is how they fit OLM's limit once compressed.
+type textGenerator struct {
 	random           *rand.Rand
 	words, sentences []string
 	fields           int
 }
 
-func newProse(seed uint64) *prose {
-	p := &prose{random: rand.New(rand.NewPCG(seed, 0)), words: strings.Fields(
+func newTextGenerator(seed uint64) *textGenerator {
+	g := &textGenerator{random: rand.New(rand.NewPCG(seed, 0)), words: strings.Fields(
 		"affinity backup claim cluster container image label limit member node policy port probe replica request " +
 			"resource schedule secret selector service storage timeout toleration volume of the for each when is")}
 	for range 60 {
 		words := make([]string, 14)
 		for n := range words {
-			words[n] = p.word()
+			words[n] = g.word()
 		}
-		p.sentences = append(p.sentences, strings.Join(words, " ")+".")
+		g.sentences = append(g.sentences, strings.Join(words, " ")+".")
 	}
-	return p
+	return g
 }
 
-func (p *prose) word() string     { return p.words[p.random.IntN(len(p.words))] }
-func (p *prose) sentence() string { return p.sentences[p.random.IntN(len(p.sentences))] }
+func (g *textGenerator) word() string     { return g.words[g.random.IntN(len(g.words))] }
+func (g *textGenerator) sentence() string { return g.sentences[g.random.IntN(len(g.sentences))] }
 
-func (p *prose) field() string {
-	p.fields++
-	return fmt.Sprint(p.word(), p.fields)
+func (g *textGenerator) field() string {
+	g.fields++
+	return fmt.Sprint(g.word(), g.fields)
 }
 
-func (p *prose) crd(group string, n, size int) string {
+func (g *textGenerator) crd(group string, n, size int) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, `apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -92,20 +92,20 @@ spec:
         properties:
 `, group, n)
 	for out.Len() < size {
-		p.schema(&out, strings.Repeat(" ", 10), 3)
+		g.schema(&out, strings.Repeat(" ", 10), 3)
 	}
 	return out.String()
 }
 
 // schema writes one property, with depth levels of properties below it.
-func (p *prose) schema(out *strings.Builder, indent string, depth int) {
-	fmt.Fprintf(out, "%[1]s%[2]s:\n%[1]s  description: |-\n%[1]s    %[3]s\n%[1]s    %[4]s\n", indent, p.field(), p.sentence(), p.sentence())
+func (g *textGenerator) schema(out *strings.Builder, indent string, depth int) {
+	fmt.Fprintf(out, "%[1]s%[2]s:\n%[1]s  description: |-\n%[1]s    %[3]s\n%[1]s    %[4]s\n", indent, g.field(), g.sentence(), g.sentence())
 	if depth == 0 {
 		out.WriteString(indent + "  type: string\n")
 		return
 	}
 	out.WriteString(indent + "  type: object\n" + indent + "  properties:\n")
 	for range 2 {
-		p.schema(out, indent+"    ", depth-1)
+		g.schema(out, indent+"    ", depth-1)
 	}
 }

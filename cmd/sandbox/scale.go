@@ -11,19 +11,19 @@ import (
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
 
-// scale rebuilds a tenth of a large catalog and then the whole, with no limit on the link.
+// scale rebuilds a tenth of a large catalog and then all of it, with no limit on the link.
 func (b bench) scale(ctx context.Context) error {
 	columns := []string{"Packages", "Bundles", "Manifests", "Time", "recatalog's CPU", "Peak RSS", "With no change"}
 	if b.wants("opm") {
-		columns = append(columns, "`opm serve` answers after")
+		columns = append(columns, "`opm serve` ready after")
 	}
 	b.table("Scale", columns...)
 	for _, packages := range slices.Compact([]int{max(1, b.scalePackages/10), b.scalePackages}) {
-		err := within(func(t *scope) {
-			fmt.Fprintf(b.progress, "scale: building a world of %d packages\n", packages)
+		err := runInScope(func(t *scope) {
+			fmt.Fprintf(b.progress, "scale: creating a catalog of %d packages\n", packages)
 			s := sandbox.New(t)
 			bundles := packages * b.scaleVersions
-			size := b.putScaleWorld(ctx, t, s, packages)
+			size := b.putScaleCatalog(ctx, t, s, packages)
 			fmt.Fprintln(b.progress, "scale: running recatalog")
 			first := b.rebuild(ctx, t, s)
 			again := b.rebuild(ctx, t, s)
@@ -41,9 +41,9 @@ func (b bench) scale(ctx context.Context) error {
 	return nil
 }
 
-// putScaleWorld returns the size of all bundles' files. Images are tiny: each bundle has
+// putScaleCatalog returns the size of all bundles' files. Images are tiny: each bundle has
 // one of its own and one that its package shares, on one platform.
-func (b bench) putScaleWorld(ctx context.Context, t *scope, s *sandbox.Sandbox, packages int) (size int64) {
+func (b bench) putScaleCatalog(ctx context.Context, t *scope, s *sandbox.Sandbox, packages int) (size int64) {
 	tiny := sandbox.Image{Platforms: []string{"linux/amd64"}}
 	var bundles []sandbox.Bundle
 	for p := range packages {

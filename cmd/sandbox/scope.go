@@ -9,13 +9,13 @@ import (
 	"slices"
 )
 
-// scope stands in for a test, which a sandbox needs to fail and to clean up.
+// scope implements sandbox.T outside a test.
 type scope struct{ cleanups []func() }
 
 type fatal struct{ error }
 
-// within runs body, cleans up after it, and returns the failure that stopped it.
-func within(body func(*scope)) (err error) {
+// runInScope runs body, cleans up after it, and returns the failure that stopped it.
+func runInScope(body func(*scope)) (err error) {
 	s := &scope{}
 	defer func() {
 		for _, cleanup := range slices.Backward(s.cleanups) {
@@ -54,7 +54,7 @@ func (s *scope) check(err error) {
 func findBinary(binary string) (string, error) {
 	path, err := exec.LookPath(binary)
 	if err != nil && !errors.Is(err, exec.ErrDot) {
-		return "", fmt.Errorf("%w; build it with `go build -o bin/recatalog ./cmd/recatalog`, or name it with --binary", err)
+		return "", fmt.Errorf("%w; build it with `go build -o bin/recatalog ./cmd/recatalog`, or specify it with --binary", err)
 	}
 	return filepath.Abs(path)
 }

@@ -20,9 +20,9 @@ const peersAtOnce = 8
 
 // speed gives each tool the same images over the same link, first into an empty mirror and then again.
 func (b bench) speed(ctx context.Context, t *scope) {
-	fmt.Fprintln(b.progress, "speed: building the world")
+	fmt.Fprintln(b.progress, "speed: creating the upstream images")
 	s := sandbox.New(t)
-	images := b.putSpeedWorld(s)
+	images := b.putSpeedCatalog(s)
 	link := sandbox.Link{RoundTrip: 40 * time.Millisecond, StreamRate: 12.5 * humanize.MByte, TotalRate: 50 * humanize.MByte}
 	s.Upstream.SetLink(link)
 
@@ -46,11 +46,11 @@ func (b bench) speed(ctx context.Context, t *scope) {
 	for _, peer := range b.peers {
 		compare(fmt.Sprintf("%s, %d at once", peer, peersAtOnce), func() time.Duration { return copyWith(ctx, t, s, peer, images) })
 	}
-	fmt.Fprintf(b.out, "\nThe distinct blobs come to %s, which the link could carry in %.1f s.\n", formatSize(unique), float64(unique)/link.TotalRate)
+	fmt.Fprintf(b.out, "\nThe distinct blobs total %s, which the link could transfer in %.1f s.\n", formatSize(unique), float64(unique)/link.TotalRate)
 }
 
-// putSpeedWorld returns the images that a peer must copy. The bundles declare them all, so every tool has the same bytes to move.
-func (b bench) putSpeedWorld(s *sandbox.Sandbox) (images []string) {
+// putSpeedCatalog returns the images that a peer must copy. The bundles declare them all, so every tool has the same bytes to move.
+func (b bench) putSpeedCatalog(s *sandbox.Sandbox) (images []string) {
 	size := int64(b.layerMB * humanize.MByte)
 	var bundles []sandbox.Bundle
 	for p := range b.packages {
@@ -79,7 +79,7 @@ func release(p, v int) sandbox.Operator {
 	return operator
 }
 
-// peerArgs is nil for a tool that is no peer.
+// peerArgs is nil for an unknown tool.
 func peerArgs(peer, from, to string) []string {
 	switch peer {
 	case "crane":
@@ -116,7 +116,7 @@ func copyWith(ctx context.Context, t *scope, s *sandbox.Sandbox, peer string, im
 	t.check(group.Wait())
 	took := time.Since(start)
 	for _, image := range images {
-		mustHold(t, s, s.Mirror.Repository+"/"+image)
+		mustBeMirrored(t, s, s.Mirror.Repository+"/"+image)
 	}
 	return took
 }

@@ -10,53 +10,53 @@ import (
 	"time"
 )
 
-// grants holds upstream's tokens and URL signatures, which are alike: a secret that opens some things for a while.
+// grants stores upstream's tokens and URL signatures. Both are a secret that gives access to some scopes until it expires.
 type grants struct {
-	mu     sync.Mutex
-	life   time.Duration
-	logins map[string]Login // by host
-	issued map[string]grant
+	mu          sync.Mutex
+	ttl         time.Duration
+	credentials map[string]Login // by host
+	issued      map[string]grant
 }
 
 type grant struct {
-	opens   []string
+	scopes  []string
 	expires time.Time
 }
 
-// RequireLogin makes a host private: without a login its repositories answer
-// 401, and a wrong one gets no token. The zero Login makes it public again.
-func (u *Upstream) RequireLogin(host string, login Login) {
+// RequireLogin makes a host private: without credentials its repositories return
+// 401, and wrong ones get no token. The zero Login makes it public again.
+func (u *Upstream) RequireLogin(host string, credentials Login) {
 	u.grants.mu.Lock()
 	defer u.grants.mu.Unlock()
-	u.grants.logins[host] = login
+	u.grants.credentials[host] = credentials
 }
 
-// SetTokenLife sets how long new tokens and signed URLs hold. It starts at five minutes.
-func (u *Upstream) SetTokenLife(life time.Duration) {
+// SetTokenLife sets how long new tokens and signed URLs are valid. It starts at five minutes.
+func (u *Upstream) SetTokenLife(ttl time.Duration) {
 	u.grants.mu.Lock()
 	defer u.grants.mu.Unlock()
-	u.grants.life = life
+	u.grants.ttl = ttl
 }
 
-// ExpireTokens voids every token and signed URL given out so far.
+// ExpireTokens invalidates every token and signed URL issued so far.
 func (u *Upstream) ExpireTokens() {
 	u.grants.mu.Lock()
 	defer u.grants.mu.Unlock()
 	clear(u.grants.issued)
 }
 
-func (g *grants) issue(opens ...string) (secret string, life time.Duration) {
+func (g *grants) issue(scopes ...string) (secret string, ttl time.Duration) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	secret = Secret + "-" + rand.Text()
-	g.issued[secret] = grant{opens, time.Now().Add(g.life)}
-	return secret, g.life
+	g.issued[secret] = grant{scopes, time.Now().Add(g.ttl)}
+	return secret, g.ttl
 }
 
-func (g *grants) allow(secret, thing string) bool {
+func (g *grants) allow(secret, scope string) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return time.Now().Before(g.issued[secret].expires) && slices.Contains(g.issued[secret].opens, thing)
+	return time.Now().Before(g.issued[secret].expires) && slices.Contains(g.issued[secret].scopes, scope)
 }
 
 func (u *Upstream) serveToken(w http.ResponseWriter, r *http.Request) {
@@ -67,24 +67,24 @@ func (u *Upstream) serveToken(w http.ResponseWriter, r *http.Request) {
 	host := r.URL.Query().Get("service")
 	offered := r.Header.Get("Authorization")
 	u.grants.mu.Lock()
-	admitted := u.grants.logins[host].admits(offered)
+	accepted := u.grants.credentials[host].accepts(offered)
 	u.grants.mu.Unlock()
-	if !admitted && offered != "" {
+	if !accepted && offered != "" {
 		registryError(w, http.StatusUnauthorized, "UNAUTHORIZED")
 		return
 	}
-	// As at real registries, a stranger gets a token too, which opens no private repository.
-	opens := []string{host + "/"}
+	// As at real registries, an anonymous client gets a token too, with no access to private repositories.
+	scopes := []string{host + "/"}
 	for scope := range strings.FieldsSeq(strings.Join(r.URL.Query()["scope"], " ")) {
-		if parts := strings.Split(scope, ":"); admitted && len(parts) == 3 {
-			opens = append(opens, host+"/"+parts[1])
+		if parts := strings.Split(scope, ":"); accepted && len(parts) == 3 {
+			scopes = append(scopes, host+"/"+parts[1])
 		}
 	}
-	token, life := u.grants.issue(opens...)
-	reply(w, http.StatusOK, object{"token": token, "expires_in": int(life.Seconds())})
+	token, ttl := u.grants.issue(scopes...)
+	reply(w, http.StatusOK, object{"token": token, "expires_in": int(ttl.Seconds())})
 }
 
-// authorize sends the challenge unless the request's token opens the repository.
+// authorize sends the challenge unless the request's token covers the repository.
 func (u *Upstream) authorize(w http.ResponseWriter, r *http.Request, host, path string) bool {
 	w.Header().Set("Docker-Distribution-API-Version", "registry/2.0")
 	if u.grants.allow(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), host+"/"+path) {

@@ -14,7 +14,7 @@ const bundleLabel = "operators.operatorframework.io.bundle."
 
 var csvKind = regexp.MustCompile(`(?m)^(kind|[\s{]*"kind"): *["']?ClusterServiceVersion\b`)
 
-// Bundle is a bundle that upstream holds. A Catalog is rendered from Image and
+// Bundle is a bundle in the upstream registry. A Catalog is rendered from Image and
 // Files, so a test can change those to make the catalog disagree with the image.
 type Bundle struct {
 	Package string
@@ -64,7 +64,7 @@ type crd struct {
 }
 
 // PutBundle builds a bundle image from manifests/ and metadata/. It puts none of
-// the images that they name. For a folder, pass ReadFiles(t, os.DirFS(dir)).
+// the images that they reference. For a folder, pass ReadFiles(t, os.DirFS(dir)).
 func (u *Upstream) PutBundle(files Files) Bundle {
 	u.t.Helper()
 	labels, parsed := annotationsOf(u.t, files), csvOf(u.t, files)
@@ -81,7 +81,7 @@ func annotationsOf(t T, files Files) map[string]string {
 	var metadata struct{ Annotations map[string]string }
 	check(t, yaml.Unmarshal([]byte(files["metadata/annotations.yaml"]), &metadata))
 	if metadata.Annotations[bundleLabel+"package.v1"] == "" {
-		t.Fatalf("sandbox: metadata/annotations.yaml names no package in the bundle of %v", files.names())
+		t.Fatalf("sandbox: metadata/annotations.yaml has no package in the bundle of %v", files.names())
 	}
 	return metadata.Annotations
 }
@@ -90,7 +90,7 @@ func csvOf(t T, files Files) (parsed csv) {
 	t.Helper()
 	check(t, yaml.Unmarshal([]byte(files.CSV()), &parsed))
 	if parsed.Metadata.Name == "" {
-		t.Fatalf("sandbox: no ClusterServiceVersion is among %v", files.names())
+		t.Fatalf("sandbox: no ClusterServiceVersion among %v", files.names())
 	}
 	return parsed
 }

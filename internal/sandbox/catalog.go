@@ -21,11 +21,11 @@ type Catalog struct {
 	Extra   Files // added to the configs, or put in place of <package>/catalog.json
 
 	Platforms []string // the image's; linux/amd64 alone if empty
-	OPM       string   // the path of an opm binary for the image; a stand-in if empty
+	OPM       string   // the path of an opm binary for the image; a stub if empty
 }
 
 // PutCatalog builds the image that opm's own Dockerfile would: opm, then the
-// configs, then a cache, which no other configs fit. It returns the digest.
+// configs, then a cache that is valid for these configs only. It returns the digest.
 func (u *Upstream) PutCatalog(name string, c Catalog) string {
 	u.t.Helper()
 	base := Files{"bin/opm": "#!/bin/sh\necho 'a stand-in for opm'\n", "bin/grpc_health_probe": "#!/bin/sh\n", "tmp/": ""}
@@ -82,7 +82,7 @@ func (c Catalog) blobs(t T, pkg string, bundles []Bundle) []object {
 		names := strings.Split(strings.ReplaceAll(annotations[bundleLabel+"channels.v1"], " ", ""), ",")
 		defaultChannel = cmp.Or(annotations[bundleLabel+"channel.default.v1"], names[0])
 		for _, channel := range names {
-			channels[channel] = append(channels[channel], present(object{
+			channels[channel] = append(channels[channel], withoutEmpty(object{
 				"name": b.Name, "replaces": parsed.Spec.Replaces, "skips": parsed.Spec.Skips, "skipRange": parsed.Metadata.Annotations["olm.skipRange"],
 			}))
 		}
@@ -109,9 +109,9 @@ func (c Catalog) properties(t T, b Bundle, parsed csv) []object {
 	}
 	properties = append(properties, dependenciesOf(t, b.Files)...)
 	if !c.Objects {
-		return append(properties, property("olm.csv.metadata", present(object{
+		return append(properties, property("olm.csv.metadata", withoutEmpty(object{
 			"annotations": parsed.Metadata.Annotations, "displayName": parsed.Spec.DisplayName, "description": parsed.Spec.Description,
-			"installModes": parsed.Spec.InstallModes, "crdDescriptions": present(object{"owned": parsed.Spec.CRDs.Owned}),
+			"installModes": parsed.Spec.InstallModes, "crdDescriptions": withoutEmpty(object{"owned": parsed.Spec.CRDs.Owned}),
 		})))
 	}
 	for _, name := range b.Files.names() {
@@ -124,7 +124,7 @@ func (c Catalog) properties(t T, b Bundle, parsed csv) []object {
 	return properties
 }
 
-// dependenciesOf turns metadata/dependencies.yaml into properties, which spell it differently.
+// dependenciesOf turns metadata/dependencies.yaml into properties, which use other field names.
 func dependenciesOf(t T, files Files) []object {
 	t.Helper()
 	var metadata struct {

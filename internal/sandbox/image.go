@@ -32,12 +32,12 @@ type Image struct {
 	Config    v1.Config // labels, entrypoint and so on
 }
 
-// Layer holds Files, or Tar, or else Size bytes of noise.
+// Layer contains Files, or Tar, or else Size random bytes.
 type Layer struct {
 	Files Files
 	Tar   []byte // an archive as it is, for links, whiteouts and bad paths
 
-	// Noise differs by platform, and is streamed to disk, so it may be large.
+	// Random content differs by platform, and is streamed to disk, so it may be large.
 	Size int64
 	Seed string // layers of one seed and size are one blob; empty for the image's own
 }
@@ -62,9 +62,9 @@ func (u *Upstream) PutImage(name string, image Image) string {
 		image.Layers = []Layer{{Seed: "base", Size: 4096}, {Size: 1024}}
 	}
 	image.Seed += parse(u.t, name).String()
-	index := v1.IndexManifest{SchemaVersion: 2, MediaType: image.either(types.OCIImageIndex, types.DockerManifestList)}
-	for _, spelling := range image.Platforms {
-		platform, err := v1.ParsePlatform(spelling)
+	index := v1.IndexManifest{SchemaVersion: 2, MediaType: image.mediaType(types.OCIImageIndex, types.DockerManifestList)}
+	for _, text := range image.Platforms {
+		platform, err := v1.ParsePlatform(text)
 		check(u.t, err)
 		child := u.putLayers(name, image, platform)
 		data := marshal(u.t, child)
@@ -88,7 +88,7 @@ func (u *Upstream) PutBlob(name string, data []byte) string {
 	return digest.String()
 }
 
-func (i Image) either(oci, docker types.MediaType) types.MediaType {
+func (i Image) mediaType(oci, docker types.MediaType) types.MediaType {
 	if i.Docker {
 		return docker
 	}
@@ -98,18 +98,18 @@ func (i Image) either(oci, docker types.MediaType) types.MediaType {
 // putLayers stores one platform's layers and config, and returns its manifest.
 func (u *Upstream) putLayers(name string, image Image, platform *v1.Platform) v1.Manifest {
 	u.t.Helper()
-	m := v1.Manifest{SchemaVersion: 2, MediaType: image.either(types.OCIManifestSchema1, types.DockerManifestSchema2), Layers: []v1.Descriptor{}}
+	m := v1.Manifest{SchemaVersion: 2, MediaType: image.mediaType(types.OCIManifestSchema1, types.DockerManifestSchema2), Layers: []v1.Descriptor{}}
 	config := v1.ConfigFile{OS: platform.OS, Architecture: platform.Architecture, Variant: platform.Variant, Config: image.Config, RootFS: v1.RootFS{Type: "layers"}}
 	for n, layer := range image.Layers {
 		layer.Seed = cmp.Or(layer.Seed, image.Seed+"#"+strconv.Itoa(n)) + " " + platform.String()
 		stored := u.storeLayer(layer)
 		u.edit(name, func(r *repository, _ ref.Image) { r.blobs[stored.digest.String()] = stored.size })
-		m.Layers = append(m.Layers, v1.Descriptor{MediaType: image.either(types.OCILayer, types.DockerLayer), Digest: stored.digest, Size: stored.size})
+		m.Layers = append(m.Layers, v1.Descriptor{MediaType: image.mediaType(types.OCILayer, types.DockerLayer), Digest: stored.digest, Size: stored.size})
 		config.RootFS.DiffIDs = append(config.RootFS.DiffIDs, stored.diffID)
 		config.History = append(config.History, v1.History{CreatedBy: "sandbox"})
 	}
 	data := marshal(u.t, config)
-	m.Config = v1.Descriptor{MediaType: image.either(types.OCIConfigJSON, types.DockerConfigJSON), Digest: hashOf(u.PutBlob(name, data)), Size: int64(len(data))}
+	m.Config = v1.Descriptor{MediaType: image.mediaType(types.OCIConfigJSON, types.DockerConfigJSON), Digest: hashOf(u.PutBlob(name, data)), Size: int64(len(data))}
 	return m
 }
 
@@ -129,7 +129,7 @@ func (u *Upstream) storeLayer(layer Layer) storedLayer {
 	stored, ok := u.layers[key]
 	u.state.RUnlock()
 	if !ok {
-		stored = u.compress(gzip.NoCompression, key.writeNoise)
+		stored = u.compress(gzip.NoCompression, key.writeRandom)
 		u.state.Lock()
 		defer u.state.Unlock()
 		u.layers[key] = stored
@@ -137,7 +137,7 @@ func (u *Upstream) storeLayer(layer Layer) storedLayer {
 	return stored
 }
 
-func (k layerKey) writeNoise(w io.Writer) error {
+func (k layerKey) writeRandom(w io.Writer) error {
 	seed := sha256.Sum256([]byte(k.seed))
 	archive := tar.NewWriter(w)
 	if err := archive.WriteHeader(&tar.Header{Name: "noise-" + hex.EncodeToString(seed[:8]), Mode: 0o644, Size: k.size}); err != nil {

@@ -6,14 +6,14 @@ import (
 	"time"
 )
 
-// Link models the line to the internet. A zero field sets no limit.
+// Link simulates the network link to the internet. A zero field sets no limit.
 type Link struct {
 	RoundTrip  time.Duration // paid once by each request, and twice by each new connection
-	StreamRate float64       // bytes a second for one response
-	TotalRate  float64       // bytes a second for all together
+	StreamRate float64       // bytes per second for one response
+	TotalRate  float64       // bytes per second for all together
 }
 
-// bucket spaces bytes out at a rate.
+// bucket is a rate limiter.
 type bucket struct {
 	mu   sync.Mutex
 	free time.Time
@@ -34,7 +34,7 @@ func (b *bucket) take(n int, rate float64) time.Time {
 	return b.free
 }
 
-// slowWriter holds one response to a Link's rates.
+// slowWriter limits one response to a Link's rates.
 type slowWriter struct {
 	http.ResponseWriter
 	link   Link

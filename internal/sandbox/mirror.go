@@ -19,7 +19,7 @@ import (
 // Mirror is a real distribution registry, behind TLS from a CA of its own.
 //
 // Its methods take a name in full, or below Repository. They use a second port,
-// so they need no login, meet no fault and are not counted.
+// so they need no credentials, bypass injected faults and are not counted.
 type Mirror struct {
 	Server
 	Host       string // 127.0.0.1:port
@@ -27,18 +27,18 @@ type Mirror struct {
 	CAFile     string
 	Dir        string // the registry's storage
 
-	t         T
-	authority *authority
-	backDoor  string
-	puller    *remote.Puller // saves a ping for each of a benchmark's thousands of look-ups
+	t          T
+	ca         *certificateAuthority
+	directHost string
+	puller     *remote.Puller // saves a ping for each of a benchmark's thousands of look-ups
 }
 
 func newMirror(t T, caFile string) *Mirror {
 	t.Helper()
-	front, back := listen(t), listen(t)
+	public, direct := listen(t), listen(t)
 	m := &Mirror{
-		Host: front.Addr().String(), Repository: front.Addr().String() + "/olm", CAFile: caFile, Dir: t.TempDir(),
-		t: t, authority: newAuthority(t, "Sandbox Mirror CA", caFile), backDoor: back.Addr().String(),
+		Host: public.Addr().String(), Repository: public.Addr().String() + "/olm", CAFile: caFile, Dir: t.TempDir(),
+		t: t, ca: newCA(t, "Sandbox Mirror CA", caFile), directHost: direct.Addr().String(),
 	}
 	// distribution logs every request to logrus's global logger, and offers no other.
 	logrus.SetOutput(io.Discard)
@@ -51,24 +51,24 @@ func newMirror(t T, caFile string) *Mirror {
 	config.Catalog.MaxEntries = 1000
 	registry := handlers.NewApp(context.Background(), config)
 	m.handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !m.demanded().admits(r.Header.Get("Authorization")) {
+		if !m.requiredCredentials().accepts(r.Header.Get("Authorization")) {
 			w.Header().Set("WWW-Authenticate", `Basic realm="mirror"`)
 			registryError(w, http.StatusUnauthorized, "UNAUTHORIZED")
 			return
 		}
 		registry.ServeHTTP(w, r)
 	})
-	secure, err := m.authority.serverConfig("127.0.0.1")
+	secure, err := m.ca.serverConfig("127.0.0.1")
 	check(t, err)
 	m.puller, err = remote.NewPuller()
 	check(t, err)
-	start(t, tls.NewListener(front, secure), m.serve)
-	start(t, back, registry.ServeHTTP)
+	start(t, tls.NewListener(public, secure), m.serve)
+	start(t, direct, registry.ServeHTTP)
 	return m
 }
 
-// RequireLogin makes the mirror answer 401 to any other login. Sandbox.LogIn gives it to the client.
-func (m *Mirror) RequireLogin(login Login) { m.setLogin(login) }
+// RequireLogin makes the mirror return 401 for any other credentials. Sandbox.LogIn gives them to the client.
+func (m *Mirror) RequireLogin(credentials Login) { m.setCredentials(credentials) }
 
 // Empty removes everything from the mirror.
 func (m *Mirror) Empty() {

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// Operator describes a bundle in short. Only Package and Version are needed.
+// Operator is a short description of a bundle. Only Package and Version are needed.
 // The bundle is named <package>.v<version>.
 type Operator struct {
 	Package, Version string
@@ -117,15 +117,15 @@ func (o Operator) csv() object {
 		annotations[key] = value
 	}
 	labels := object{"app": o.Package}
-	container := present(object{"name": "manager", "image": o.image(), "env": env, "args": o.Args})
+	container := withoutEmpty(object{"name": "manager", "image": o.image(), "env": env, "args": o.Args})
 	deployment := object{"name": o.Package, "spec": object{
 		"selector": object{"matchLabels": labels},
 		"template": object{"metadata": object{"labels": labels}, "spec": object{"containers": []object{container}}},
 	}}
 	return object{
 		"apiVersion": "operators.coreos.com/v1alpha1", "kind": "ClusterServiceVersion",
-		"metadata": present(object{"name": o.bundleName(o.Version), "annotations": present(annotations)}),
-		"spec": present(object{
+		"metadata": withoutEmpty(object{"name": o.bundleName(o.Version), "annotations": withoutEmpty(annotations)}),
+		"spec": withoutEmpty(object{
 			"displayName": o.Package, "description": o.Description, "version": o.Version,
 			"replaces": o.bundleName(o.Replaces), "skips": skips, "installModes": modes, "relatedImages": related,
 			"install": object{"strategy": "deployment", "spec": object{"deployments": []object{deployment}}},
@@ -133,8 +133,8 @@ func (o Operator) csv() object {
 	}
 }
 
-// present drops the fields that are empty.
-func present(o object) object {
+// withoutEmpty drops the fields that are empty.
+func withoutEmpty(o object) object {
 	maps.DeleteFunc(o, func(_ string, value any) bool { return value == nil || reflect.ValueOf(value).Len() == 0 })
 	return o
 }

@@ -32,24 +32,24 @@ func newProxy(t T, upstream *Upstream) *Proxy {
 	p := &Proxy{Host: listener.Addr().String(), upstream: upstream}
 	p.tunnels = &tunnels{addr: listener.Addr(), conns: make(chan net.Conn), closed: make(chan struct{})}
 	p.handler = http.HandlerFunc(p.forward)
-	start(t, p.tunnels, upstream.overLink)
+	start(t, p.tunnels, upstream.serveOverLink)
 	start(t, listener, p.serve)
 	return p
 }
 
-// RequireLogin makes the proxy answer 407 to any other login.
-func (p *Proxy) RequireLogin(login Login) { p.setLogin(login) }
+// RequireLogin makes the proxy return 407 for any other credentials.
+func (p *Proxy) RequireLogin(credentials Login) { p.setCredentials(credentials) }
 
-// URL is the proxy's address, with the login that it requires.
+// URL is the proxy's address, with the credentials that it requires.
 func (p *Proxy) URL() *url.URL {
 	address := &url.URL{Scheme: "http", Host: p.Host}
-	if login := p.demanded(); login != (Login{}) {
-		address.User = url.UserPassword(login.User, login.Password)
+	if credentials := p.requiredCredentials(); credentials != (Login{}) {
+		address.User = url.UserPassword(credentials.User, credentials.Password)
 	}
 	return address
 }
 
-// Deny replaces the list of hosts for which a new connection gets 403 and an HTML page. A host may hold *.
+// Deny replaces the list of hosts for which a new connection gets 403 and an HTML page. A host may contain *.
 func (p *Proxy) Deny(hosts ...string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -67,7 +67,7 @@ func (p *Proxy) denies(host string) bool {
 
 func (p *Proxy) forward(w http.ResponseWriter, r *http.Request) {
 	switch host := r.URL.Hostname(); {
-	case !p.demanded().admits(r.Header.Get("Proxy-Authorization")):
+	case !p.requiredCredentials().accepts(r.Header.Get("Proxy-Authorization")):
 		w.Header().Set("Proxy-Authenticate", `Basic realm="sandbox"`)
 		errorPage(w, http.StatusProxyAuthRequired, "Log in to reach "+host)
 	case p.denies(host):
@@ -77,12 +77,12 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request) {
 	case r.Method == http.MethodConnect:
 		p.tunnel(w, host)
 	default:
-		p.upstream.overLink(w, r)
+		p.upstream.serveOverLink(w, r)
 	}
 }
 
 func (p *Proxy) tunnel(w http.ResponseWriter, host string) {
-	config, err := p.upstream.authority.serverConfig(host)
+	config, err := p.upstream.ca.serverConfig(host)
 	if err != nil {
 		errorPage(w, http.StatusBadGateway, err.Error())
 		return

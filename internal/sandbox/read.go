@@ -27,7 +27,7 @@ func (m *Mirror) Ref(image string) name.Reference {
 	if !strings.HasPrefix(image, m.Host+"/") {
 		image = m.Repository + "/" + image
 	}
-	parsed, err := name.ParseReference(m.backDoor + strings.TrimPrefix(image, m.Host))
+	parsed, err := name.ParseReference(m.directHost + strings.TrimPrefix(image, m.Host))
 	check(m.t, err)
 	return parsed
 }

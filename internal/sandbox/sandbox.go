@@ -28,14 +28,14 @@ import (
 )
 
 const (
-	// CatalogImage is the source that Config names.
+	// CatalogImage is the source in Config.
 	CatalogImage = "quay.io/sandbox/catalog:latest"
 	// Published is where a run with that config publishes, below Mirror.Repository.
 	Published = "catalog:latest"
 	// Secret starts every token, URL signature and key password that the sandbox
 	// makes, so that one search finds any leak.
 	Secret = "s3cr3t"
-	// KeyPassword opens every Key.
+	// KeyPassword decrypts every Key.
 	KeyPassword = Secret + "-cosign"
 )
 
@@ -47,18 +47,18 @@ type T interface {
 	TempDir() string
 }
 
-// Sandbox is one world. It ends with its test, and shares nothing with any other.
+// Sandbox is one test environment. It ends with its test, and shares nothing with any other.
 type Sandbox struct {
 	Upstream *Upstream
 	Proxy    *Proxy
 	Mirror   *Mirror
-	Dir      string // the client's home, which holds its config, logins and keys
+	Dir      string // the client's home, with its config, credentials and keys
 
-	// Key returns the key pair that Config names. It is made at first use, since that is slow.
+	// Key returns the key pair that Config uses. It is made at first use, since that is slow.
 	Key func() Key
 
-	t      T
-	logins map[string]dockerAuth
+	t           T
+	credentials map[string]dockerAuth
 }
 
 // Login is a user name and password. The zero Login means none.
@@ -68,8 +68,8 @@ func (l Login) encoded() string {
 	return base64.StdEncoding.EncodeToString([]byte(l.User + ":" + l.Password))
 }
 
-// admits says whether an Authorization header satisfies a server that demands l.
-func (l Login) admits(header string) bool { return l == Login{} || header == "Basic "+l.encoded() }
+// accepts says whether an Authorization header satisfies a server that requires l.
+func (l Login) accepts(header string) bool { return l == Login{} || header == "Basic "+l.encoded() }
 
 // Key is a cosign key pair, as the paths of its two files.
 type Key struct{ Private, Public string }
@@ -78,10 +78,10 @@ type dockerAuth struct {
 	Auth string `json:"auth"`
 }
 
-// New starts an empty upstream, a proxy and an empty mirror. None demands a login.
+// New starts an empty upstream, a proxy and an empty mirror. None requires credentials.
 func New(t T) *Sandbox {
 	t.Helper()
-	s := &Sandbox{t: t, Dir: t.TempDir(), logins: map[string]dockerAuth{}}
+	s := &Sandbox{t: t, Dir: t.TempDir(), credentials: map[string]dockerAuth{}}
 	s.Upstream = newUpstream(t, filepath.Join(s.Dir, "upstream-ca.pem"))
 	s.Proxy = newProxy(t, s.Upstream)
 	s.Mirror = newMirror(t, filepath.Join(s.Dir, "mirror-ca.pem"))
@@ -90,7 +90,7 @@ func New(t T) *Sandbox {
 	return s
 }
 
-// Env is the whole environment of a client. Of the caller's it keeps only PATH.
+// Env is the complete environment of a client. Of the caller's it keeps only PATH.
 func (s *Sandbox) Env() []string {
 	proxy := s.Proxy.URL().String()
 	return []string{
@@ -99,17 +99,17 @@ func (s *Sandbox) Env() []string {
 	}
 }
 
-// LogIn stores the client's login for a host in its Docker config. The zero Login removes it.
-func (s *Sandbox) LogIn(host string, login Login) {
+// LogIn stores the client's credentials for a host in its Docker config. The zero Login removes them.
+func (s *Sandbox) LogIn(host string, credentials Login) {
 	s.t.Helper()
 	if host == "docker.io" {
 		host = "https://index.docker.io/v1/"
 	}
-	delete(s.logins, host)
-	if login != (Login{}) {
-		s.logins[host] = dockerAuth{login.encoded()}
+	delete(s.credentials, host)
+	if credentials != (Login{}) {
+		s.credentials[host] = dockerAuth{credentials.encoded()}
 	}
-	Files{"config.json": string(marshal(s.t, map[string]map[string]dockerAuth{"auths": s.logins}))}.Write(s.t, s.Dir)
+	Files{"config.json": string(marshal(s.t, map[string]map[string]dockerAuth{"auths": s.credentials}))}.Write(s.t, s.Dir)
 }
 
 // NewKey makes another key pair.
@@ -146,8 +146,8 @@ func (s *Sandbox) Config(overrides string) string {
 // Transport reaches upstream through the proxy and the mirror directly, and trusts both CAs.
 func (s *Sandbox) Transport() *http.Transport {
 	roots := x509.NewCertPool()
-	roots.AddCert(s.Upstream.authority.root)
-	roots.AddCert(s.Mirror.authority.root)
+	roots.AddCert(s.Upstream.ca.root)
+	roots.AddCert(s.Mirror.ca.root)
 	transport := &http.Transport{
 		TLSClientConfig: &tls.Config{RootCAs: roots},
 		Proxy: func(r *http.Request) (proxy *url.URL, _ error) {

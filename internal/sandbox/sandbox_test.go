@@ -26,10 +26,10 @@ import (
 
 const app = "quay.io/team/app:1"
 
-func client(s *Sandbox, login Login) []crane.Option {
+func client(s *Sandbox, credentials Login) []crane.Option {
 	auth := authn.Anonymous
-	if login != (Login{}) {
-		auth = &authn.Basic{Username: login.User, Password: login.Password}
+	if credentials != (Login{}) {
+		auth = &authn.Basic{Username: credentials.User, Password: credentials.Password}
 	}
 	return []crane.Option{crane.WithTransport(s.Transport()), crane.WithAuth(auth)}
 }
@@ -85,14 +85,14 @@ func TestImagesAreValidAndKeepTheirDigestsInTheMirror(t *testing.T) {
 		check(t, validate.Image(s.Mirror.Image("copy@"+digest)))
 	}
 	if got := s.Mirror.Files("copy@" + s.Upstream.Digest(app)); got["etc/motd"] != "hello" || len(got) != 2 {
-		t.Errorf("the image holds %v", got.names())
+		t.Errorf("the image contains %v", got.names())
 	}
 	if got := s.Proxy.Stats().Hosts; got["index.docker.io"] == 0 || got[AuthHost] == 0 || got[CDNHost] == 0 || got[s.Mirror.Host] != 0 {
-		t.Errorf("through the proxy went %v", got)
+		t.Errorf("the proxy saw %v", got)
 	}
 }
 
-func TestCountersTellRepeatedDownloads(t *testing.T) {
+func TestCountersShowRepeatedDownloads(t *testing.T) {
 	s := New(t)
 	s.Upstream.PutImage(app, Image{})
 	copyIn(t, s, app, "one:1")
@@ -107,7 +107,7 @@ func TestCountersTellRepeatedDownloads(t *testing.T) {
 	}
 	s.Mirror.ResetStats()
 	if !slices.Equal(s.Mirror.Repositories(), []string{"olm/two"}) || !slices.Equal(s.Mirror.Tags("two"), []string{"1"}) {
-		t.Errorf("the mirror holds %v", s.Mirror.Repositories())
+		t.Errorf("the mirror contains %v", s.Mirror.Repositories())
 	}
 	s.Mirror.Delete("two:1")
 	if s.Mirror.Digest("two:1") != "" || s.Mirror.Stats().Requests != 0 {
@@ -115,7 +115,7 @@ func TestCountersTellRepeatedDownloads(t *testing.T) {
 	}
 }
 
-func TestTagsMoveAndVanish(t *testing.T) {
+func TestTagsCanBeMovedAndDeleted(t *testing.T) {
 	s := New(t)
 	first := s.Upstream.PutImage(app, Image{})
 	second := s.Upstream.PutImage(app, Image{Seed: "rebuilt"})
@@ -136,25 +136,25 @@ func TestTagsMoveAndVanish(t *testing.T) {
 	want("quay.io/team/app@"+first, "")
 }
 
-func TestRegistriesDemandTheirLogins(t *testing.T) {
+func TestRegistriesRequireTheirCredentials(t *testing.T) {
 	s := New(t)
-	login := Login{"user", "right"}
+	credentials := Login{"user", "right"}
 	s.Upstream.PutImage(app, Image{})
 	copyIn(t, s, app, "app:1")
-	s.Upstream.RequireLogin("quay.io", login)
-	s.Mirror.RequireLogin(login)
+	s.Upstream.RequireLogin("quay.io", credentials)
+	s.Mirror.RequireLogin(credentials)
 	for _, image := range []string{app, s.Mirror.Repository + "/app:1"} {
-		for offered, status := range map[Login]int{{}: 401, {"user", "wrong"}: 401, login: 200} {
+		for offered, status := range map[Login]int{{}: 401, {"user", "wrong"}: 401, credentials: 200} {
 			_, err := crane.Manifest(image, client(s, offered)...)
 			wantStatus(t, image+" with "+offered.Password, status, err)
 		}
 	}
-	s.LogIn("docker.io", login)
+	s.LogIn("docker.io", credentials)
 	t.Setenv("DOCKER_CONFIG", s.Dir)
-	s.Upstream.RequireLogin("docker.io", login)
+	s.Upstream.RequireLogin("docker.io", credentials)
 	s.Upstream.PutImage("private/app:1", Image{})
 	_, err := remote.Get(name.MustParseReference("private/app:1"), remote.WithTransport(s.Transport()), remote.WithAuthFromKeychain(authn.DefaultKeychain))
-	wantStatus(t, "with the stored login", 200, err)
+	wantStatus(t, "with the stored credentials", 200, err)
 }
 
 func TestBlobsComeFromSignedURLsThatExpire(t *testing.T) {
@@ -191,10 +191,10 @@ func TestBlobsComeFromSignedURLsThatExpire(t *testing.T) {
 	want(blob, bearer, 401, "")
 	s.Upstream.SetTokenLife(-time.Second)
 	_, err := crane.ListTags("quay.io/team/app", client(s, Login{})...)
-	wantStatus(t, "with tokens that are born expired", 401, err)
+	wantStatus(t, "with tokens that are issued expired", 401, err)
 }
 
-func TestProxyRefuses(t *testing.T) {
+func TestProxyRejectsBlockedHostsAndWrongCredentials(t *testing.T) {
 	s := New(t)
 	s.Upstream.PutFile("https://example.com/file", []byte("text"))
 	s.Proxy.RequireLogin(Login{"user", "p#ss"})
@@ -204,10 +204,10 @@ func TestProxyRefuses(t *testing.T) {
 			t.Errorf("%s gave %d %q", url, status, body)
 		}
 	}
-	stranger := s.Transport()
-	stranger.Proxy = http.ProxyURL(s.Proxy.URL())
+	outdated := s.Transport()
+	outdated.Proxy = http.ProxyURL(s.Proxy.URL())
 	s.Proxy.RequireLogin(Login{"user", "changed"})
-	if _, err := crane.Manifest(app, crane.WithTransport(stranger)); err == nil || !strings.Contains(err.Error(), "Proxy Authentication Required") {
+	if _, err := crane.Manifest(app, crane.WithTransport(outdated)); err == nil || !strings.Contains(err.Error(), "Proxy Authentication Required") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -216,7 +216,7 @@ type discard struct{ http.ResponseWriter }
 
 func (discard) Write(p []byte) (int, error) { return len(p), nil }
 
-func TestLinkHoldsStreamsToBothRates(t *testing.T) {
+func TestLinkLimitsStreamsToBothRates(t *testing.T) {
 	for streams, want := range map[int]time.Duration{1: 10 * time.Second, 8: 20 * time.Second} {
 		synctest.Test(t, func(t *testing.T) { // on a fake clock
 			start, total, done := time.Now(), &bucket{}, make(chan bool)
@@ -274,7 +274,7 @@ func TestCatalogsAreValidForOPM(t *testing.T) {
 	}
 }
 
-func TestConfigMergesOverridesAndNamesAKeyThatOpens(t *testing.T) {
+func TestConfigMergesOverridesAndHasAUsableKey(t *testing.T) {
 	s := New(t)
 	text, err := os.ReadFile(s.Config("destination: {maxDepth: 2}\nsign: {publicKeys: [old.pub]}"))
 	check(t, err)

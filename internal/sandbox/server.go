@@ -12,15 +12,15 @@ import (
 	"time"
 )
 
-// Server is what the upstream, the proxy and the mirror have in common: counters, a login and faults.
+// Server is what the upstream, the proxy and the mirror have in common: counters, credentials and fault injection.
 type Server struct {
 	handler http.Handler
 
-	mu       sync.Mutex
-	wrappers []*wrapper
-	login    Login
-	stats    Stats
-	served   map[string]int64 // the size of each blob that was asked for
+	mu          sync.Mutex
+	wrappers    []*wrapper
+	credentials Login
+	stats       Stats
+	served      map[string]int64 // the size of each blob that was asked for
 }
 
 type wrapper struct {
@@ -32,7 +32,7 @@ type Stats struct {
 	Requests        int
 	Writes          int            // requests other than GET, HEAD, CONNECT and those for tokens
 	BlobBytes       int64          // blob bytes sent
-	UniqueBlobBytes int64          // the same, had each of those blobs been sent once and whole
+	UniqueBlobBytes int64          // the same, had each of those blobs been sent exactly once
 	UploadBytes     int64          // request bodies received
 	Hosts           map[string]int // requests by host, with no default port
 	Log             []Request      // in order of arrival
@@ -113,16 +113,16 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	handler.ServeHTTP(w, r)
 }
 
-func (s *Server) setLogin(login Login) {
+func (s *Server) setCredentials(credentials Login) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.login = login
+	s.credentials = credentials
 }
 
-func (s *Server) demanded() Login {
+func (s *Server) requiredCredentials() Login {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.login
+	return s.credentials
 }
 
 // hostOf is the request's host, without a default port.
@@ -154,7 +154,7 @@ func start(t T, listener net.Listener, handler http.HandlerFunc) {
 		listener.Close()
 		drained := make(chan struct{})
 		go func() {
-			busy.Lock() // for good
+			busy.Lock() // never unlocked
 			close(drained)
 		}()
 		select {

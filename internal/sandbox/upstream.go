@@ -27,11 +27,11 @@ type Upstream struct {
 	Server
 	CAFile string
 
-	t         T
-	authority *authority
-	blobDir   string
-	total     bucket
-	grants    grants
+	t       T
+	ca      *certificateAuthority
+	blobDir string
+	total   bucket
+	grants  grants
 
 	state        sync.RWMutex
 	link         Link
@@ -40,7 +40,7 @@ type Upstream struct {
 	layers       map[layerKey]storedLayer
 }
 
-// repository holds only what was put in it, so a request to the wrong one fails.
+// repository contains only what was put in it, so a request to the wrong one fails.
 type repository struct {
 	tags      map[string]string
 	manifests map[string]manifest
@@ -55,8 +55,8 @@ type manifest struct {
 func newUpstream(t T, caFile string) *Upstream {
 	t.Helper()
 	u := &Upstream{
-		CAFile: caFile, t: t, authority: newAuthority(t, "Sandbox Upstream CA", caFile), blobDir: t.TempDir(),
-		grants:       grants{life: 5 * time.Minute, logins: map[string]Login{}, issued: map[string]grant{}},
+		CAFile: caFile, t: t, ca: newCA(t, "Sandbox Upstream CA", caFile), blobDir: t.TempDir(),
+		grants:       grants{ttl: 5 * time.Minute, credentials: map[string]Login{}, issued: map[string]grant{}},
 		repositories: map[string]*repository{}, files: map[string][]byte{}, layers: map[layerKey]storedLayer{},
 	}
 	u.handler = http.HandlerFunc(u.route)
@@ -70,7 +70,7 @@ func (u *Upstream) SetLink(link Link) {
 	u.link = link
 }
 
-// PutFile serves data at a URL, with no login, over HTTP and HTTPS. Nil data removes it.
+// PutFile serves data at a URL, without authentication, over HTTP and HTTPS. Nil data removes it.
 func (u *Upstream) PutFile(address string, data []byte) {
 	u.t.Helper()
 	parsed, err := url.Parse(address)
@@ -152,7 +152,7 @@ func (u *Upstream) currentLink() Link {
 	return u.link
 }
 
-func (u *Upstream) overLink(w http.ResponseWriter, r *http.Request) {
+func (u *Upstream) serveOverLink(w http.ResponseWriter, r *http.Request) {
 	if link := u.currentLink(); link != (Link{}) {
 		time.Sleep(link.RoundTrip)
 		w = &slowWriter{ResponseWriter: w, link: link, total: &u.total, stream: bucket{free: time.Now()}}
@@ -184,40 +184,40 @@ func (u *Upstream) route(w http.ResponseWriter, r *http.Request) {
 	default:
 		authorized := u.authorize(w, r, host, match[1])
 		if authorized && match[1] != "" {
-			u.answer(r, host, match[1], match[2], match[3])(w)
+			u.lookUp(r, host, match[1], match[2], match[3])(w)
 		}
 	}
 }
 
-// answer looks up a registry request. Sending is apart, so that no slow client holds the lock.
-func (u *Upstream) answer(r *http.Request, host, path, kind, identifier string) (send func(http.ResponseWriter)) {
-	refuse := func(code string) func(http.ResponseWriter) {
+// lookUp resolves a registry request. Sending is separate, so that no slow client holds the lock.
+func (u *Upstream) lookUp(r *http.Request, host, path, kind, identifier string) (send func(http.ResponseWriter)) {
+	notFound := func(code string) func(http.ResponseWriter) {
 		return func(w http.ResponseWriter) { registryError(w, http.StatusNotFound, code) }
 	}
 	u.state.RLock()
 	defer u.state.RUnlock()
 	repo := u.repositories[host+"/"+path]
 	if repo == nil {
-		return refuse("NAME_UNKNOWN")
+		return notFound("NAME_UNKNOWN")
 	}
 	switch kind {
 	case "manifests":
 		digest := repo.resolve(identifier)
 		found, ok := repo.manifests[digest]
 		if !ok {
-			return refuse("MANIFEST_UNKNOWN")
+			return notFound("MANIFEST_UNKNOWN")
 		}
 		return func(w http.ResponseWriter) {
-			describe(w, digest, found.mediaType, int64(len(found.data)))
+			setContentHeaders(w, digest, found.mediaType, int64(len(found.data)))
 			_, _ = w.Write(found.data)
 		}
 	case "blobs":
 		size, ok := repo.blobs[identifier]
 		if !ok {
-			return refuse("BLOB_UNKNOWN")
+			return notFound("BLOB_UNKNOWN")
 		}
 		if r.Method == http.MethodHead {
-			return func(w http.ResponseWriter) { describe(w, identifier, "application/octet-stream", size) }
+			return func(w http.ResponseWriter) { setContentHeaders(w, identifier, "application/octet-stream", size) }
 		}
 		return func(w http.ResponseWriter) {
 			http.Redirect(w, r, u.signedURL(identifier), http.StatusTemporaryRedirect)
@@ -226,10 +226,10 @@ func (u *Upstream) answer(r *http.Request, host, path, kind, identifier string) 
 		tags := slices.Sorted(maps.Keys(repo.tags))
 		return func(w http.ResponseWriter) { reply(w, http.StatusOK, object{"name": path, "tags": tags}) }
 	}
-	return refuse("UNSUPPORTED")
+	return notFound("UNSUPPORTED")
 }
 
-func describe(w http.ResponseWriter, digest, mediaType string, size int64) {
+func setContentHeaders(w http.ResponseWriter, digest, mediaType string, size int64) {
 	w.Header().Set("Docker-Content-Digest", digest)
 	w.Header().Set("Content-Type", mediaType)
 	w.Header().Set("Content-Length", strconv.FormatInt(size, 10))

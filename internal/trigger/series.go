@@ -49,40 +49,40 @@ func (s series) path() string {
 
 func (s series) list(ctx context.Context) ([]run, error) {
 	query := url.Values{"labelSelector": {SeriesLabel + "=" + s.template.series()}}
-	answer, err := s.api.Do(ctx, http.MethodGet, s.path()+"?"+query.Encode(), nil)
+	reply, err := s.api.Do(ctx, http.MethodGet, s.path()+"?"+query.Encode(), nil)
 	if err != nil {
-		return nil, explain("listing PipelineRuns", err)
+		return nil, withAdvice("listing PipelineRuns", err)
 	}
 	var page struct {
 		Items []run `json:"items"`
 	}
-	if err := json.Unmarshal(answer, &page); err != nil {
+	if err := json.Unmarshal(reply, &page); err != nil {
 		return nil, fmt.Errorf("listing PipelineRuns: %w", err)
 	}
 	return page.Items, nil
 }
 
 func (s series) create(ctx context.Context, name string) error {
-	body, err := s.template.named(name)
+	body, err := s.template.marshalWithName(name)
 	if err != nil {
 		return err
 	}
 	if _, err := s.api.Do(ctx, http.MethodPost, s.path()+"?fieldValidation=Strict", body); err != nil {
-		return explain("creating PipelineRun "+name, err)
+		return withAdvice("creating PipelineRun "+name, err)
 	}
 	return nil
 }
 
-// delete takes the run's pods and volume with it, since the run owns them.
+// delete also removes the run's pods and volume, since the run owns them.
 func (s series) delete(ctx context.Context, name string) error {
 	_, err := s.api.Do(ctx, http.MethodDelete, s.path()+"/"+url.PathEscape(name)+"?propagationPolicy=Background", nil)
 	if err != nil && !kube.IsStatus(err, http.StatusNotFound) {
-		return explain("deleting PipelineRun "+name, err)
+		return withAdvice("deleting PipelineRun "+name, err)
 	}
 	return nil
 }
 
-func explain(action string, err error) error {
+func withAdvice(action string, err error) error {
 	err = fmt.Errorf("%s: %w", action, err)
 	switch {
 	case kube.IsStatus(err, http.StatusForbidden):

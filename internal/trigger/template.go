@@ -56,7 +56,7 @@ func LoadTemplate(path string) (Template, error) {
 func (t Template) prefix() string { return t.run.Metadata.GenerateName }
 func (t Template) series() string { return t.run.Metadata.Labels[SeriesLabel] }
 
-func (t Template) named(name string) ([]byte, error) {
+func (t Template) marshalWithName(name string) ([]byte, error) {
 	run := t.run
 	run.Metadata.Name, run.Metadata.GenerateName = name, ""
 	return json.Marshal(run)

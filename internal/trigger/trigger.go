@@ -17,26 +17,26 @@ import (
 // Options say what to start, and when.
 type Options struct {
 	Template Template
-	// Keep is the number of finished runs that survive pruning.
+	// Keep is the number of finished runs that pruning keeps.
 	Keep int
-	// Changed, if set, decides whether a run is needed. It is not asked while one is under way.
+	// Changed, if set, decides whether a run is needed. It is not called while one is in progress.
 	Changed func(context.Context) (bool, error)
 }
 
-// Outcome is what became of a request for a run.
+// Outcome is the result of a request for a run.
 type Outcome string
 
 // The outcomes.
 const (
-	Started   Outcome = "started"
-	UnderWay  Outcome = "under-way"
-	Unchanged Outcome = "unchanged"
+	Started    Outcome = "started"
+	InProgress Outcome = "under-way"
+	Unchanged  Outcome = "unchanged"
 )
 
 // Result is what Run did.
 type Result struct {
 	Outcome Outcome  `json:"outcome"`
-	Run     string   `json:"run,omitempty"` // the one that was started, or is under way
+	Run     string   `json:"run,omitempty"` // the one that was started, or is in progress
 	Pruned  []string `json:"pruned,omitempty"`
 }
 
@@ -45,8 +45,8 @@ func (r Result) String() string {
 	switch r.Outcome {
 	case Started:
 		text = fmt.Sprintf("Started PipelineRun %s.", r.Run)
-	case UnderWay:
-		text = fmt.Sprintf("PipelineRun %s is under way, so no other was started.", r.Run)
+	case InProgress:
+		text = fmt.Sprintf("PipelineRun %s is still running, so no other was started.", r.Run)
 	}
 	if len(r.Pruned) > 0 {
 		text += fmt.Sprintf(" Deleted old runs: %s.", strings.Join(r.Pruned, ", "))
@@ -54,7 +54,7 @@ func (r Result) String() string {
 	return text
 }
 
-// Run starts a PipelineRun unless one is under way or none is needed, and prunes old ones.
+// Run starts a PipelineRun unless one is in progress or none is needed, and prunes old ones.
 func Run(ctx context.Context, api *kube.Client, options Options) (Result, error) {
 	s := series{api, options.Template}
 	runs, err := s.list(ctx)
@@ -72,7 +72,7 @@ func Run(ctx context.Context, api *kube.Client, options Options) (Result, error)
 }
 
 func (s series) start(ctx context.Context, runs []run, changed func(context.Context) (bool, error)) (Result, error) {
-	if changed != nil && underWay(runs) == "" {
+	if changed != nil && activeRun(runs) == "" {
 		needed, err := changed(ctx)
 		if err != nil {
 			return Result{}, err
@@ -80,19 +80,19 @@ func (s series) start(ctx context.Context, runs []run, changed func(context.Cont
 		if !needed {
 			return Result{Outcome: Unchanged}, nil
 		}
-		// Asking took a while.
+		// The check took a while, so a run may have started since.
 		runs, err = s.list(ctx)
 		if err != nil {
 			return Result{}, err
 		}
 	}
-	if name := underWay(runs); name != "" {
-		return Result{Outcome: UnderWay, Run: name}, nil
+	if name := activeRun(runs); name != "" {
+		return Result{Outcome: InProgress, Run: name}, nil
 	}
 	name := nextName(s.template.prefix(), runs)
 	err := s.create(ctx, name)
 	if kube.IsStatus(err, http.StatusConflict) {
-		return s.yieldTo(ctx, name, err)
+		return s.resolveConflict(ctx, name, err)
 	}
 	if err != nil {
 		return Result{}, err
@@ -100,8 +100,9 @@ func (s series) start(ctx context.Context, runs []run, changed func(context.Cont
 	return Result{Outcome: Started, Run: name}, nil
 }
 
-// yieldTo accepts a rival's run as ours. A stranger with that name would block the series for ever, so it is an error.
-func (s series) yieldTo(ctx context.Context, name string, conflict error) (Result, error) {
+// resolveConflict accepts the run that a concurrent trigger created. An unrelated run
+// with that name would block the series for ever, so it is an error.
+func (s series) resolveConflict(ctx context.Context, name string, conflict error) (Result, error) {
 	runs, err := s.list(ctx)
 	if err != nil {
 		return Result{}, err
@@ -109,7 +110,7 @@ func (s series) yieldTo(ctx context.Context, name string, conflict error) (Resul
 	if !slices.ContainsFunc(runs, func(r run) bool { return r.Metadata.Name == name }) {
 		return Result{}, fault.Advise(conflict, "delete that run, or give the template a generateName of its own")
 	}
-	return Result{Outcome: UnderWay, Run: name}, nil
+	return Result{Outcome: InProgress, Run: name}, nil
 }
 
 func (s series) prune(ctx context.Context, runs []run, keep int) ([]string, error) {
@@ -127,7 +128,7 @@ func (s series) prune(ctx context.Context, runs []run, keep int) ([]string, erro
 	return pruned, nil
 }
 
-func underWay(runs []run) string {
+func activeRun(runs []run) string {
 	for _, r := range runs {
 		if !r.finished() {
 			return r.Metadata.Name

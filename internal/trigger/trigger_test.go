@@ -33,7 +33,7 @@ type storedRun struct {
 	spec      string
 }
 
-// apiServer holds PipelineRuns in states that a real one passes through too fast to test; test/e2e uses a real one.
+// apiServer keeps PipelineRuns in states that a real one passes through too fast to test; test/e2e uses a real one.
 type apiServer struct {
 	mu           sync.Mutex
 	runs         map[string]storedRun
@@ -119,17 +119,17 @@ func (s *apiServer) trigger(t *testing.T, options trigger.Options) (trigger.Resu
 	return trigger.Run(t.Context(), api, options)
 }
 
-func ours(succeeded string, age int) storedRun {
+func ownRun(succeeded string, age int) storedRun {
 	return storedRun{series: "recatalog", succeeded: succeeded, age: age}
 }
 
-func answering(changed bool) func(context.Context) (bool, error) {
+func returning(changed bool) func(context.Context) (bool, error) {
 	return func(context.Context) (bool, error) { return changed, nil }
 }
 
 func TestRun(t *testing.T) {
 	type runs = map[string]storedRun
-	failing := func(context.Context) (bool, error) { return false, errors.New("check was asked") }
+	failing := func(context.Context) (bool, error) { return false, errors.New("check was called") }
 	for name, test := range map[string]struct {
 		runs    runs
 		changed func(context.Context) (bool, error)
@@ -142,35 +142,35 @@ func TestRun(t *testing.T) {
 			left: []string{"recatalog-1"},
 		},
 		"a change after a failure": {
-			runs: runs{"recatalog-9": ours("True", 2), "recatalog-10": ours("False", 1)}, changed: answering(true),
+			runs: runs{"recatalog-9": ownRun("True", 2), "recatalog-10": ownRun("False", 1)}, changed: returning(true),
 			want: trigger.Result{Outcome: trigger.Started, Run: "recatalog-11"},
 			left: []string{"recatalog-10", "recatalog-11", "recatalog-9"},
 		},
 		"no change": {
-			runs: runs{}, changed: answering(false),
+			runs: runs{}, changed: returning(false),
 			want: trigger.Result{Outcome: trigger.Unchanged},
 		},
-		"a run under way spares the check": {
-			runs: runs{"recatalog-1": ours("Unknown", 1)}, changed: failing,
-			want: trigger.Result{Outcome: trigger.UnderWay, Run: "recatalog-1"},
+		"a run in progress skips the check": {
+			runs: runs{"recatalog-1": ownRun("Unknown", 1)}, changed: failing,
+			want: trigger.Result{Outcome: trigger.InProgress, Run: "recatalog-1"},
 			left: []string{"recatalog-1"},
 		},
 		"a run started by hand that Tekton has not seen yet": {
-			runs: runs{"recatalog-x7bqz": ours("", 0)},
-			want: trigger.Result{Outcome: trigger.UnderWay, Run: "recatalog-x7bqz"},
+			runs: runs{"recatalog-x7bqz": ownRun("", 0)},
+			want: trigger.Result{Outcome: trigger.InProgress, Run: "recatalog-x7bqz"},
 			left: []string{"recatalog-x7bqz"},
 		},
 		"another series neither blocks nor is pruned": {
-			runs: runs{"a": {series: "b"}, "b": {series: "b", succeeded: "True", age: 9}, "recatalog-1": ours("True", 2), "recatalog-2": ours("True", 1)},
+			runs: runs{"a": {series: "b"}, "b": {series: "b", succeeded: "True", age: 9}, "recatalog-1": ownRun("True", 2), "recatalog-2": ownRun("True", 1)},
 			want: trigger.Result{Outcome: trigger.Started, Run: "recatalog-3"},
 			left: []string{"a", "b", "recatalog-1", "recatalog-2", "recatalog-3"},
 		},
 		"the oldest finished runs are pruned": {
 			runs: runs{
-				"recatalog-7": ours("Unknown", 5), "recatalog-8": ours("False", 4), "recatalog-9": ours("True", 3),
-				"recatalog-10": ours("True", 2), "recatalog-11": ours("False", 1),
+				"recatalog-7": ownRun("Unknown", 5), "recatalog-8": ownRun("False", 4), "recatalog-9": ownRun("True", 3),
+				"recatalog-10": ownRun("True", 2), "recatalog-11": ownRun("False", 1),
 			},
-			want: trigger.Result{Outcome: trigger.UnderWay, Run: "recatalog-7", Pruned: []string{"recatalog-8", "recatalog-9"}},
+			want: trigger.Result{Outcome: trigger.InProgress, Run: "recatalog-7", Pruned: []string{"recatalog-8", "recatalog-9"}},
 			left: []string{"recatalog-10", "recatalog-11", "recatalog-7"},
 		},
 	} {
@@ -193,24 +193,24 @@ func TestRun(t *testing.T) {
 	}
 }
 
-func TestRunThatStartsDuringTheCheckIsNotDoubled(t *testing.T) {
+func TestRunThatStartsDuringTheCheckIsNotDuplicated(t *testing.T) {
 	server := &apiServer{runs: map[string]storedRun{}}
 	got, err := server.trigger(t, trigger.Options{Changed: func(context.Context) (bool, error) {
 		server.mu.Lock()
 		defer server.mu.Unlock()
-		server.runs["recatalog-by-hand"] = ours("Unknown", 0)
+		server.runs["recatalog-by-hand"] = ownRun("Unknown", 0)
 		return true, nil
 	}})
-	if err != nil || got.Outcome != trigger.UnderWay || len(server.runs) != 1 {
+	if err != nil || got.Outcome != trigger.InProgress || len(server.runs) != 1 {
 		t.Fatalf("got %v, %v, with runs %v", got, err, server.runs)
 	}
 }
 
 func TestRacingTriggersStartOneRun(t *testing.T) {
 	server := &apiServer{runs: map[string]storedRun{}}
-	server.beforeCreate = func() { server.runs["recatalog-1"] = ours("", 0) }
+	server.beforeCreate = func() { server.runs["recatalog-1"] = ownRun("", 0) }
 	got, err := server.trigger(t, trigger.Options{})
-	if err != nil || got.Outcome != trigger.UnderWay || len(server.runs) != 1 {
+	if err != nil || got.Outcome != trigger.InProgress || len(server.runs) != 1 {
 		t.Fatalf("got %v, %v, with runs %v", got, err, server.runs)
 	}
 }

@@ -1,4 +1,4 @@
-// Package kube makes the few Kubernetes API calls that a pod of ours needs, without the weight of client-go.
+// Package kube makes the few Kubernetes API calls that our pods need, without the weight of client-go.
 package kube
 
 import (
@@ -37,7 +37,7 @@ type Client struct {
 func InCluster() (*Client, error) {
 	host, port := os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")
 	if host == "" || port == "" {
-		return nil, errors.New("KUBERNETES_SERVICE_HOST or KUBERNETES_SERVICE_PORT is not set, so this is not a pod")
+		return nil, errors.New("KUBERNETES_SERVICE_HOST or KUBERNETES_SERVICE_PORT is not set, so this is not running in a pod")
 	}
 	return New("https://"+net.JoinHostPort(host, port), AccountDir)
 }
@@ -55,7 +55,7 @@ func New(server, accountDir string) (*Client, error) {
 	}
 	roots := x509.NewCertPool()
 	if ok := roots.AppendCertsFromPEM(ca); !ok {
-		return nil, fmt.Errorf("%s holds no certificate", caFile)
+		return nil, fmt.Errorf("%s contains no PEM certificate", caFile)
 	}
 	return &Client{
 		Namespace: strings.TrimSpace(string(namespace)),
@@ -69,23 +69,23 @@ func New(server, accountDir string) (*Client, error) {
 	}, nil
 }
 
-// Error is the API server's refusal.
+// Error is an error status from the API server.
 type Error struct {
 	Code    int
 	Message string
 }
 
 func (e *Error) Error() string {
-	return fmt.Sprintf("the API server answered %d: %s", e.Code, e.Message)
+	return fmt.Sprintf("the API server returned %d: %s", e.Code, e.Message)
 }
 
-// IsStatus reports whether err is a refusal with that HTTP status.
+// IsStatus reports whether err is an Error with that HTTP status.
 func IsStatus(err error, code int) bool {
-	refusal, ok := errors.AsType[*Error](err)
-	return ok && refusal.Code == code
+	apiErr, ok := errors.AsType[*Error](err)
+	return ok && apiErr.Code == code
 }
 
-// Do sends body, which is JSON or empty, to path and returns the answer.
+// Do sends body, which is JSON or empty, to path and returns the response body.
 func (c *Client) Do(ctx context.Context, method, path string, body []byte) ([]byte, error) {
 	// The kubelet rotates the token.
 	token, err := os.ReadFile(c.tokenFile)
@@ -103,17 +103,17 @@ func (c *Client) Do(ctx context.Context, method, path string, body []byte) ([]by
 		return nil, err
 	}
 	defer response.Body.Close()
-	answer, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxResponse))
+	reply, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxResponse))
 	if err != nil {
 		return nil, fmt.Errorf("%s %s: %w", method, path, err)
 	}
 	if response.StatusCode/100 == 2 {
-		return answer, nil
+		return reply, nil
 	}
 	var status struct {
 		Message string `json:"message"`
 	}
-	if err := json.Unmarshal(answer, &status); err != nil || status.Message == "" {
+	if err := json.Unmarshal(reply, &status); err != nil || status.Message == "" {
 		status.Message = http.StatusText(response.StatusCode)
 	}
 	return nil, &Error{Code: response.StatusCode, Message: status.Message}

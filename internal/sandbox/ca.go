@@ -13,13 +13,13 @@ import (
 	"time"
 )
 
-// authority is a CA that vouches for any host.
-type authority struct {
+// certificateAuthority is a CA that issues a certificate for any host.
+type certificateAuthority struct {
 	root *x509.Certificate
 	key  *ecdsa.PrivateKey
 }
 
-func newAuthority(t T, name, file string) *authority {
+func newCA(t T, name, file string) *certificateAuthority {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	check(t, err)
@@ -30,10 +30,10 @@ func newAuthority(t T, name, file string) *authority {
 	root, err := x509.ParseCertificate(der)
 	check(t, err)
 	check(t, os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), 0o644))
-	return &authority{root, key}
+	return &certificateAuthority{root, key}
 }
 
-func (a *authority) serverConfig(host string) (*tls.Config, error) {
+func (a *certificateAuthority) serverConfig(host string) (*tls.Config, error) {
 	template := certificateFor(host)
 	if ip := net.ParseIP(host); ip != nil {
 		template.IPAddresses = []net.IP{ip}

@@ -24,25 +24,25 @@ func (b countedBody) Read(p []byte) (int, error) {
 // countedBlob counts the bytes of a blob, but not those of an error sent in its place.
 type countedBlob struct {
 	http.ResponseWriter
-	server  *Server
-	digest  string
-	refused bool
+	server *Server
+	digest string
+	failed bool
 }
 
 func (w *countedBlob) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 func (w *countedBlob) Flush()                      { _ = http.NewResponseController(w.ResponseWriter).Flush() }
 
 func (w *countedBlob) WriteHeader(status int) {
-	w.refused = status >= http.StatusMultipleChoices
+	w.failed = status >= http.StatusMultipleChoices
 	w.ResponseWriter.WriteHeader(status)
 }
 
 // Write counts first, so that a client which has the bytes also finds them counted.
 func (w *countedBlob) Write(p []byte) (int, error) {
-	if !w.refused {
+	if !w.failed {
 		length := w.Header().Get("Content-Length")
-		if _, whole, ranged := strings.Cut(w.Header().Get("Content-Range"), "/"); ranged {
-			length = whole
+		if _, total, ranged := strings.Cut(w.Header().Get("Content-Range"), "/"); ranged {
+			length = total
 		}
 		size, _ := strconv.ParseInt(length, 10, 64)
 		s := w.server
