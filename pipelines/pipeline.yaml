@@ -9,28 +9,28 @@ spec:
       description: The config's file name in the config workspace.
       default: recatalog.yaml
     - name: refresh
-      description: With "true", resolve every reference again and repair what the mirror has lost.
+      description: With "true", resolve every reference again and restore what is missing from the mirror.
       default: "false"
     - name: reset-lock
-      description: With "true", ignore the published lock and start afresh.
+      description: With "true", ignore the published lock file and start from scratch.
       default: "false"
     - name: proxy-secret
-      description: A Secret whose keys, such as HTTPS_PROXY, become the environment. It need not exist.
+      description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
     - name: password-secret
-      description: A Secret with the key's password under cosign.password. It need not exist.
+      description: A Secret with the key's password under cosign.password. Optional.
       default: recatalog-signing-key
     - name: shards
-      description: One copy task runs for each entry, so list every share, such as 1/2 and 2/2.
+      description: One copy task runs for each entry, so list every shard, such as 1/2 and 2/2.
       type: array
       default: [1/1]
   workspaces:
     - name: data
-      description: The files that the stages hand to each other.
+      description: The working directory that the stages share.
     - name: config
-      description: The config, and the files that it names, such as the public key.
+      description: The config, and the files that it references, such as the public key.
     - name: registry-auth
-      description: Registry logins, as config.json or .dockerconfigjson.
+      description: Registry credentials, as config.json or .dockerconfigjson.
       optional: true
     - name: ca-certs
       description: Extra certificate authorities, as PEM files.
@@ -52,10 +52,10 @@ spec:
       description: The number of bundles in the catalog.
       value: $(tasks.publish.results.bundles)
     - name: images
-      description: The number of images that they need.
+      description: The number of images that the bundles reference.
       value: $(tasks.publish.results.images)
     - name: files
-      description: The number of files that they need.
+      description: The number of files that the bundles reference.
       value: $(tasks.publish.results.files)
     - name: held
       description: The number of packages that were held back.
@@ -67,7 +67,7 @@ spec:
       description: The catalog's digest, for Tekton Chains.
       value: $(tasks.publish.results.IMAGE_DIGEST)
   # Every stage can be run again, and a timeout applies to each attempt.
-  # Each stage has its own guard, because Tekton does not skip what runs after a skipped task.
+  # Each stage has its own when expression, because Tekton does not skip what runs after a skipped task.
   tasks:
     - name: check
       taskRef: {name: recatalog-check}

@@ -1,4 +1,4 @@
-# Asks what check says, with no volume, and starts a run only on a change.
+# Runs the check without a volume, and starts a run only on a change.
 apiVersion: batch/v1
 kind: CronJob
 metadata:

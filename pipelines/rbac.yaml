@@ -1,4 +1,4 @@
-# The stages and the file server never talk to the Kubernetes API.
+# The stages and the file server never call the Kubernetes API.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

@@ -1,4 +1,4 @@
-# Starts a run every night, unless one is under way.
+# Starts a run every night, unless one is still running.
 apiVersion: batch/v1
 kind: CronJob
 metadata:

@@ -11,26 +11,26 @@ metadata:
     tekton.dev/platforms: linux/amd64,linux/arm64
     tekton.dev/pipelines.minVersion: "1.0.0"
 spec:
-  description: Says whether a run would change the published catalog.
+  description: Checks whether a run would change the published catalog.
   params:
     - name: config-file
       description: The config's file name in the config workspace.
       default: recatalog.yaml
     - name: refresh
-      description: With "true", resolve every reference again and repair what the mirror has lost.
+      description: With "true", resolve every reference again and restore what is missing from the mirror.
       default: "false"
     - name: reset-lock
-      description: With "true", ignore the published lock and start afresh.
+      description: With "true", ignore the published lock file and start from scratch.
       default: "false"
     - name: proxy-secret
-      description: A Secret whose keys, such as HTTPS_PROXY, become the environment. It need not exist.
+      description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
   workspaces:
     - name: config
-      description: The config, and the files that it names, such as the public key.
+      description: The config, and the files that it references, such as the public key.
       readOnly: true
     - name: registry-auth
-      description: Registry logins, as config.json or .dockerconfigjson.
+      description: Registry credentials, as config.json or .dockerconfigjson.
       readOnly: true
       optional: true
     - name: ca-certs

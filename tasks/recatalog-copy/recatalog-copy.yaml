@@ -17,19 +17,19 @@ spec:
       description: The config's file name in the config workspace.
       default: recatalog.yaml
     - name: shard
-      description: The share to copy, as I/N with I from 1 to N.
+      description: The shard to copy, as I/N with I from 1 to N.
       default: 1/1
     - name: proxy-secret
-      description: A Secret whose keys, such as HTTPS_PROXY, become the environment. It need not exist.
+      description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
   workspaces:
     - name: data
-      description: The files that the stages hand to each other.
+      description: The working directory that the stages share.
     - name: config
-      description: The config, and the files that it names, such as the public key.
+      description: The config, and the files that it references, such as the public key.
       readOnly: true
     - name: registry-auth
-      description: Registry logins, as config.json or .dockerconfigjson.
+      description: Registry credentials, as config.json or .dockerconfigjson.
       readOnly: true
       optional: true
     - name: ca-certs

@@ -17,22 +17,22 @@ spec:
       description: The config's file name in the config workspace.
       default: recatalog.yaml
     - name: refresh
-      description: With "true", resolve every reference again and repair what the mirror has lost.
+      description: With "true", resolve every reference again and restore what is missing from the mirror.
       default: "false"
     - name: reset-lock
-      description: With "true", ignore the published lock and start afresh.
+      description: With "true", ignore the published lock file and start from scratch.
       default: "false"
     - name: proxy-secret
-      description: A Secret whose keys, such as HTTPS_PROXY, become the environment. It need not exist.
+      description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
   workspaces:
     - name: data
-      description: The files that the stages hand to each other.
+      description: The working directory that the stages share.
     - name: config
-      description: The config, and the files that it names, such as the public key.
+      description: The config, and the files that it references, such as the public key.
       readOnly: true
     - name: registry-auth
-      description: Registry logins, as config.json or .dockerconfigjson.
+      description: Registry credentials, as config.json or .dockerconfigjson.
       readOnly: true
       optional: true
     - name: ca-certs
@@ -47,9 +47,9 @@ spec:
     - name: bundles
       description: The number of bundles in the catalog.
     - name: images
-      description: The number of images that they need.
+      description: The number of images that the bundles reference.
     - name: files
-      description: The number of files that they need.
+      description: The number of files that the bundles reference.
   steps:
     - name: discover
       image: recatalog.invalid/recatalog

@@ -11,22 +11,22 @@ metadata:
     tekton.dev/platforms: linux/amd64,linux/arm64
     tekton.dev/pipelines.minVersion: "1.0.0"
 spec:
-  description: Confirms that all is present and signed, then moves the catalog's tag.
+  description: Verifies that every image is present and signed, then moves the catalog's tag.
   params:
     - name: config-file
       description: The config's file name in the config workspace.
       default: recatalog.yaml
     - name: proxy-secret
-      description: A Secret whose keys, such as HTTPS_PROXY, become the environment. It need not exist.
+      description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
   workspaces:
     - name: data
-      description: The files that the stages hand to each other.
+      description: The working directory that the stages share.
     - name: config
-      description: The config, and the files that it names, such as the public key.
+      description: The config, and the files that it references, such as the public key.
       readOnly: true
     - name: registry-auth
-      description: Registry logins, as config.json or .dockerconfigjson.
+      description: Registry credentials, as config.json or .dockerconfigjson.
       readOnly: true
       optional: true
     - name: ca-certs
@@ -41,9 +41,9 @@ spec:
     - name: bundles
       description: The number of bundles in the catalog.
     - name: images
-      description: The number of images that they need.
+      description: The number of images that the bundles reference.
     - name: files
-      description: The number of files that they need.
+      description: The number of files that the bundles reference.
     - name: held
       description: The number of packages that were held back.
     - name: IMAGE_URL

@@ -11,25 +11,25 @@ metadata:
     tekton.dev/platforms: linux/amd64,linux/arm64
     tekton.dev/pipelines.minVersion: "1.0.0"
 spec:
-  description: Signs what the new catalog leads to, with a cosign key.
+  description: Signs the new catalog and everything that it references, with a cosign key.
   params:
     - name: config-file
       description: The config's file name in the config workspace.
       default: recatalog.yaml
     - name: password-secret
-      description: A Secret with the key's password under cosign.password. It need not exist.
+      description: A Secret with the key's password under cosign.password. Optional.
       default: recatalog-signing-key
     - name: proxy-secret
-      description: A Secret whose keys, such as HTTPS_PROXY, become the environment. It need not exist.
+      description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
   workspaces:
     - name: data
-      description: The files that the stages hand to each other.
+      description: The working directory that the stages share.
     - name: config
-      description: The config, and the files that it names, such as the public key.
+      description: The config, and the files that it references, such as the public key.
       readOnly: true
     - name: registry-auth
-      description: Registry logins, as config.json or .dockerconfigjson.
+      description: Registry credentials, as config.json or .dockerconfigjson.
       readOnly: true
       optional: true
     - name: ca-certs

@@ -14,7 +14,7 @@ spec:
   description: Prints the run's summary, or every failure that its stages recorded.
   workspaces:
     - name: data
-      description: The files that the stages hand to each other.
+      description: The working directory that the stages share.
   steps:
     - name: summary
       image: recatalog.invalid/recatalog

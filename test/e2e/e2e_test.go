@@ -5,29 +5,29 @@ package e2e
 
 import "testing"
 
-// TestCluster tells one story, since each step needs what the ones before it left in the cluster.
+// TestCluster is one sequence, since each step needs what the ones before it left in the cluster.
 func TestCluster(t *testing.T) {
-	w := newWorld(t)
+	e := newTestEnv(t)
 	for _, step := range []struct {
 		name string
 		run  func(*testing.T)
 		leaf bool // No later step needs it.
 	}{
-		{name: "upstream publishes a catalog", run: w.fillUpstream},
-		{name: "the pipeline is installed", run: w.installPipeline},
-		{name: "upstream and the mirror demand logins", run: w.testClosedNetwork, leaf: true},
-		{name: "the upstream catalog cannot install", run: w.testUpstreamSubscription, leaf: true},
-		{name: "a run with two shards publishes", run: w.testFirstRun},
-		{name: "the operator installs and its operand runs", run: w.testInstall},
-		{name: "a pod fetches its tarball from the rewritten URL", run: w.testTarball, leaf: true},
-		{name: "cosign and opm accept the outputs", run: w.testOutputs, leaf: true},
-		{name: "a Karmada resource gets the mirrored URL", run: w.testKarmada, leaf: true},
-		{name: "the safety net pins a derived init image", run: w.testDerivedImage, leaf: true},
-		{name: "the safety net redirects a hard-coded image", run: w.testHardCodedImage, leaf: true},
-		{name: "the poll finds a new version and OLM upgrades", run: w.testUpgrade},
-		{name: "a webhook needs the secret and finds no change", run: w.testWebhook, leaf: true},
-		{name: "the schedule finds no change and prunes", run: w.testSchedule, leaf: true},
-		{name: "a missing image fails or holds its package", run: w.testMissingImage, leaf: true},
+		{name: "upstream publishes a catalog", run: e.fillUpstream},
+		{name: "the pipeline is installed", run: e.installPipeline},
+		{name: "upstream and the mirror require credentials", run: e.testClosedNetwork, leaf: true},
+		{name: "the upstream catalog cannot install", run: e.testUpstreamSubscription, leaf: true},
+		{name: "a run with two shards publishes", run: e.testFirstRun},
+		{name: "the operator installs and its operand runs", run: e.testInstall},
+		{name: "a pod fetches its tarball from the rewritten URL", run: e.testTarball, leaf: true},
+		{name: "cosign and opm accept the outputs", run: e.testOutputs, leaf: true},
+		{name: "a Karmada resource gets the mirrored URL", run: e.testKarmada, leaf: true},
+		{name: "the admission policy pins a derived init image", run: e.testDerivedImage, leaf: true},
+		{name: "the admission policy redirects a hard-coded image", run: e.testHardCodedImage, leaf: true},
+		{name: "the poll finds a new version and OLM upgrades", run: e.testUpgrade},
+		{name: "a webhook needs the secret and finds no change", run: e.testWebhook, leaf: true},
+		{name: "the schedule finds no change and prunes", run: e.testSchedule, leaf: true},
+		{name: "a missing image fails or holds its package", run: e.testMissingImage, leaf: true},
 	} {
 		passed := t.Run(step.name, step.run)
 		if !passed && !step.leaf {
@@ -35,6 +35,6 @@ func TestCluster(t *testing.T) {
 		}
 	}
 	if t.Failed() {
-		describe(t)
+		logDiagnostics(t)
 	}
 }

@@ -15,58 +15,58 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-const filesURL = "http://recatalog-files." + home + ".svc.cluster.local/"
+const filesURL = "http://recatalog-files." + toolNamespace + ".svc.cluster.local/"
 
-// testInstall gives the cluster nothing but the generated manifests and the mirror's login.
-func (w *world) testInstall(t *testing.T) {
-	w.giveLogin(t, "olm", "mirror-login")
-	apply(t, w.recatalog(t, "manifests"))
-	w.giveLogin(t, "widget", "mirror-login")
-	w.giveLogin(t, "karmada", "mirror-login")
-	w.wantWidget(t, "1.0.0")
+// testInstall gives the cluster nothing but the generated manifests and the mirror's pull secret.
+func (e *testEnv) testInstall(t *testing.T) {
+	e.createPullSecret(t, "olm", "mirror-pull-secret")
+	apply(t, e.recatalog(t, "manifests"))
+	e.createPullSecret(t, "widget", "mirror-pull-secret")
+	e.createPullSecret(t, "karmada", "mirror-pull-secret")
+	e.wantWidget(t, "1.0.0")
 }
 
-func (w *world) awaitInstalled(t *testing.T, namespace, csv string) olm.ClusterServiceVersion {
+func (e *testEnv) awaitInstalled(t *testing.T, namespace, csv string) olm.ClusterServiceVersion {
 	t.Helper()
-	return await(t, w, collection(namespace, "clusterserviceversions")+"/"+csv, func(csv olm.ClusterServiceVersion) bool {
+	return await(t, e, collection(namespace, "clusterserviceversions")+"/"+csv, func(csv olm.ClusterServiceVersion) bool {
 		return csv.Status.Phase == olm.CSVPhaseSucceeded
 	})
 }
 
 // mirrored is where one of upstream's images belongs.
-func (w *world) mirrored(name string) string {
-	return w.mirror + "/olm/" + strings.ReplaceAll(w.upstream, ":", "-") + "/" + name
+func (e *testEnv) mirrored(name string) string {
+	return e.mirror + "/olm/" + strings.ReplaceAll(e.upstream, ":", "-") + "/" + name
 }
 
-func (w *world) pinned(t *testing.T, name string) string {
+func (e *testEnv) pinned(t *testing.T, name string) string {
 	t.Helper()
-	return w.mirrored(name) + "@" + w.upstreamDigest(t, name)
+	return e.mirrored(name) + "@" + e.upstreamDigest(t, name)
 }
 
 func operatorImage(csv olm.ClusterServiceVersion) string {
 	return csv.Spec.InstallStrategy.StrategySpec.DeploymentSpecs[0].Spec.Template.Spec.Containers[0].Image
 }
 
-func (w *world) wantWidget(t *testing.T, version string) {
+func (e *testEnv) wantWidget(t *testing.T, version string) {
 	t.Helper()
-	if got, want := operatorImage(w.awaitInstalled(t, "widget", "widget.v"+version)), w.pinned(t, "widget/operator:"+version); got != want {
+	if got, want := operatorImage(e.awaitInstalled(t, "widget", "widget.v"+version)), e.pinned(t, "widget/operator:"+version); got != want {
 		t.Errorf("the operator runs %s, want %s", got, want)
 	}
-	operand := await(t, w, collection("widget", "pods")+"/operand-"+version, running)
-	if got, want := operand.Spec.Containers[0].Image, w.mirrored("widget/operand:"+version); got != want {
+	operand := await(t, e, collection("widget", "pods")+"/operand-"+version, running)
+	if got, want := operand.Spec.Containers[0].Image, e.mirrored("widget/operand:"+version); got != want {
 		t.Errorf("the operand runs %s, want %s", got, want)
 	}
 }
 
-func (w *world) testTarball(t *testing.T) {
-	operand := await(t, w, collection("widget", "pods")+"/operand-1.0.0", running)
+func (e *testEnv) testTarball(t *testing.T) {
+	operand := await(t, e, collection("widget", "pods")+"/operand-1.0.0", running)
 	wantIn(t, "the operand's URL", operand.Spec.Containers[0].Args[1], filesURL)
-	wantIn(t, "the operand's log", w.logOf(t, "widget", operand.Name), downloaded(t, widgetTarball("1.0.0")))
+	wantIn(t, "the operand's log", e.logOf(t, "widget", operand.Name), downloaded(t, widgetTarball("1.0.0")))
 }
 
-func (w *world) testOutputs(t *testing.T) {
+func (e *testEnv) testOutputs(t *testing.T) {
 	dir := t.TempDir()
-	catalog, err := crane.Pull(w.catalog())
+	catalog, err := crane.Pull(e.catalog())
 	check(t, err)
 	unpack := exec.CommandContext(t.Context(), "tar", "-x", "-C", dir, "configs")
 	files := mutate.Extract(catalog)
@@ -78,30 +78,30 @@ func (w *world) testOutputs(t *testing.T) {
 
 	configs, err := declcfg.LoadFS(t.Context(), os.DirFS(dir+"/configs"))
 	check(t, err)
-	images := []string{w.catalog()}
+	images := []string{e.catalog()}
 	for _, bundle := range configs.Bundles {
 		images = append(images, bundle.Image)
 		for _, related := range bundle.RelatedImages {
 			images = append(images, related.Image)
 		}
 	}
-	wantIn(t, "the catalog's images", strings.Join(images, "\n"), w.mirrored("widget/operand"))
+	wantIn(t, "the catalog's images", strings.Join(images, "\n"), e.mirrored("widget/operand"))
 
 	verify := func(key string, images ...string) error {
-		_, err := try(exec.CommandContext(t.Context(), "cosign", append([]string{"verify", "--insecure-ignore-tlog", "--key", w.path(key)}, images...)...))
+		_, err := try(exec.CommandContext(t.Context(), "cosign", append([]string{"verify", "--insecure-ignore-tlog", "--key", e.path(key)}, images...)...))
 		return err
 	}
 	check(t, verify("cosign.pub", images...))
 	for _, image := range images[:2] {
-		if err := verify("stranger.pub", image); err == nil || !strings.Contains(err.Error(), "no matching signatures") {
+		if err := verify("other.pub", image); err == nil || !strings.Contains(err.Error(), "no matching signatures") {
 			t.Errorf("with another key, cosign says of %s: %v", image, err)
 		}
 	}
-	w.recatalog(t, "verify")
+	e.recatalog(t, "verify")
 }
 
-func (w *world) testKarmada(t *testing.T) {
-	w.awaitInstalled(t, "karmada", "karmada-operator.v1.16.0")
+func (e *testEnv) testKarmada(t *testing.T) {
+	e.awaitInstalled(t, "karmada", "karmada-operator.v1.16.0")
 	apply(t, `{"apiVersion": "operator.karmada.io/v1alpha1", "kind": "Karmada", "metadata": {"name": "fleet"}, "spec": {}}`, "-n", "karmada")
 	field := func(path string) string {
 		return must(t, "kubectl", "-n", "karmada", "get", "karmada", "fleet", "-o", "jsonpath={.spec."+path+"}")
@@ -110,9 +110,9 @@ func (w *world) testKarmada(t *testing.T) {
 	if !strings.HasPrefix(url, filesURL) {
 		t.Fatalf("the resource was given the URL %q", url)
 	}
-	wantIn(t, "the download", w.probe(t, "get", url, nil), downloaded(t, karmadaTarball))
+	wantIn(t, "the download", e.probe(t, "get", url, nil), downloaded(t, karmadaTarball))
 
 	scheduler := field("components.karmadaScheduler.imageRepository") + ":" + field("components.karmadaScheduler.imageTag")
-	wantIn(t, "the scheduler's image", scheduler, w.mirror+"/olm/")
-	await(t, w, startPod(t, "karmada", "scheduler", corev1.Container{Image: scheduler}), running)
+	wantIn(t, "the scheduler's image", scheduler, e.mirror+"/olm/")
+	await(t, e, startPod(t, "karmada", "scheduler", corev1.Container{Image: scheduler}), running)
 }

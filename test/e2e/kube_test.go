@@ -16,19 +16,19 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// patience is far beyond what any step needs, so that a busy machine fails no test.
-const patience = 6 * time.Minute
+// timeout is far beyond what any step needs, so that a busy machine fails no test.
+const timeout = 6 * time.Minute
 
 // eventually repeats attempt until it returns nil.
 func eventually(t *testing.T, attempt func() error) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(time.Second) {
+	for deadline := time.Now().Add(timeout); ; time.Sleep(time.Second) {
 		err := attempt()
 		if err == nil {
 			return
 		}
 		if time.Now().After(deadline) {
-			t.Fatalf("after %v: %v", patience, err)
+			t.Fatalf("after %v: %v", timeout, err)
 		}
 	}
 }
@@ -40,7 +40,7 @@ func kubectl(t *testing.T, input string, args ...string) (string, error) {
 	return try(command)
 }
 
-// apply outlasts a webhook that is still starting, and a namespace that has no service account yet.
+// apply retries through a webhook that is still starting, and a namespace that has no service account yet.
 func apply(t *testing.T, manifests string, args ...string) {
 	t.Helper()
 	eventually(t, func() error {
@@ -67,12 +67,12 @@ func collection(namespace, resource string) string {
 	return fmt.Sprintf("/%s/namespaces/%s/%s", group, namespace, resource)
 }
 
-func (w *world) fetch(t *testing.T, path string) ([]byte, error) {
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, w.server+path, nil)
+func (e *testEnv) fetch(t *testing.T, path string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, e.server+path, nil)
 	if err != nil {
 		return nil, err
 	}
-	response, err := w.api.Do(request)
+	response, err := e.api.Do(request)
 	if err != nil {
 		return nil, err
 	}
@@ -85,11 +85,11 @@ func (w *world) fetch(t *testing.T, path string) ([]byte, error) {
 }
 
 // await returns the object at path once it exists and is as wanted.
-func await[T any](t *testing.T, w *world, path string, wanted func(T) bool) T {
+func await[T any](t *testing.T, e *testEnv, path string, wanted func(T) bool) T {
 	t.Helper()
 	var found T
 	eventually(t, func() error {
-		body, err := w.fetch(t, path)
+		body, err := e.fetch(t, path)
 		if err != nil {
 			return err
 		}
@@ -107,22 +107,22 @@ func await[T any](t *testing.T, w *world, path string, wanted func(T) bool) T {
 type page[T any] struct{ Items []T }
 
 // awaitList returns the objects at path once they are as wanted.
-func awaitList[T any](t *testing.T, w *world, path string, wanted func([]T) bool) []T {
+func awaitList[T any](t *testing.T, e *testEnv, path string, wanted func([]T) bool) []T {
 	t.Helper()
-	return await(t, w, path, func(p page[T]) bool { return wanted(p.Items) }).Items
+	return await(t, e, path, func(p page[T]) bool { return wanted(p.Items) }).Items
 }
 
-func list[T any](t *testing.T, w *world, path string) []T {
+func list[T any](t *testing.T, e *testEnv, path string) []T {
 	t.Helper()
-	return awaitList(t, w, path, func([]T) bool { return true })
+	return awaitList(t, e, path, func([]T) bool { return true })
 }
 
 // logOf returns a pod's log, once it has one.
-func (w *world) logOf(t *testing.T, namespace, pod string) string {
+func (e *testEnv) logOf(t *testing.T, namespace, pod string) string {
 	t.Helper()
 	var log []byte
 	eventually(t, func() (err error) {
-		log, err = w.fetch(t, collection(namespace, "pods")+"/"+pod+"/log")
+		log, err = e.fetch(t, collection(namespace, "pods")+"/"+pod+"/log")
 		if err == nil && len(log) == 0 {
 			return fmt.Errorf("pod %s has logged nothing", pod)
 		}
@@ -131,16 +131,16 @@ func (w *world) logOf(t *testing.T, namespace, pod string) string {
 	return string(log)
 }
 
-// makeNamespace makes one that holds the mirror's login.
-func (w *world) makeNamespace(t *testing.T, name string) {
+// makeNamespace creates one that contains the mirror's pull secret.
+func (e *testEnv) makeNamespace(t *testing.T, name string) {
 	t.Helper()
 	apply(t, fmt.Sprintf(`{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": %q}}`, name))
-	w.giveLogin(t, name, "mirror-login")
+	e.createPullSecret(t, name, "mirror-pull-secret")
 }
 
-func (w *world) giveLogin(t *testing.T, namespace, secret string) {
+func (e *testEnv) createPullSecret(t *testing.T, namespace, secret string) {
 	t.Helper()
-	must(t, "kubectl", "-n", namespace, "create", "secret", "docker-registry", secret, "--from-file=.dockerconfigjson="+w.path("config.json"))
+	must(t, "kubectl", "-n", namespace, "create", "secret", "docker-registry", secret, "--from-file=.dockerconfigjson="+e.path("config.json"))
 }
 
 // startPod starts one container, and returns the pod's path.
@@ -152,7 +152,7 @@ func startPod(t *testing.T, namespace, name string, container corev1.Container, 
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
 		Spec: corev1.PodSpec{
 			RestartPolicy:    corev1.RestartPolicyNever,
-			ImagePullSecrets: []corev1.LocalObjectReference{{Name: "mirror-login"}},
+			ImagePullSecrets: []corev1.LocalObjectReference{{Name: "mirror-pull-secret"}},
 			Containers:       []corev1.Container{container},
 			Volumes:          volumes,
 		},
@@ -161,10 +161,10 @@ func startPod(t *testing.T, namespace, name string, container corev1.Container, 
 }
 
 // probe sends a request from a pod, and returns the error, or the status and the body's checksum.
-func (w *world) probe(t *testing.T, method, url string, env map[string]string) string {
+func (e *testEnv) probe(t *testing.T, method, url string, env map[string]string) string {
 	t.Helper()
 	container := corev1.Container{
-		Image: w.mirror + "/tools/probe:latest", Args: []string{method, url},
+		Image: e.mirror + "/tools/probe:latest", Args: []string{method, url},
 		VolumeMounts: []corev1.VolumeMount{{Name: "ca", MountPath: "/etc/ssl/certs"}},
 	}
 	for name, value := range env {
@@ -173,7 +173,7 @@ func (w *world) probe(t *testing.T, method, url string, env map[string]string) s
 	ca := corev1.Volume{Name: "ca", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "ca"}}}
 	name := fmt.Sprint("probe-", time.Now().UnixNano())
 	startPod(t, "probes", name, container, ca)
-	return strings.TrimSpace(w.logOf(t, "probes", name))
+	return strings.TrimSpace(e.logOf(t, "probes", name))
 }
 
 func running(pod corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning }
@@ -187,8 +187,8 @@ func cannotPull(pod corev1.Pod) bool {
 	return false
 }
 
-// describe logs what a person would look at first after a failure.
-func describe(t *testing.T) {
+// logDiagnostics logs what a person would look at first after a failure.
+func logDiagnostics(t *testing.T) {
 	for _, command := range []string{
 		"get pods,pipelineruns,catalogsources,clusterserviceversions --all-namespaces",
 		"get events --all-namespaces --field-selector type=Warning",

@@ -19,42 +19,42 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// home is the namespace that pipelines/ installs into. It enforces the restricted Pod Security level.
-const home = "recatalog"
+// toolNamespace is the namespace that pipelines/ installs into. It enforces the restricted Pod Security level.
+const toolNamespace = "recatalog"
 
 // installPipeline follows docs/tekton.md.
-func (w *world) installPipeline(t *testing.T) {
-	image := exec.CommandContext(t.Context(), "go", "run", "./cmd/image", "--arch", runtime.GOARCH, "--out", w.path("dist"), w.mirror+"/tools/recatalog")
+func (e *testEnv) installPipeline(t *testing.T) {
+	image := exec.CommandContext(t.Context(), "go", "run", "./cmd/image", "--arch", runtime.GOARCH, "--out", e.path("dist"), e.mirror+"/tools/recatalog")
 	image.Dir = root
 	_, err := try(image)
 	check(t, err)
 
-	must(t, "kubectl", "apply", "-f", w.path("dist/pipelines/namespace.yaml"))
-	create := func(args ...string) { must(t, "kubectl", append([]string{"-n", home, "create"}, args...)...) }
-	file := func(name string) string { return "--from-file=" + w.path(name) }
+	must(t, "kubectl", "apply", "-f", e.path("dist/pipelines/namespace.yaml"))
+	create := func(args ...string) { must(t, "kubectl", append([]string{"-n", toolNamespace, "create"}, args...)...) }
+	file := func(name string) string { return "--from-file=" + e.path(name) }
 	create("configmap", "recatalog-config", file("recatalog.yaml"), file("strict.yaml"), file("cosign.pub"))
-	create("configmap", "recatalog-ca", "--from-file="+w.caFile)
+	create("configmap", "recatalog-ca", "--from-file="+e.caFile)
 	create("secret", "generic", "recatalog-signing-key", file("cosign.key"), "--from-literal=cosign.password="+keyPassword)
-	create("secret", "generic", "recatalog-proxy", "--from-literal=HTTPS_PROXY="+w.proxy.String())
+	create("secret", "generic", "recatalog-proxy", "--from-literal=HTTPS_PROXY="+e.proxy.String())
 	create("secret", "generic", "recatalog-webhook", "--from-literal=token="+webhookToken)
-	w.giveLogin(t, home, "recatalog-registry")
+	e.createPullSecret(t, toolNamespace, "recatalog-registry")
 	eventually(t, func() error {
-		_, err := kubectl(t, "", "apply", "-k", w.dir)
+		_, err := kubectl(t, "", "apply", "-k", e.dir)
 		return err
 	})
 	for _, name := range []string{"recatalog-files", "el-recatalog"} {
-		await(t, w, collection(home, "deployments")+"/"+name, func(d appsv1.Deployment) bool { return d.Status.AvailableReplicas > 0 })
+		await(t, e, collection(toolNamespace, "deployments")+"/"+name, func(d appsv1.Deployment) bool { return d.Status.AvailableReplicas > 0 })
 	}
 }
 
-// startByHand creates a run from the shipped template.
-func (w *world) startByHand(t *testing.T, name string, change func(*tekton.PipelineRunSpec)) {
+// startRun creates a run from the shipped template.
+func (e *testEnv) startRun(t *testing.T, name string, change func(*tekton.PipelineRunSpec)) {
 	t.Helper()
 	var run tekton.PipelineRun
-	check(t, yaml.Unmarshal(read(t, w.path("dist/pipelines/run.yaml")), &run))
+	check(t, yaml.Unmarshal(read(t, e.path("dist/pipelines/run.yaml")), &run))
 	run.Name = name
 	change(&run.Spec)
-	apply(t, toJSON(t, run), "-n", home)
+	apply(t, toJSON(t, run), "-n", toolNamespace)
 }
 
 // outcome is a finished PipelineRun.
@@ -70,17 +70,17 @@ func (o outcome) String() string {
 }
 
 // outcomeOf waits for a run to finish.
-func (w *world) outcomeOf(t *testing.T, name string) outcome {
+func (e *testEnv) outcomeOf(t *testing.T, name string) outcome {
 	t.Helper()
-	run := await(t, w, collection(home, "pipelineruns")+"/"+name, func(r tekton.PipelineRun) bool { return r.IsDone() })
+	run := await(t, e, collection(toolNamespace, "pipelineruns")+"/"+name, func(r tekton.PipelineRun) bool { return r.IsDone() })
 	o := outcome{succeeded: run.IsSuccessful(), results: map[string]string{}, logs: map[string]string{}}
 	for _, result := range run.Status.Results {
 		o.results[result.Name] = result.Value.StringVal
 	}
-	for _, task := range list[tekton.TaskRun](t, w, collection(home, "taskruns")+"?labelSelector=tekton.dev/pipelineRun="+name) {
+	for _, task := range list[tekton.TaskRun](t, e, collection(toolNamespace, "taskruns")+"?labelSelector=tekton.dev/pipelineRun="+name) {
 		stage := task.Labels["tekton.dev/pipelineTask"]
 		o.tasks = append(o.tasks, stage)
-		log, err := w.fetch(t, collection(home, "pods")+"/"+task.Status.PodName+"/log")
+		log, err := e.fetch(t, collection(toolNamespace, "pods")+"/"+task.Status.PodName+"/log")
 		if err != nil {
 			t.Fatalf("%s has no log: %v; its status is %v", task.Name, err, task.Status.Conditions)
 		}
@@ -88,8 +88,8 @@ func (w *world) outcomeOf(t *testing.T, name string) outcome {
 	}
 	slices.Sort(o.tasks)
 
-	proxyPassword, _ := w.proxy.User.Password()
-	_, mirrorPassword, _ := strings.Cut(w.mirrorLogin, ":")
+	proxyPassword, _ := e.proxy.User.Password()
+	_, mirrorPassword, _ := strings.Cut(e.mirrorCredentials, ":")
 	for _, secret := range []string{proxyPassword, mirrorPassword, keyPassword} {
 		if strings.Contains(o.String(), secret) {
 			t.Errorf("%s shows a password in its logs or results", name)
@@ -98,58 +98,58 @@ func (w *world) outcomeOf(t *testing.T, name string) outcome {
 	return o
 }
 
-func (w *world) catalog() string { return w.mirror + "/olm/catalog:latest" }
+func (e *testEnv) catalog() string { return e.mirror + "/olm/catalog:latest" }
 
-func (w *world) catalogDigest(t *testing.T) string {
+func (e *testEnv) catalogDigest(t *testing.T) string {
 	t.Helper()
-	digest, err := crane.Digest(w.catalog())
+	digest, err := crane.Digest(e.catalog())
 	check(t, err)
 	return digest
 }
 
-// wantPublished demands that a run moved the catalog's tag, and said so.
-func (w *world) wantPublished(t *testing.T, o outcome) {
+// wantPublished checks that a run moved the catalog's tag, and said so.
+func (e *testEnv) wantPublished(t *testing.T, o outcome) {
 	t.Helper()
 	if !o.succeeded {
 		t.Fatalf("the run failed: %v", o)
 	}
-	digest := w.catalogDigest(t)
-	if digest == w.digest || o.results["changed"] != "true" || o.results["held"] != "0" ||
-		o.results["IMAGE_DIGEST"] != digest || o.results["IMAGE_URL"] != w.catalog() {
-		t.Errorf("the catalog went from %q to %s; %v", w.digest, digest, o)
+	digest := e.catalogDigest(t)
+	if digest == e.digest || o.results["changed"] != "true" || o.results["held"] != "0" ||
+		o.results["IMAGE_DIGEST"] != digest || o.results["IMAGE_URL"] != e.catalog() {
+		t.Errorf("the catalog went from %q to %s; %v", e.digest, digest, o)
 	}
-	w.digest = digest
+	e.digest = digest
 }
 
-func (w *world) wantSkipped(t *testing.T, o outcome) {
+func (e *testEnv) wantSkipped(t *testing.T, o outcome) {
 	t.Helper()
 	if !o.succeeded || !slices.Equal(o.tasks, []string{"check", "summary"}) ||
 		!maps.Equal(o.results, map[string]string{"changed": "false", "held-before": "0"}) {
 		t.Errorf("the run should have found no change; %v", o)
 	}
-	w.wantCatalogUnmoved(t)
+	e.wantCatalogUnchanged(t)
 }
 
-func (w *world) wantCatalogUnmoved(t *testing.T) {
+func (e *testEnv) wantCatalogUnchanged(t *testing.T) {
 	t.Helper()
-	if digest := w.catalogDigest(t); digest != w.digest {
-		t.Errorf("the catalog moved from %s to %s", w.digest, digest)
+	if digest := e.catalogDigest(t); digest != e.digest {
+		t.Errorf("the catalog moved from %s to %s", e.digest, digest)
 	}
 }
 
-// pollNow runs the poll's Job, and returns what it said.
-func (w *world) pollNow(t *testing.T, name string) string {
+// pollNow runs the poll's Job, and returns its log.
+func (e *testEnv) pollNow(t *testing.T, name string) string {
 	t.Helper()
-	must(t, "kubectl", "-n", home, "create", "job", name, "--from=cronjob/recatalog-poll")
-	return w.jobLog(t, name)
+	must(t, "kubectl", "-n", toolNamespace, "create", "job", name, "--from=cronjob/recatalog-poll")
+	return e.jobLog(t, name)
 }
 
-func (w *world) jobLog(t *testing.T, name string) string {
+func (e *testEnv) jobLog(t *testing.T, name string) string {
 	t.Helper()
-	job := await(t, w, collection(home, "jobs")+"/"+name, func(j batchv1.Job) bool { return len(j.Status.Conditions) > 0 })
+	job := await(t, e, collection(toolNamespace, "jobs")+"/"+name, func(j batchv1.Job) bool { return len(j.Status.Conditions) > 0 })
 	var log string
-	for _, pod := range list[corev1.Pod](t, w, collection(home, "pods")+"?labelSelector=job-name="+name) {
-		log += w.logOf(t, home, pod.Name)
+	for _, pod := range list[corev1.Pod](t, e, collection(toolNamespace, "pods")+"?labelSelector=job-name="+name) {
+		log += e.logOf(t, toolNamespace, pod.Name)
 	}
 	if job.Status.Conditions[0].Reason != batchv1.JobReasonCompletionsReached {
 		t.Fatalf("the Job %s failed: %s", name, log)
@@ -157,43 +157,43 @@ func (w *world) jobLog(t *testing.T, name string) string {
 	return log
 }
 
-func (w *world) testFirstRun(t *testing.T) {
-	// The run is kept pending, so that the poll is sure to meet it.
-	w.startByHand(t, "first", func(spec *tekton.PipelineRunSpec) {
+func (e *testEnv) testFirstRun(t *testing.T) {
+	// The run is kept pending, so that the poll is sure to see it.
+	e.startRun(t, "first", func(spec *tekton.PipelineRunSpec) {
 		spec.Params = tekton.Params{{Name: "shards", Value: *tekton.NewStructuredValues("1/2", "2/2")}}
 		spec.Status = tekton.PipelineRunSpecStatusPending
 	})
-	wantIn(t, "the poll's log", w.pollNow(t, "poll-while-busy"), "first is under way")
-	if runs := list[tekton.PipelineRun](t, w, collection(home, "pipelineruns")); len(runs) != 1 {
+	wantIn(t, "the poll's log", e.pollNow(t, "poll-while-busy"), "first is still running")
+	if runs := list[tekton.PipelineRun](t, e, collection(toolNamespace, "pipelineruns")); len(runs) != 1 {
 		t.Errorf("the poll left %d runs", len(runs))
 	}
-	must(t, "kubectl", "-n", home, "patch", "pipelinerun", "first", "--type=merge", `-p={"spec": {"status": null}}`)
+	must(t, "kubectl", "-n", toolNamespace, "patch", "pipelinerun", "first", "--type=merge", `-p={"spec": {"status": null}}`)
 
-	o := w.outcomeOf(t, "first")
-	w.wantPublished(t, o)
+	o := e.outcomeOf(t, "first")
+	e.wantPublished(t, o)
 	if !slices.Equal(o.tasks, []string{"check", "copy", "copy", "discover", "publish", "rewrite", "sign", "summary"}) ||
 		o.results["packages"] != "2" || o.results["bundles"] != "2" || o.results["files"] != "2" {
 		t.Errorf("want every stage, two shards, and two packages, bundles and files; %v", o)
 	}
-	wantIn(t, "the summary", o.logs["summary"], w.digest)
+	wantIn(t, "the summary", o.logs["summary"], e.digest)
 }
 
-func (w *world) testMissingImage(t *testing.T) {
-	w.announceWidget(t, "1.2.0", "widget.v1.1.0")
+func (e *testEnv) testMissingImage(t *testing.T) {
+	e.putWidgetBundle(t, "1.2.0", "widget.v1.1.0")
 
-	w.startByHand(t, "strict", func(spec *tekton.PipelineRunSpec) {
+	e.startRun(t, "strict", func(spec *tekton.PipelineRunSpec) {
 		spec.Params = tekton.Params{{Name: "config-file", Value: *tekton.NewStructuredValues("strict.yaml")}}
 	})
-	failed := w.outcomeOf(t, "strict")
+	failed := e.outcomeOf(t, "strict")
 	if failed.succeeded {
 		t.Errorf("with onMissing: fail, the run succeeded; %v", failed)
 	}
-	wantIn(t, "the summary", failed.logs["summary"], w.upstream+"/widget/operator:1.2.0")
-	w.wantCatalogUnmoved(t)
+	wantIn(t, "the summary", failed.logs["summary"], e.upstream+"/widget/operator:1.2.0")
+	e.wantCatalogUnchanged(t)
 
-	w.startByHand(t, "holding", func(*tekton.PipelineRunSpec) {})
-	if held := w.outcomeOf(t, "holding"); !held.succeeded || held.results["held"] != "1" {
+	e.startRun(t, "holding", func(*tekton.PipelineRunSpec) {})
+	if held := e.outcomeOf(t, "holding"); !held.succeeded || held.results["held"] != "1" {
 		t.Errorf("with onMissing: hold, want success and one package held; %v", held)
 	}
-	w.wantCatalogUnmoved(t)
+	e.wantCatalogUnchanged(t)
 }

@@ -16,40 +16,40 @@ import (
 
 const (
 	webhookToken = "e2e-webhook-token"
-	listener     = "http://el-recatalog." + home + ".svc.cluster.local:8080/"
+	listener     = "http://el-recatalog." + toolNamespace + ".svc.cluster.local:8080/"
 )
 
-// letFire turns a CronJob on until Kubernetes has started one Job from it, and returns that Job's log.
-func (w *world) letFire(t *testing.T, cronJob string) string {
+// runCronJobOnce turns a CronJob on until Kubernetes has started one Job from it, and returns that Job's log.
+func (e *testEnv) runCronJobOnce(t *testing.T, cronJob string) string {
 	t.Helper()
 	patch := func(spec string) {
-		must(t, "kubectl", "-n", home, "patch", "cronjob", cronJob, "--type=merge", fmt.Sprintf(`-p={"spec": %s}`, spec))
+		must(t, "kubectl", "-n", toolNamespace, "patch", "cronjob", cronJob, "--type=merge", fmt.Sprintf(`-p={"spec": %s}`, spec))
 	}
 	patch(`{"suspend": false, "schedule": "* * * * *", "successfulJobsHistoryLimit": 9}`)
-	its := func(job batchv1.Job) bool { return strings.HasPrefix(job.Name, cronJob) }
-	jobs := awaitList(t, w, collection(home, "jobs"), func(jobs []batchv1.Job) bool { return slices.ContainsFunc(jobs, its) })
+	owned := func(job batchv1.Job) bool { return strings.HasPrefix(job.Name, cronJob) }
+	jobs := awaitList(t, e, collection(toolNamespace, "jobs"), func(jobs []batchv1.Job) bool { return slices.ContainsFunc(jobs, owned) })
 	patch(`{"suspend": true}`)
-	return w.jobLog(t, jobs[slices.IndexFunc(jobs, its)].Name)
+	return e.jobLog(t, jobs[slices.IndexFunc(jobs, owned)].Name)
 }
 
 // startedBy waits for the run that a trigger's log names.
-func (w *world) startedBy(t *testing.T, log string) outcome {
+func (e *testEnv) startedBy(t *testing.T, log string) outcome {
 	t.Helper()
 	match := regexp.MustCompile(`Started PipelineRun ([\w-]+)`).FindStringSubmatch(log)
 	if match == nil {
 		t.Fatalf("no run was started: %s", log)
 	}
-	return w.outcomeOf(t, match[1])
+	return e.outcomeOf(t, match[1])
 }
 
-func (w *world) testUpgrade(t *testing.T) {
-	wantIn(t, "the poll's log", w.pollNow(t, "poll-while-unchanged"), "No change")
-	if runs := list[tekton.PipelineRun](t, w, collection(home, "pipelineruns")); len(runs) != 1 {
+func (e *testEnv) testUpgrade(t *testing.T) {
+	wantIn(t, "the poll's log", e.pollNow(t, "poll-while-unchanged"), "No change")
+	if runs := list[tekton.PipelineRun](t, e, collection(toolNamespace, "pipelineruns")); len(runs) != 1 {
 		t.Errorf("with no change, the poll left %d runs", len(runs))
 	}
 
-	w.releaseWidget(t, "1.1.0", "widget.v1.0.0")
-	w.wantPublished(t, w.startedBy(t, w.letFire(t, "recatalog-poll")))
+	e.releaseWidget(t, "1.1.0", "widget.v1.0.0")
+	e.wantPublished(t, e.startedBy(t, e.runCronJobOnce(t, "recatalog-poll")))
 
 	// Only the wait is cut short: OLM still has to notice that the tag moved.
 	pollEvery := func(interval string) {
@@ -57,67 +57,67 @@ func (w *world) testUpgrade(t *testing.T) {
 			fmt.Sprintf(`-p={"spec": {"updateStrategy": {"registryPoll": {"interval": %q}}}}`, interval))
 	}
 	pollEvery("30s")
-	w.wantWidget(t, "1.1.0")
+	e.wantWidget(t, "1.1.0")
 	pollEvery("1h")
-	wantIn(t, "the new operand's log", w.logOf(t, "widget", "operand-1.1.0"), downloaded(t, widgetTarball("1.1.0")))
+	wantIn(t, "the new operand's log", e.logOf(t, "widget", "operand-1.1.0"), downloaded(t, widgetTarball("1.1.0")))
 }
 
-type hook struct{ query, authorization, body string }
+type webhookRequest struct{ query, authorization, body string }
 
-func (w *world) post(t *testing.T, h hook) {
+func (e *testEnv) post(t *testing.T, h webhookRequest) {
 	t.Helper()
 	// The listener accepts whatever it then filters out.
-	answer := w.probe(t, "post", listener+h.query, map[string]string{"AUTHORIZATION": h.authorization, "BODY": h.body})
+	answer := e.probe(t, "post", listener+h.query, map[string]string{"AUTHORIZATION": h.authorization, "BODY": h.body})
 	wantIn(t, "the listener's answer", answer, "202 Accepted")
 }
 
-func (w *world) testWebhook(t *testing.T) {
+func (e *testEnv) testWebhook(t *testing.T) {
 	const bearer = "Bearer " + webhookToken
-	jobs := collection(home, "jobs") + "?labelSelector=triggers.tekton.dev/eventlistener=recatalog"
-	for _, ignored := range []hook{
+	jobs := collection(toolNamespace, "jobs") + "?labelSelector=triggers.tekton.dev/eventlistener=recatalog"
+	for _, ignored := range []webhookRequest{
 		{},
 		{authorization: "Bearer wrong"},
 		{query: "?token=wrong", body: `{"repository": "olm/catalog", "updated_tags": ["latest"]}`},
 		{authorization: bearer, body: `{"type": "PULL_ARTIFACT"}`},
 		{authorization: bearer, body: `{"events": [{"action": "pull", "target": {"tag": "latest"}}]}`},
 	} {
-		w.post(t, ignored)
+		e.post(t, ignored)
 	}
 
 	// Once this later request's run has finished, the listener has long dealt with those before it.
-	w.post(t, hook{authorization: bearer, body: `{"source": "elsewhere.test/catalog", "config-file": "strict.yaml"}`})
-	first := awaitList(t, w, jobs, func(jobs []batchv1.Job) bool { return len(jobs) > 0 })[0]
-	w.wantSkipped(t, w.startedBy(t, w.jobLog(t, first.Name)))
-	if started := len(list[batchv1.Job](t, w, jobs)); started != 1 {
+	e.post(t, webhookRequest{authorization: bearer, body: `{"source": "elsewhere.test/catalog", "config-file": "strict.yaml"}`})
+	first := awaitList(t, e, jobs, func(jobs []batchv1.Job) bool { return len(jobs) > 0 })[0]
+	e.wantSkipped(t, e.startedBy(t, e.jobLog(t, first.Name)))
+	if started := len(list[batchv1.Job](t, e, jobs)); started != 1 {
 		t.Fatalf("%d requests started a Job, want only the last", started)
 	}
 
 	// A pending run keeps these from starting more.
-	w.startByHand(t, "pending", func(spec *tekton.PipelineRunSpec) { spec.Status = tekton.PipelineRunSpecStatusPending })
-	defer must(t, "kubectl", "-n", home, "delete", "pipelinerun", "pending")
-	accepted := []hook{
+	e.startRun(t, "pending", func(spec *tekton.PipelineRunSpec) { spec.Status = tekton.PipelineRunSpecStatusPending })
+	defer must(t, "kubectl", "-n", toolNamespace, "delete", "pipelinerun", "pending")
+	accepted := []webhookRequest{
 		{authorization: bearer},
 		{query: "?token=" + webhookToken, body: `{"repository": "olm/catalog", "updated_tags": ["latest"]}`},         // Quay
 		{authorization: bearer, body: `{"type": "PUSH_ARTIFACT", "event_data": {"resources": [{"tag": "latest"}]}}`}, // Harbor
 		{authorization: bearer, body: `{"events": [{"action": "push", "target": {"tag": "latest"}}]}`},               // distribution
 	}
 	for _, push := range accepted {
-		w.post(t, push)
+		e.post(t, push)
 	}
-	for _, job := range awaitList(t, w, jobs, func(jobs []batchv1.Job) bool { return len(jobs) == 1+len(accepted) }) {
+	for _, job := range awaitList(t, e, jobs, func(jobs []batchv1.Job) bool { return len(jobs) == 1+len(accepted) }) {
 		if job.Name != first.Name {
-			wantIn(t, "the Job's log", w.jobLog(t, job.Name), "pending is under way")
+			wantIn(t, "the Job's log", e.jobLog(t, job.Name), "pending is still running")
 		}
 	}
 }
 
-func (w *world) testSchedule(t *testing.T) {
-	w.wantSkipped(t, w.startedBy(t, w.letFire(t, "recatalog-schedule")))
+func (e *testEnv) testSchedule(t *testing.T) {
+	e.wantSkipped(t, e.startedBy(t, e.runCronJobOnce(t, "recatalog-schedule")))
 
 	// The overlay has the schedule keep one finished run, so the first is gone, and its volume with it.
-	runs := list[tekton.PipelineRun](t, w, collection(home, "pipelineruns"))
+	runs := list[tekton.PipelineRun](t, e, collection(toolNamespace, "pipelineruns"))
 	if len(runs) != 2 {
 		t.Errorf("%d runs are left, want the new one and one more", len(runs))
 	}
-	awaitList(t, w, collection(home, "persistentvolumeclaims"), func(claims []corev1.PersistentVolumeClaim) bool { return len(claims) == len(runs) })
+	awaitList(t, e, collection(toolNamespace, "persistentvolumeclaims"), func(claims []corev1.PersistentVolumeClaim) bool { return len(claims) == len(runs) })
 }

@@ -30,10 +30,10 @@ import (
 const karmadaTarball = "/karmada-io/karmada/releases/download/v1.16.0/crds.tar.gz"
 
 // karmadaTarballDefaults returns the built-in recipe's own defaults for the tarball, with only the host changed.
-func (w *world) karmadaTarballDefaults(t *testing.T) string {
+func (e *testEnv) karmadaTarballDefaults(t *testing.T) string {
 	t.Helper()
 	var rules []struct{ Defaults []map[string]string }
-	check(t, yaml.Unmarshal(read(t, root+"/internal/recipe/builtin/karmada-operator.yaml"), &rules))
+	check(t, yaml.Unmarshal(read(t, root+"/internal/refs/recipe/builtin/karmada-operator.yaml"), &rules))
 	var defaults []map[string]string
 	for _, rule := range rules {
 		for _, entry := range rule.Defaults {
@@ -42,92 +42,92 @@ func (w *world) karmadaTarballDefaults(t *testing.T) string {
 			}
 		}
 	}
-	return strings.ReplaceAll(toJSON(t, defaults), "https://github.com", w.downloads)
+	return strings.ReplaceAll(toJSON(t, defaults), "https://github.com", e.downloads)
 }
 
-// fillUpstream publishes the first catalog: widget 1.0.0, and an operator of Karmada's shape.
-func (w *world) fillUpstream(t *testing.T) {
-	w.makeNamespace(t, "probes")
-	must(t, "kubectl", "-n", "probes", "create", "secret", "generic", "ca", "--from-file", w.caFile)
-	check(t, crane.Push(w.program(t), w.mirror+"/tools/probe:latest"))
+// fillUpstream publishes the first catalog: widget 1.0.0, and an operator modelled on Karmada's.
+func (e *testEnv) fillUpstream(t *testing.T) {
+	e.makeNamespace(t, "probes")
+	must(t, "kubectl", "-n", "probes", "create", "secret", "generic", "ca", "--from-file", e.caFile)
+	check(t, crane.Push(e.program(t), e.mirror+"/tools/probe:latest"))
 
-	w.putPrograms(t, "widget/operator:0.9.0", "widget/helper:2.0")
+	e.putPrograms(t, "widget/operator:0.9.0", "widget/helper:2.0")
 	for _, image := range fixtures.Images() {
 		if strings.HasPrefix(image, "docker.io/karmada/") || strings.HasPrefix(image, "registry.k8s.io/") {
-			w.putPrograms(t, image)
+			e.putPrograms(t, image)
 		}
 	}
-	w.putTarball(t, karmadaTarball)
-	w.putBundle(t, "karmada-operator", "1.16.0", sandbox.ReadFiles(t, fixtures.Bundle("karmada-operator", "1.16.0")))
-	w.releaseWidget(t, "1.0.0", "")
+	e.putTarball(t, karmadaTarball)
+	e.putBundle(t, "karmada-operator", "1.16.0", sandbox.ReadFiles(t, fixtures.Bundle("karmada-operator", "1.16.0")))
+	e.releaseWidget(t, "1.0.0", "")
 }
 
 // releaseWidget publishes a version with all that it needs.
-func (w *world) releaseWidget(t *testing.T, version, replaces string) {
+func (e *testEnv) releaseWidget(t *testing.T, version, replaces string) {
 	t.Helper()
-	w.putPrograms(t, "widget/operator:"+version, "widget/operand:"+version)
-	w.putTarball(t, widgetTarball(version))
-	w.announceWidget(t, version, replaces)
+	e.putPrograms(t, "widget/operator:"+version, "widget/operand:"+version)
+	e.putTarball(t, widgetTarball(version))
+	e.putWidgetBundle(t, version, replaces)
 }
 
-// announceWidget publishes a version's bundle, and a catalog with it, but none of its images.
-func (w *world) announceWidget(t *testing.T, version, replaces string) {
+// putWidgetBundle publishes a version's bundle, and a catalog with it, but none of its images.
+func (e *testEnv) putWidgetBundle(t *testing.T, version, replaces string) {
 	t.Helper()
 	files := sandbox.Operator{Package: "widget", Version: version}.Files(t)
-	files["manifests/widget.clusterserviceversion.yaml"] = w.expand(t, "widget.yaml", map[string]string{"VERSION": version, "REPLACES": replaces})
-	w.putBundle(t, "widget", version, files)
-	w.putCatalog(t)
+	files["manifests/widget.clusterserviceversion.yaml"] = e.expand(t, "widget.yaml", map[string]string{"VERSION": version, "REPLACES": replaces})
+	e.putBundle(t, "widget", version, files)
+	e.putCatalog(t)
 }
 
 func widgetTarball(version string) string { return "/widget/" + version + "/crds.tar.gz" }
 
 // program is an image of ./operator, at the path that the Karmada bundle's command names.
-func (w *world) program(t *testing.T) v1.Image {
+func (e *testEnv) program(t *testing.T) v1.Image {
 	t.Helper()
-	files := sandbox.Files{"bin/karmada-operator": string(read(t, w.path("operator")))}
+	files := sandbox.Files{"bin/karmada-operator": string(read(t, e.path("operator")))}
 	return build(t, empty.Image, files, v1.Config{User: "65532", Entrypoint: []string{"/bin/karmada-operator"}})
 }
 
 // putPrograms gives each image a digest of its own, so that a pod shows which one it runs.
-func (w *world) putPrograms(t *testing.T, names ...string) {
+func (e *testEnv) putPrograms(t *testing.T, names ...string) {
 	t.Helper()
-	program := w.program(t)
+	program := e.program(t)
 	for _, name := range names {
-		w.push(t, mutate.Annotations(program, map[string]string{"name": name}).(v1.Image), name)
+		e.push(t, mutate.Annotations(program, map[string]string{"name": name}).(v1.Image), name)
 	}
 }
 
-func (w *world) putBundle(t *testing.T, pkg, version string, files sandbox.Files) {
+func (e *testEnv) putBundle(t *testing.T, pkg, version string, files sandbox.Files) {
 	t.Helper()
 	var metadata struct{ Annotations map[string]string }
 	check(t, yaml.Unmarshal([]byte(files["metadata/annotations.yaml"]), &metadata))
 	name := "bundles/" + pkg + ":" + version
-	w.push(t, build(t, empty.Image, files, v1.Config{Labels: metadata.Annotations}), name)
-	w.bundles = append(w.bundles, sandbox.Bundle{Package: pkg, Name: pkg + ".v" + version, Version: version, Image: w.upstream + "/" + name, Files: files})
+	e.push(t, build(t, empty.Image, files, v1.Config{Labels: metadata.Annotations}), name)
+	e.bundles = append(e.bundles, sandbox.Bundle{Package: pkg, Name: pkg + ".v" + version, Version: version, Image: e.upstream + "/" + name, Files: files})
 }
 
 // putCatalog builds what opm's Dockerfile would, with a real cache that fits these configs alone.
-func (w *world) putCatalog(t *testing.T) {
+func (e *testEnv) putCatalog(t *testing.T) {
 	t.Helper()
 	dir := t.TempDir()
-	sandbox.Catalog{Bundles: w.bundles}.Files(t).Write(t, dir+"/configs")
+	sandbox.Catalog{Bundles: e.bundles}.Files(t).Write(t, dir+"/configs")
 	must(t, "opm", "serve", dir+"/configs", "--cache-dir", dir+"/tmp/cache", "--cache-only", "--termination-log", t.TempDir()+"/log")
-	base, err := crane.Pull(w.opm)
+	base, err := crane.Pull(e.opm)
 	check(t, err)
-	w.push(t, build(t, base, sandbox.ReadFiles(t, os.DirFS(dir)), v1.Config{
+	e.push(t, build(t, base, sandbox.ReadFiles(t, os.DirFS(dir)), v1.Config{
 		User: "1001", Entrypoint: []string{"/bin/opm"}, Cmd: []string{"serve", "/configs", "--cache-dir=/tmp/cache"},
 		Labels: map[string]string{"operators.operatorframework.io.index.configs.v1": "/configs"},
 	}), "catalog:latest")
 }
 
-func (w *world) push(t *testing.T, image v1.Image, name string) {
+func (e *testEnv) push(t *testing.T, image v1.Image, name string) {
 	t.Helper()
-	check(t, crane.Push(image, w.upstream+"/"+name, crane.WithTransport(w.proxied)))
+	check(t, crane.Push(image, e.upstream+"/"+name, crane.WithTransport(e.proxied)))
 }
 
-func (w *world) upstreamDigest(t *testing.T, name string) string {
+func (e *testEnv) upstreamDigest(t *testing.T, name string) string {
 	t.Helper()
-	digest, err := crane.Digest(w.upstream+"/"+name, crane.WithTransport(w.proxied))
+	digest, err := crane.Digest(e.upstream+"/"+name, crane.WithTransport(e.proxied))
 	check(t, err)
 	return digest
 }
@@ -137,17 +137,17 @@ func tarballAt(t *testing.T, path string) []byte {
 	return sandbox.Files{"crds/bases/origin.txt": path}.Tarball(t)
 }
 
-// downloaded is what a pod prints when it has fetched that tarball whole.
+// downloaded is what a pod prints when it has fetched all of that tarball.
 func downloaded(t *testing.T, path string) string {
 	t.Helper()
 	return fmt.Sprintf("200 OK %x", sha256.Sum256(tarballAt(t, path)))
 }
 
-func (w *world) putTarball(t *testing.T, path string) {
+func (e *testEnv) putTarball(t *testing.T, path string) {
 	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodPut, w.downloads+path, bytes.NewReader(tarballAt(t, path)))
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPut, e.downloads+path, bytes.NewReader(tarballAt(t, path)))
 	check(t, err)
-	response, err := w.proxied.RoundTrip(request)
+	response, err := e.proxied.RoundTrip(request)
 	check(t, err)
 	defer response.Body.Close()
 	if response.StatusCode/100 != 2 {

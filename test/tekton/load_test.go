@@ -34,7 +34,7 @@ func glob(t *testing.T, pattern string) []string {
 	return paths
 }
 
-// all decodes every object of a kind in tasks/ and pipelines/, refusing unknown fields.
+// all decodes every object of a kind in tasks/ and pipelines/, rejecting unknown fields.
 func all[T any](t *testing.T, kind string) []T {
 	t.Helper()
 	var objects []T
@@ -82,7 +82,7 @@ func runTemplate(t *testing.T) tekton.PipelineRun {
 	return all[tekton.PipelineRun](t, "PipelineRun")[0]
 }
 
-// wantRestricted demands what the restricted Pod Security level does, and a read-only root.
+// wantRestricted checks for the restricted Pod Security level, and a read-only root.
 func wantRestricted(t *testing.T, c *corev1.SecurityContext) {
 	t.Helper()
 	is := func(setting *bool, want bool) bool { return setting != nil && *setting == want }

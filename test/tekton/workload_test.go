@@ -16,7 +16,7 @@ import (
 	"github.com/recatalog/recatalog/internal/cli"
 )
 
-// triggerTemplate has no params, so strict decoding fails if a payload is ever given a way in.
+// triggerTemplate has no params, so strict decoding fails if a payload is ever passed in.
 type triggerTemplate struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
@@ -68,7 +68,7 @@ func TestPodsAreRestricted(t *testing.T) {
 	})
 }
 
-// Otherwise the poll would judge by another config than the run's, or a pod would hold the key or a disk.
+// Otherwise the poll would use another config than the run's, or a pod would mount the key or a disk.
 func TestPodsMountOnlyTheRunsSettings(t *testing.T) {
 	allowed := map[string]corev1.VolumeSource{
 		"tmp": {EmptyDir: &corev1.EmptyDirVolumeSource{}},

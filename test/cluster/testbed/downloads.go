@@ -10,7 +10,7 @@ import (
 
 const maxDownload = 16 << 20
 
-// serveDownloads stands in for a project's release page: what a test PUTs, anyone can GET.
+// serveDownloads simulates a project's release page: what a test PUTs, anyone can GET.
 func serveDownloads(address, certificate, key string) error {
 	var mu sync.Mutex
 	files := map[string][]byte{}

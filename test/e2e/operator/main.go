@@ -1,9 +1,9 @@
 // Command operator is the one program in the images that the cluster tests publish upstream.
 //
-//	operator             as an operator: starts its operand, if it has one, and stays
-//	operator get URL     prints what became of a GET, and exits
+//	operator             as an operator: starts its operand, if it has one, and keeps running
+//	operator get URL     prints the result of a GET, and exits
 //	operator post URL    likewise, sending the variables BODY and AUTHORIZATION
-//	operator work URL    as an operand: prints what became of a GET, and stays
+//	operator work URL    as an operand: prints the result of a GET, and keeps running
 //	operator exit        as an init container
 package main
 
@@ -86,7 +86,7 @@ func startOperand(ctx context.Context) error {
 		return text
 	}
 	pod := fmt.Appendf(nil, `{"metadata": {"name": %s}, "spec": {
-		"imagePullSecrets": [{"name": "mirror-login"}],
+		"imagePullSecrets": [{"name": "mirror-pull-secret"}],
 		"containers": [{"name": "operand", "image": %s, "args": ["work", %s]}]}}`,
 		quoted("OPERAND_NAME"), quoted("OPERAND_IMAGE"), quoted("CRDS_URL"))
 	_, err = api.Do(ctx, http.MethodPost, "/api/v1/namespaces/"+api.Namespace+"/pods", pod)

@@ -1,4 +1,4 @@
-# What a user would lay over the rendered manifests. The tests turn each CronJob on when its time comes.
+# A user's overlay on the rendered manifests. The tests turn each CronJob on when its time comes.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [dist/pipelines]

@@ -12,7 +12,7 @@ packages:
       - ${UPSTREAM}/widget/helper:2.0
   - name: karmada-operator
     namespace: karmada
-    # The built-in recipe names public hosts. These and pullThrough turn it to the test's own.
+    # The built-in recipe references public hosts. These and pullThrough redirect it to the test's own.
     defaults: ${TARBALL_DEFAULTS}
 network:
   pullThrough:
@@ -25,4 +25,4 @@ sign:
   publicKeys: [cosign.pub]
 cluster:
   name: rebuilt
-  pullSecret: mirror-login
+  pullSecret: mirror-pull-secret

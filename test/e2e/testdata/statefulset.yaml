@@ -8,7 +8,7 @@ spec:
     metadata:
       labels: {app: database}
     spec:
-      imagePullSecrets: [{name: mirror-login}]
+      imagePullSecrets: [{name: mirror-pull-secret}]
       initContainers:
         - {name: init, image: "${INIT_IMAGE}", args: [exit]}
       containers:

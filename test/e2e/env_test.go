@@ -26,14 +26,14 @@ const (
 	keyPassword = "e2e-key-password"
 )
 
-// world is the cluster, its surroundings, and what the tests have put there so far.
-type world struct {
+// testEnv is the cluster, the servers around it, and what the tests have put there so far.
+type testEnv struct {
 	// The settings, which docs/cluster-tests.md describes.
-	upstream, downloads, mirror string
-	mirrorLogin, caFile, opm    string
-	proxy                       *url.URL
+	upstream, downloads, mirror    string
+	mirrorCredentials, caFile, opm string
+	proxy                          *url.URL
 
-	dir     string // the user's folder: config, keys, logins, programs and manifests
+	dir     string // the user's folder: config, keys, credentials, programs and manifests
 	api     *http.Client
 	server  string
 	proxied *http.Transport
@@ -41,7 +41,7 @@ type world struct {
 	digest  string           // of the catalog that was last published
 }
 
-func newWorld(t *testing.T) *world {
+func newTestEnv(t *testing.T) *testEnv {
 	t.Helper()
 	setting := func(name string) string {
 		if os.Getenv(name) == "" {
@@ -49,57 +49,57 @@ func newWorld(t *testing.T) *world {
 		}
 		return os.Getenv(name)
 	}
-	w := &world{
+	e := &testEnv{
 		upstream: setting("E2E_UPSTREAM"), downloads: setting("E2E_DOWNLOADS"), mirror: setting("E2E_MIRROR"),
-		mirrorLogin: setting("E2E_MIRROR_LOGIN"), caFile: setting("E2E_CA_FILE"), opm: setting("E2E_OPM_IMAGE"),
+		mirrorCredentials: setting("E2E_MIRROR_LOGIN"), caFile: setting("E2E_CA_FILE"), opm: setting("E2E_OPM_IMAGE"),
 		dir: t.TempDir(),
 	}
 	var err error
-	w.proxy, err = url.Parse(setting("E2E_PROXY"))
+	e.proxy, err = url.Parse(setting("E2E_PROXY"))
 	check(t, err)
-	w.proxied = &http.Transport{Proxy: http.ProxyURL(w.proxy)}
+	e.proxied = &http.Transport{Proxy: http.ProxyURL(e.proxy)}
 
-	// KUBECONFIG is demanded, so that the tests never fall back on somebody's usual cluster.
+	// KUBECONFIG is required, so that the tests never fall back on somebody's usual cluster.
 	cluster, err := clientcmd.BuildConfigFromFlags("", setting("KUBECONFIG"))
 	check(t, err)
-	w.server = cluster.Host
-	w.api, err = rest.HTTPClientFor(cluster)
+	e.server = cluster.Host
+	e.api, err = rest.HTTPClientFor(cluster)
 	check(t, err)
 
-	t.Setenv("SSL_CERT_FILE", w.caFile)
-	t.Setenv("DOCKER_CONFIG", w.dir)
+	t.Setenv("SSL_CERT_FILE", e.caFile)
+	t.Setenv("DOCKER_CONFIG", e.dir)
 	t.Setenv("COSIGN_PASSWORD", keyPassword)
 	t.Setenv("CGO_ENABLED", "0")
-	config := w.expand(t, "recatalog.yaml", map[string]string{"TARBALL_DEFAULTS": w.karmadaTarballDefaults(t)})
+	config := e.expand(t, "recatalog.yaml", map[string]string{"TARBALL_DEFAULTS": e.karmadaTarballDefaults(t)})
 	sandbox.Files{
-		"config.json":        fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, w.mirror, base64.StdEncoding.EncodeToString([]byte(w.mirrorLogin))),
+		"config.json":        fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, e.mirror, base64.StdEncoding.EncodeToString([]byte(e.mirrorCredentials))),
 		"recatalog.yaml":     config,
 		"strict.yaml":        strings.Replace(config, "onMissing: hold", "onMissing: fail", 1),
-		"kustomization.yaml": w.expand(t, "kustomization.yaml", nil),
-	}.Write(t, w.dir)
-	must(t, "go", "build", "-o", w.dir, root+"/cmd/recatalog", "./operator")
-	for _, name := range []string{"cosign", "stranger"} {
-		must(t, "cosign", "generate-key-pair", "--output-key-prefix", w.path(name))
+		"kustomization.yaml": e.expand(t, "kustomization.yaml", nil),
+	}.Write(t, e.dir)
+	must(t, "go", "build", "-o", e.dir, root+"/cmd/recatalog", "./operator")
+	for _, name := range []string{"cosign", "other"} {
+		must(t, "cosign", "generate-key-pair", "--output-key-prefix", e.path(name))
 	}
-	return w
+	return e
 }
 
-func (w *world) path(name string) string { return filepath.Join(w.dir, name) }
+func (e *testEnv) path(name string) string { return filepath.Join(e.dir, name) }
 
 // expand reads a file of testdata/ and fills in its ${VARIABLES}.
-func (w *world) expand(t *testing.T, name string, more map[string]string) string {
+func (e *testEnv) expand(t *testing.T, name string, more map[string]string) string {
 	t.Helper()
-	values := map[string]string{"UPSTREAM": w.upstream, "DOWNLOADS": w.downloads, "MIRROR": w.mirror}
+	values := map[string]string{"UPSTREAM": e.upstream, "DOWNLOADS": e.downloads, "MIRROR": e.mirror}
 	maps.Copy(values, more)
 	return os.Expand(string(read(t, "testdata/"+name)), func(variable string) string { return values[variable] })
 }
 
-func (w *world) recatalog(t *testing.T, args ...string) string {
+func (e *testEnv) recatalog(t *testing.T, args ...string) string {
 	t.Helper()
-	return must(t, w.path("recatalog"), append(args, "--config", w.path("recatalog.yaml"))...)
+	return must(t, e.path("recatalog"), append(args, "--config", e.path("recatalog.yaml"))...)
 }
 
-// try runs a command and returns its output. An error holds what it wrote to stderr.
+// try runs a command and returns its output. An error includes what it wrote to stderr.
 func try(command *exec.Cmd) (string, error) {
 	var stderr bytes.Buffer
 	command.Stderr = &stderr
