@@ -24,6 +24,12 @@ spec:
       description: One copy task runs for each entry, so list every shard, such as 1/2 and 2/2.
       type: array
       default: [1/1]
+    - name: log-level
+      description: "The log level: error, warn, info or debug. Debug logs every request."
+      default: info
+    - name: log-format
+      description: "The log format: text or json."
+      default: text
   workspaces:
     - name: data
       description: The working directory that the stages share.
@@ -78,6 +84,8 @@ spec:
         - {name: refresh, value: $(params.refresh)}
         - {name: reset-lock, value: $(params.reset-lock)}
         - {name: proxy-secret, value: $(params.proxy-secret)}
+        - {name: log-level, value: $(params.log-level)}
+        - {name: log-format, value: $(params.log-format)}
       workspaces:
         - name: config
         - name: registry-auth
@@ -94,6 +102,8 @@ spec:
         - {name: refresh, value: $(params.refresh)}
         - {name: reset-lock, value: $(params.reset-lock)}
         - {name: proxy-secret, value: $(params.proxy-secret)}
+        - {name: log-level, value: $(params.log-level)}
+        - {name: log-format, value: $(params.log-format)}
       workspaces:
         - name: data
         - name: config
@@ -112,6 +122,8 @@ spec:
       params:
         - {name: config-file, value: $(params.config-file)}
         - {name: proxy-secret, value: $(params.proxy-secret)}
+        - {name: log-level, value: $(params.log-level)}
+        - {name: log-format, value: $(params.log-format)}
       workspaces:
         - name: data
         - name: config
@@ -127,6 +139,8 @@ spec:
       params:
         - {name: config-file, value: $(params.config-file)}
         - {name: proxy-secret, value: $(params.proxy-secret)}
+        - {name: log-level, value: $(params.log-level)}
+        - {name: log-format, value: $(params.log-format)}
       workspaces:
         - name: data
         - name: config
@@ -143,6 +157,8 @@ spec:
         - {name: config-file, value: $(params.config-file)}
         - {name: password-secret, value: $(params.password-secret)}
         - {name: proxy-secret, value: $(params.proxy-secret)}
+        - {name: log-level, value: $(params.log-level)}
+        - {name: log-format, value: $(params.log-format)}
       workspaces:
         - name: data
         - name: config
@@ -159,6 +175,8 @@ spec:
       params:
         - {name: config-file, value: $(params.config-file)}
         - {name: proxy-secret, value: $(params.proxy-secret)}
+        - {name: log-level, value: $(params.log-level)}
+        - {name: log-format, value: $(params.log-format)}
       workspaces:
         - name: data
         - name: config
@@ -168,5 +186,8 @@ spec:
     - name: summary
       taskRef: {name: recatalog-summary}
       timeout: 10m
+      params:
+        - {name: log-level, value: $(params.log-level)}
+        - {name: log-format, value: $(params.log-format)}
       workspaces:
         - name: data

@@ -12,6 +12,10 @@ spec:
   params:
     - name: shards
       value: [1/1]
+    - name: log-level
+      value: info
+    - name: log-format
+      value: text
   # The tasks time out first, so that the summary still runs.
   timeouts:
     pipeline: 24h

@@ -21,6 +21,11 @@ spec:
               args:
                 - trigger
                 - --template=/etc/recatalog/run/run.yaml
+                - --log-level=$(LOG_LEVEL)
+                - --log-format=$(LOG_FORMAT)
+              env:
+                - {name: LOG_LEVEL, value: info} # error, warn, info or debug
+                - {name: LOG_FORMAT, value: text} # text or json
               volumeMounts:
                 - {name: run, mountPath: /etc/recatalog/run, readOnly: true}
               securityContext:

@@ -31,7 +31,11 @@ spec:
             - --listen=:8080
             - --config=/etc/recatalog/config/recatalog.yaml
             - --ca-dir=/etc/recatalog/ca-certs
+            - --log-level=$(LOG_LEVEL)
+            - --log-format=$(LOG_FORMAT)
           env:
+            - {name: LOG_LEVEL, value: info} # error, warn, info or debug
+            - {name: LOG_FORMAT, value: text} # text or json
             - {name: DOCKER_CONFIG, value: /etc/recatalog/registry-auth}
           envFrom:
             - secretRef: {name: recatalog-proxy, optional: true}

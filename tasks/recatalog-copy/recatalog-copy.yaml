@@ -22,6 +22,12 @@ spec:
     - name: proxy-secret
       description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
+    - name: log-level
+      description: "The log level: error, warn, info or debug. Debug logs every request."
+      default: info
+    - name: log-format
+      description: "The log format: text or json."
+      default: text
   workspaces:
     - name: data
       description: The working directory that the stages share.
@@ -51,6 +57,8 @@ spec:
         - --config=$(workspaces.config.path)/$(params.config-file)
         - --ca-dir=$(workspaces.ca-certs.path)
         - --shard=$(params.shard)
+        - --log-level=$(params.log-level)
+        - --log-format=$(params.log-format)
         - --result=images=$(results.images.path)
         - --result=bytes=$(results.bytes.path)
       env:

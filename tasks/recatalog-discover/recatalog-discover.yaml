@@ -25,6 +25,12 @@ spec:
     - name: proxy-secret
       description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
+    - name: log-level
+      description: "The log level: error, warn, info or debug. Debug logs every request."
+      default: info
+    - name: log-format
+      description: "The log format: text or json."
+      default: text
   workspaces:
     - name: data
       description: The working directory that the stages share.
@@ -61,6 +67,8 @@ spec:
         - --ca-dir=$(workspaces.ca-certs.path)
         - --refresh=$(params.refresh)
         - --reset-lock=$(params.reset-lock)
+        - --log-level=$(params.log-level)
+        - --log-format=$(params.log-format)
         - --result=changed=$(results.changed.path)
         - --result=packages=$(results.packages.path)
         - --result=bundles=$(results.bundles.path)

@@ -19,6 +19,12 @@ spec:
     - name: proxy-secret
       description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
+    - name: log-level
+      description: "The log level: error, warn, info or debug. Debug logs every request."
+      default: info
+    - name: log-format
+      description: "The log format: text or json."
+      default: text
   workspaces:
     - name: data
       description: The working directory that the stages share.
@@ -60,6 +66,8 @@ spec:
         - --config=$(workspaces.config.path)/$(params.config-file)
         - --ca-dir=$(workspaces.ca-certs.path)
         - --allow-held
+        - --log-level=$(params.log-level)
+        - --log-format=$(params.log-format)
         - --result=changed=$(results.changed.path)
         - --result=packages=$(results.packages.path)
         - --result=bundles=$(results.bundles.path)

@@ -19,6 +19,12 @@ spec:
     - name: proxy-secret
       description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
+    - name: log-level
+      description: "The log level: error, warn, info or debug. Debug logs every request."
+      default: info
+    - name: log-format
+      description: "The log format: text or json."
+      default: text
   workspaces:
     - name: data
       description: The working directory that the stages share.
@@ -45,6 +51,8 @@ spec:
         - --workspace=$(workspaces.data.path)
         - --config=$(workspaces.config.path)/$(params.config-file)
         - --ca-dir=$(workspaces.ca-certs.path)
+        - --log-level=$(params.log-level)
+        - --log-format=$(params.log-format)
         - --result=bundles=$(results.bundles.path)
       env:
         - name: DOCKER_CONFIG

@@ -22,6 +22,12 @@ spec:
     - name: proxy-secret
       description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
+    - name: log-level
+      description: "The log level: error, warn, info or debug. Debug logs every request."
+      default: info
+    - name: log-format
+      description: "The log format: text or json."
+      default: text
   workspaces:
     - name: data
       description: The working directory that the stages share.
@@ -52,6 +58,8 @@ spec:
         - --config=$(workspaces.config.path)/$(params.config-file)
         - --ca-dir=$(workspaces.ca-certs.path)
         - --key=$(workspaces.signing-key.path)/cosign.key
+        - --log-level=$(params.log-level)
+        - --log-format=$(params.log-format)
         - --result=signatures=$(results.signatures.path)
       env:
         - name: DOCKER_CONFIG

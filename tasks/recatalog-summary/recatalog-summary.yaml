@@ -12,6 +12,13 @@ metadata:
     tekton.dev/pipelines.minVersion: "1.0.0"
 spec:
   description: Prints the run's summary, or every failure that its stages recorded.
+  params:
+    - name: log-level
+      description: "The log level: error, warn, info or debug. Debug logs every request."
+      default: info
+    - name: log-format
+      description: "The log format: text or json."
+      default: text
   workspaces:
     - name: data
       description: The working directory that the stages share.
@@ -22,6 +29,8 @@ spec:
       args:
         - summary
         - --workspace=$(workspaces.data.path)
+        - --log-level=$(params.log-level)
+        - --log-format=$(params.log-format)
       securityContext:
         allowPrivilegeEscalation: false
         capabilities: {drop: [ALL]}

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"os/exec"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/crane"
 	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
@@ -160,7 +162,11 @@ func (e *testEnv) jobLog(t *testing.T, name string) string {
 func (e *testEnv) testFirstRun(t *testing.T) {
 	// The run is kept pending, so that the poll is sure to see it.
 	e.startRun(t, "first", func(spec *tekton.PipelineRunSpec) {
-		spec.Params = tekton.Params{{Name: "shards", Value: *tekton.NewStructuredValues("1/2", "2/2")}}
+		spec.Params = tekton.Params{
+			{Name: "shards", Value: *tekton.NewStructuredValues("1/2", "2/2")},
+			{Name: "log-level", Value: *tekton.NewStructuredValues("debug")},
+			{Name: "log-format", Value: *tekton.NewStructuredValues("json")},
+		}
 		spec.Status = tekton.PipelineRunSpecStatusPending
 	})
 	wantIn(t, "the poll's log", e.pollNow(t, "poll-while-busy"), "first is still running")
@@ -176,6 +182,28 @@ func (e *testEnv) testFirstRun(t *testing.T) {
 		t.Errorf("want every stage, two shards, and two packages, bundles and files; %v", o)
 	}
 	wantIn(t, "the summary", o.logs["summary"], e.digest)
+	wantRequestLogged(t, o.logs["discover"], e.upstream, "proxy")
+	wantRequestLogged(t, o.logs["publish"], e.mirror, "direct")
+}
+
+// wantRequestLogged looks for a request's debug line. A pod's log also has stdout, which is not JSON.
+func wantRequestLogged(t *testing.T, log, host, via string) {
+	t.Helper()
+	for line := range strings.Lines(log) {
+		var record struct {
+			Time                                time.Time
+			Level, Msg, Method, Host, Path, Via string
+			Status                              json.Number
+		}
+		if err := json.Unmarshal([]byte(line), &record); err != nil {
+			continue
+		}
+		complete := !record.Time.IsZero() && record.Method != "" && record.Path != "" && record.Status != ""
+		if complete && record.Level == "DEBUG" && record.Msg == "request" && strings.HasPrefix(record.Host, host) && record.Via == via {
+			return
+		}
+	}
+	t.Errorf("no request to %s via %s is logged as JSON:\n%s", host, via, log)
 }
 
 func (e *testEnv) testMissingImage(t *testing.T) {

@@ -64,6 +64,28 @@ func TestPipelineAgreesWithItsTasks(t *testing.T) {
 	}
 }
 
+func TestEveryTaskGetsTheLogParams(t *testing.T) {
+	p, byName := pipeline(t), tasks(t)
+	for name, value := range map[string]string{"log-level": "info", "log-format": "text"} {
+		variable := "$(params." + name + ")"
+		hasDefault := func(s tekton.ParamSpec) bool {
+			return s.Name == name && s.Default != nil && s.Default.StringVal == value
+		}
+		if !slices.ContainsFunc(p.Spec.Params, hasDefault) {
+			t.Errorf("the Pipeline has no param %s with the default %s", name, value)
+		}
+		for _, use := range slices.Concat(p.Spec.Tasks, p.Spec.Finally) {
+			if !slices.ContainsFunc(use.Params, func(given tekton.Param) bool { return given.Name == name && given.Value.StringVal == variable }) {
+				t.Errorf("%s is not given the Pipeline's %s", use.Name, name)
+			}
+			task := byName[use.TaskRef.Name].Spec
+			if !slices.ContainsFunc(task.Params, hasDefault) || !slices.Contains(task.Steps[0].Args, "--"+name+"="+variable) {
+				t.Errorf("%s does not pass %s to its command, with the default %s", use.TaskRef.Name, name, value)
+			}
+		}
+	}
+}
+
 func TestStagesRunInOrderAndOnlyOnAChange(t *testing.T) {
 	order := []string{"check", "discover", "copy", "rewrite", "sign", "publish"}
 	uses := pipeline(t).Spec.Tasks

@@ -40,11 +40,35 @@ func eachPod(t *testing.T, test func(*testing.T, corev1.PodSpec)) {
 	}
 }
 
+// expandArgs substitutes the container's variables, as the kubelet does.
+func expandArgs(container corev1.Container) []string {
+	args := slices.Clone(container.Args)
+	for n := range args {
+		for _, variable := range container.Env {
+			args[n] = strings.ReplaceAll(args[n], "$("+variable.Name+")", variable.Value)
+		}
+	}
+	return args
+}
+
+// A variable can be changed by name, with kubectl set env or a patch; an argument only by its position.
+func TestPodsTakeTheLogSettingsFromVariables(t *testing.T) {
+	eachPod(t, func(t *testing.T, pod corev1.PodSpec) {
+		container := pod.Containers[0]
+		for arg, expanded := range map[string]string{"--log-level=$(LOG_LEVEL)": "--log-level=info", "--log-format=$(LOG_FORMAT)": "--log-format=text"} {
+			if !slices.Contains(container.Args, arg) || !slices.Contains(expandArgs(container), expanded) {
+				t.Errorf("want %s, expanding to %s; got %v with %v", arg, expanded, container.Args, container.Env)
+			}
+		}
+	})
+}
+
 func TestBinaryAcceptsThePodsCommandLines(t *testing.T) {
 	eachPod(t, func(t *testing.T, pod corev1.PodSpec) {
 		container := pod.Containers[0]
-		if err := cli.Parse(container.Args); err != nil {
-			t.Errorf("%v: %v", container.Args, err)
+		args := expandArgs(container)
+		if err := cli.Parse(args); err != nil {
+			t.Errorf("%v: %v", args, err)
 		}
 		for _, arg := range container.Args {
 			_, file, _ := strings.Cut(arg, "=")
