@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/distribution/distribution/v3/configuration"
 	"github.com/distribution/distribution/v3/registry/handlers"
@@ -49,7 +50,16 @@ func newMirror(t T, caFile string) *Mirror {
 		"maintenance": {"uploadpurging": map[any]any{"enabled": false}},
 	}}
 	config.Catalog.MaxEntries = 1000
-	registry := handlers.NewApp(context.Background(), config)
+	app := handlers.NewApp(context.Background(), config)
+	// A write that outlives the test would make the removal of Dir fail. On a busy machine it can take many seconds.
+	write := drainOnCleanup(t, time.Minute, app.ServeHTTP)
+	registry := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet || r.Method == http.MethodHead {
+			app.ServeHTTP(w, r)
+		} else {
+			write(w, r)
+		}
+	})
 	m.handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !m.requiredCredentials().accepts(r.Header.Get("Authorization")) {
 			w.Header().Set("WWW-Authenticate", `Basic realm="mirror"`)

@@ -138,20 +138,21 @@ func isLoopback(hostPort string) bool {
 	return net.ParseIP(host).IsLoopback()
 }
 
-// start serves handler until the test ends, and then waits for the requests that
-// it cut off, which might otherwise write to a folder that is being removed.
+// start serves handler until the test ends.
 func start(t T, listener net.Listener, handler http.HandlerFunc) {
-	var busy sync.RWMutex
-	server := &http.Server{ErrorLog: log.New(io.Discard, "", 0), Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if busy.TryRLock() {
-			defer busy.RUnlock()
-			handler(w, r)
-		}
-	})}
+	const limit = 2 * time.Second // a test's own fault may block for ever
+	server := &http.Server{ErrorLog: log.New(io.Discard, "", 0), Handler: drainOnCleanup(t, limit, handler)}
 	go func() { _ = server.Serve(listener) }() // it ends with Close
 	t.Cleanup(func() {
 		server.Close()
 		listener.Close()
+	})
+}
+
+// drainOnCleanup makes the test's cleanup wait, up to limit, for the requests in progress. Later ones are dropped.
+func drainOnCleanup(t T, limit time.Duration, handler http.HandlerFunc) http.HandlerFunc {
+	var busy sync.RWMutex
+	t.Cleanup(func() {
 		drained := make(chan struct{})
 		go func() {
 			busy.Lock() // never unlocked
@@ -159,9 +160,15 @@ func start(t T, listener net.Listener, handler http.HandlerFunc) {
 		}()
 		select {
 		case <-drained:
-		case <-time.After(2 * time.Second): // a test's own fault may block for ever
+		case <-time.After(limit):
 		}
 	})
+	return func(w http.ResponseWriter, r *http.Request) {
+		if ok := busy.TryRLock(); ok {
+			defer busy.RUnlock()
+			handler(w, r)
+		}
+	}
 }
 
 func listen(t T) net.Listener {
