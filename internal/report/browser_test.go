@@ -20,7 +20,7 @@ type browser struct {
 	reader              *bufio.Reader
 	session             string
 	sent                int
-	loaded              bool
+	loaded              string   // the loader ID of the page that loaded last
 	pageErrors          []string // exceptions, and what the page's policy blocked
 }
 
@@ -59,15 +59,16 @@ func newBrowser(t testing.TB) *browser {
 	for _, domain := range []string{"Page", "Log", "Runtime"} {
 		b.call(domain+".enable", params{})
 	}
+	b.call("Page.setLifecycleEventsEnabled", params{"enabled": true})
 	return b
 }
 
 // result holds the fields that we read from any command's response.
 type result struct {
-	TargetID, SessionID string
-	Data                []byte
-	Result              struct{ Value string }
-	ExceptionDetails    json.RawMessage
+	TargetID, SessionID, LoaderID string
+	Data                          []byte
+	Result                        struct{ Value string }
+	ExceptionDetails              json.RawMessage
 }
 
 func (b *browser) call(method string, arguments params) result {
@@ -96,6 +97,7 @@ func (b *browser) receive() (id int, r result) {
 	var message struct {
 		ID     int
 		Method string
+		Params struct{ Name, LoaderID string }
 		Result result
 		Error  json.RawMessage
 	}
@@ -108,8 +110,10 @@ func (b *browser) receive() (id int, r result) {
 		b.Fatalf("chromium: %v: %s", err, text)
 	}
 	switch message.Method {
-	case "Page.loadEventFired":
-		b.loaded = true
+	case "Page.lifecycleEvent":
+		if message.Params.Name == "load" {
+			b.loaded = message.Params.LoaderID
+		}
 	case "Log.entryAdded", "Runtime.exceptionThrown":
 		b.pageErrors = append(b.pageErrors, string(text))
 	}
@@ -130,9 +134,9 @@ func writePage(t testing.TB, pub *model.Publication) string {
 
 func (b *browser) open(path string) {
 	b.Helper()
-	b.loaded = false
-	b.call("Page.navigate", params{"url": "file://" + path})
-	for !b.loaded {
+	// The ID tells this page's load event from a late one of the page before it.
+	id := b.call("Page.navigate", params{"url": "file://" + path}).LoaderID
+	for b.loaded != id {
 		b.receive()
 	}
 }
@@ -159,9 +163,17 @@ func (b *browser) search(words string) {
 	b.act("0")
 }
 
+// expect polls, since the browser runs the page's event handlers in no fixed order with our timers.
 func (b *browser) expect(expression, want string) {
 	b.Helper()
-	if got := b.eval(expression); got != want {
-		b.Errorf("%s: got %q, want %q", expression, got, want)
+	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(20 * time.Millisecond) {
+		got := b.eval(`(() => { try { return ` + expression + ` } catch (error) { return error } })()`)
+		if got == want {
+			return
+		}
+		if time.Now().After(deadline) {
+			b.Errorf("%s: got %q, want %q", expression, got, want)
+			return
+		}
 	}
 }
