@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"net/url"
 	"regexp"
@@ -93,6 +94,17 @@ func keyword[T ~string](value T) T { return T(strings.ToLower(strings.TrimSpace(
 func oneOf[T ~string](v *validator, path string, value T, allowed ...T) {
 	if !slices.Contains(allowed, value) {
 		v.fail(path, "%q is not one of %v", value, allowed)
+	}
+}
+
+// sorted ranges over a map by key, so that errors come in a fixed order.
+func sorted[V any](m map[string]V) iter.Seq2[string, V] {
+	return func(yield func(string, V) bool) {
+		for _, key := range slices.Sorted(maps.Keys(m)) {
+			if !yield(key, m[key]) {
+				return
+			}
+		}
 	}
 }
 
@@ -216,7 +228,7 @@ func (v *validator) images() {
 		v.match(fmt.Sprintf("images.platforms[%d]", n), text, platform, "a platform, such as linux/amd64")
 	}
 	for n, rule := range v.Images.Substitute {
-		for key, text := range map[string]string{"from": rule.From, "to": rule.To} {
+		for key, text := range sorted(map[string]string{"from": rule.From, "to": rule.To}) {
 			if _, ok := parseScope(text); !ok {
 				v.fail(fmt.Sprintf("images.substitute[%d].%s", n, key), "%q is not a reference, a repository or a prefix", text)
 			}
@@ -230,12 +242,12 @@ func (v *validator) images() {
 
 func (v *validator) network() {
 	n := v.Network
-	for _, host := range slices.Sorted(maps.Keys(n.PullThrough)) {
+	for host, location := range sorted(n.PullThrough) {
 		v.match("network.pullThrough."+host, host, hostPort, "a registry host")
-		_, err := ref.ParsePrefix(n.PullThrough[host])
+		_, err := ref.ParsePrefix(location)
 		v.check("network.pullThrough."+host, err)
 	}
-	for key, hosts := range map[string][]string{"plainHTTP": n.PlainHTTP, "allowHosts": n.AllowHosts} {
+	for key, hosts := range sorted(map[string][]string{"plainHTTP": n.PlainHTTP, "allowHosts": n.AllowHosts}) {
 		for i, host := range hosts {
 			v.match(fmt.Sprintf("network.%s[%d]", key, i), host, hostPort, "a host or host:port")
 		}
@@ -257,7 +269,7 @@ func (v *validator) cluster() {
 	for n, namespace := range c.Proxy.Namespaces {
 		v.name(fmt.Sprintf("cluster.proxy.namespaces[%d]", n), namespace, validation.IsDNS1123Label)
 	}
-	for key, address := range map[string]string{"http": c.Proxy.HTTP, "https": c.Proxy.HTTPS} {
+	for key, address := range sorted(map[string]string{"http": c.Proxy.HTTP, "https": c.Proxy.HTTPS}) {
 		if parsed, err := url.Parse(address); address != "" && (err != nil || parsed.Host == "" || strings.ContainsAny(address, "#?")) {
 			v.fail("cluster.proxy."+key, "must be a URL such as http://proxy.example.com:3128, with any password percent-encoded")
 		}
