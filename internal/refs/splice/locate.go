@@ -99,7 +99,12 @@ func (f *File) start(n *yaml.Node) int {
 	if isEmpty(n) {
 		return min(at, len(f.text))
 	}
-	return f.skipBlank(at)
+	at = f.skipBlank(at)
+	// The parser does not report the non-specific tag "!", so that or the anchor after it may be left.
+	if n.Kind == yaml.ScalarNode && at < len(f.text) && (f.text[at] == '!' || f.text[at] == '&') {
+		at = f.skipBlank(at + max(0, bytes.IndexFunc(f.text[at:], isSpace)))
+	}
+	return at
 }
 
 // cursor reads a scalar's text in step with its value. Folding only ever

@@ -34,6 +34,8 @@ func TestReplaceKeepsAllOtherBytes(t *testing.T) {
 		"wide runes":            {"{é日本: 😀, k: old/x}", "new", "{é日本: 😀, k: new}"},
 		"line separator":        {"a: \"x\u2028  y\"\nk: old/x\n", "new", "a: \"x\u2028  y\"\nk: new\n"},
 		"anchor and tag":        {"k: !!str &a old/x\nb: *a\n", "new", "k: !!str &a new\nb: *a\n"},
+		"non-specific tag":      {"k: ! old/x\n", "new", "k: ! new\n"},
+		"that tag and anchor":   {"k: ! &a old/x\n", "new", "k: ! &a new\n"},
 		"duplicate key":         {"k: old/x\nk: old/x\n", "new", "k: old/x\nk: new\n"},
 		"single quotes":         {"k: 'it''s\n  old/x'\n", "n'w", "k: 'it''s\n  n''w'\n"},
 		"escapes":               {`k: "\t\u00e9\"\x6fld\u002fx\n"`, `n"w`, `k: "\t\u00e9\"n\"w\n"`},
