@@ -31,6 +31,9 @@ var (
 
 // expand fills in what the bundle knows, giving one text for each combination of values.
 func (b Bundle) expand(text string) ([]string, error) {
+	if strings.Contains(text, escaped) {
+		return nil, errors.New("it holds a NUL character")
+	}
 	text = strings.ReplaceAll(text, "$${", escaped)
 	texts := []string{""}
 	at := 0
