@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -75,7 +76,7 @@ func (c *Config) normalize() {
 		&c.Versions: defaults.Versions, &c.Files.BaseURL: defaults.Files.BaseURL,
 		&c.Cluster.Namespace: defaults.Cluster.Namespace, &c.Cluster.Domain: defaults.Cluster.Domain,
 	} {
-		*value = cmp.Or(strings.TrimRight(strings.TrimSpace(*value), "/"), fallback)
+		*value = cmp.Or(strings.TrimRightFunc(strings.TrimSpace(*value), func(r rune) bool { return r == '/' || unicode.IsSpace(r) }), fallback)
 	}
 	c.OnMissing = cmp.Or(keyword(c.OnMissing), defaults.OnMissing)
 	c.Images.Pin = cmp.Or(keyword(c.Images.Pin), defaults.Images.Pin)
@@ -119,15 +120,15 @@ func (v *validator) destination() {
 	if err != nil {
 		return
 	}
-	if d.PullAs != "" {
-		_, err := ref.ParsePrefix(d.PullAs)
-		v.check("destination.pullAs", err)
-	}
+	_, pullAsErr := ref.ParsePrefix(cmp.Or(d.PullAs, d.Repository))
+	v.check("destination.pullAs", pullAsErr)
 	path, _ := v.CatalogName()
 	if image, err := ref.Parse(repository.String() + "/" + d.Catalog); err != nil || image.Digest != "" || strings.Contains(strings.Split(path, "/")[0], ".") && strings.Contains(path, "/") {
 		v.fail("destination.catalog", "%q must be a name and a tag below the repository, such as catalog:latest", d.Catalog)
 	} else if path == ref.FilesPath || strings.HasPrefix(path, "bundles/") || ref.IsReservedTag(image.Tag) {
 		v.fail("destination.catalog", "%q is reserved by recatalog; choose another name", d.Catalog)
+	} else if _, err := ref.Parse(v.PulledCatalog().String()); pullAsErr == nil {
+		v.check("destination.pullAs", err)
 	}
 	if source, err := ref.Parse(v.Source.Catalog); err == nil && source.Tagged(source.ImpliedTag()) == v.Catalog() {
 		v.fail("source.catalog", "is the destination's own catalog; specify the upstream one")
