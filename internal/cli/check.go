@@ -7,21 +7,32 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-
-	"github.com/recatalog/recatalog/internal/pipeline/discover"
 )
 
-func (a *app) check(ctx context.Context) (*discover.Status, error) {
+func (a *app) check(ctx context.Context) (checked, error) {
 	w, err := a.wire(needs{upstream: true, mirror: true, keys: true})
 	if err != nil {
-		return nil, err
+		return checked{}, err
 	}
-	defer w.close()
-	return a.discoverStage(w).Check(ctx)
+	s, err := w.Check(ctx)
+	if err != nil {
+		return checked{}, err
+	}
+	return checked{s.Changed, s.Reasons, s.Source, s.Published, s.Held, s.Outdated}, nil
+}
+
+// checked is check's JSON output.
+type checked struct {
+	Changed   bool     `json:"changed"`
+	Reasons   []string `json:"reasons"`
+	Source    string   `json:"source"`
+	Published string   `json:"published,omitempty"`
+	Held      int      `json:"held"`
+	Outdated  int      `json:"outdated"`
 }
 
 func (a *app) checkCommand() *cobra.Command {
-	command := a.command("check", "Say whether a run would change anything", []string{"changed", "held"}, func(ctx context.Context, _ []string) error {
+	command := a.command("check", "Check whether a run would change anything", []string{"changed", "held"}, func(ctx context.Context, _ []string) error {
 		status, err := a.check(ctx)
 		if err != nil {
 			return err
@@ -36,7 +47,7 @@ func (a *app) checkCommand() *cobra.Command {
 				fmt.Fprintf(out, "The last run held back %s.\n", count(status.Held, "package"))
 			}
 			if status.Outdated > 0 {
-				fmt.Fprintf(out, "This recatalog has newer rules than those that built %s; --refresh applies them.\n", count(status.Outdated, "bundle"))
+				fmt.Fprintf(out, "This recatalog has newer rewriting rules than those that built %s; --refresh applies them.\n", count(status.Outdated, "bundle"))
 			}
 		})
 	})

@@ -11,23 +11,22 @@ import (
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/files/preload"
 	"github.com/recatalog/recatalog/internal/files/serve"
-	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/logging"
 )
 
 func (a *app) serveCommand() *cobra.Command {
 	var address string
-	command := a.command("serve", "Serve the mirrored files over plain GET", nil, func(ctx context.Context, _ []string) error {
+	command := a.command("serve", "Serve the mirrored files over HTTP", nil, func(ctx context.Context, _ []string) error {
 		w, err := a.wire(needs{mirror: true, keys: true, scratch: true})
 		if err != nil {
 			return err
 		}
-		defer w.close()
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 		if err != nil {
 			return fault.Advise(err, "choose another address with --listen")
 		}
-		w.display.Note(fmt.Sprintf("serving the files of %s on %s", w.config.Catalog(), listener.Addr()))
-		server := &serve.Server{Store: w.store, Cache: w.workspace.Blobs(), Log: w.display.Note}
+		logging.From(ctx).Info(fmt.Sprintf("serving the files of %s on %s", w.Config.Catalog(), listener.Addr()), "address", listener.Addr().String())
+		server := &serve.Server{Store: w.Store, Cache: w.Workspace.Blobs()}
 		return server.Serve(ctx, listener)
 	})
 	command.Flags().StringVar(&address, "listen", ":8080", "the `address` to listen on")
@@ -36,25 +35,27 @@ func (a *app) serveCommand() *cobra.Command {
 
 func (a *app) preloadCommand() *cobra.Command {
 	var out string
-	command := a.command("preload", "Lay the mirrored CRD tarballs out as the Karmada operator's cache", nil, func(ctx context.Context, _ []string) error {
-		return a.withLock(ctx, needs{scratch: true}, func(w *wiring, l *model.Publication) error {
-			entries, err := preload.Write(ctx, w.store.Mirror, l, w.config.Files.BaseURL, out, w.workspace.Blobs())
-			if w.close(); err != nil {
-				return err
+	command := a.command("preload", "Write the mirrored CRD tarballs as the Karmada operator's cache", nil, func(ctx context.Context, _ []string) error {
+		w, pub, err := a.readPublication(ctx, needs{scratch: true})
+		if err != nil {
+			return err
+		}
+		entries, err := preload.Write(ctx, w.Store.Mirror, pub, w.Config.Files.BaseURL, out, w.Workspace.Blobs())
+		if err != nil {
+			return err
+		}
+		return emit(a, struct {
+			Entries []preload.Entry `json:"entries"`
+		}{entries}, func(text io.Writer) {
+			for _, entry := range entries {
+				fmt.Fprintf(text, "%s  %s\n", entry.Key, entry.URL)
 			}
-			return emit(a, struct {
-				Entries []preload.Entry `json:"entries"`
-			}{entries}, func(text io.Writer) {
-				for _, entry := range entries {
-					fmt.Fprintf(text, "%s  %s\n", entry.Key, entry.URL)
-				}
-				if len(entries) == 0 {
-					fmt.Fprintln(text, "No tarball is published.")
-				}
-			})
+			if len(entries) == 0 {
+				fmt.Fprintln(text, "No tarball is published.")
+			}
 		})
 	})
-	command.Flags().StringVar(&out, "out", "", "the `folder` to write cache/ into; Karmada reads /var/lib/karmada")
+	command.Flags().StringVar(&out, "out", "", "the `directory` to write cache/ into; Karmada reads /var/lib/karmada")
 	_ = command.MarkFlagRequired("out")
 	return command
 }

@@ -18,6 +18,7 @@ type flags struct {
 	configGiven bool
 	output      string
 	results     []string
+	log         logFlags
 
 	from, to   string
 	packages   []string
@@ -35,13 +36,15 @@ func (f *flags) addGlobal(root *cobra.Command) {
 	set := root.PersistentFlags()
 	set.StringVarP(&f.config, "config", "c", "recatalog.yaml", "the config `file`")
 	set.StringVarP(&f.output, "output", "o", "text", "the `format` of results: text or json")
-	set.StringVar(&f.from, "from", "", "the catalog `image` or folder, in place of source.catalog")
-	set.StringVar(&f.to, "to", "", "the mirror's `repository`, in place of destination.repository")
-	set.StringSliceVar(&f.packages, "package", nil, "a package's `name`, in place of the config's list (repeatable)")
-	set.StringVar(&f.key, "key", "", "the cosign private key's `file`, in place of sign.key")
+	set.StringVar(&f.from, "from", "", "the catalog `image` or directory, instead of source.catalog")
+	set.StringVar(&f.to, "to", "", "the mirror's `repository`, instead of destination.repository")
+	set.StringSliceVar(&f.packages, "package", nil, "a package's `name`, instead of the config's list (repeatable)")
+	set.StringVar(&f.key, "key", "", "the cosign private key's `file`, instead of sign.key")
 	set.BoolVar(&f.unsigned, "unsigned", false, "sign nothing, as sign.disabled does")
-	set.StringArrayVar(&f.publicKeys, "public-key", nil, "a public key's `file` to trust, besides sign.publicKeys (repeatable)")
-	set.StringVar(&f.caDir, "ca-dir", "", "a `folder` of CA certificates to trust, besides network.caFiles")
+	set.StringArrayVar(&f.publicKeys, "public-key", nil, "a public key's `file` to trust, in addition to sign.publicKeys (repeatable)")
+	set.StringVar(&f.caDir, "ca-dir", "", "a `directory` of CA certificates to trust, in addition to network.caFiles")
+	f.log.add(set)
+	f.log.addCompletions(root)
 	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml")
 	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
 }
@@ -53,7 +56,7 @@ func (f *flags) addResults(command *cobra.Command, names []string) {
 }
 
 func (f *flags) addWorkspace(command *cobra.Command) {
-	command.Flags().StringVarP(&f.workspace, "workspace", "w", ".recatalog", "the `folder` through which the stages talk")
+	command.Flags().StringVarP(&f.workspace, "workspace", "w", ".recatalog", "the working `directory`")
 	_ = command.MarkFlagDirname("workspace")
 }
 
@@ -65,7 +68,7 @@ func (f *flags) addUnusedWorkspace(command *cobra.Command) {
 
 func (f *flags) addLock(command *cobra.Command) {
 	command.Flags().BoolVar(&f.refresh, "refresh", false, "resolve every reference again, rebuild every bundle, and repair the mirror")
-	command.Flags().BoolVar(&f.resetLock, "reset-lock", false, "ignore the published lock, and start from nothing")
+	command.Flags().BoolVar(&f.resetLock, "reset-lock", false, "ignore the published lock, and start as if nothing were published")
 }
 
 func (f *flags) addAllowHeld(command *cobra.Command) {

@@ -47,7 +47,7 @@ func (a *app) initCommand() *cobra.Command {
 	})
 }
 
-// besideConfig respells a flag's relative path as the config would read it. Anything else stays as it is.
+// besideConfig rewrites a flag's relative path as the config would read it. Anything else stays as it is.
 func (a *app) besideConfig(value string) string {
 	if _, err := os.Stat(value); err != nil || filepath.IsAbs(value) {
 		return value

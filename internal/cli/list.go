@@ -12,7 +12,6 @@ import (
 
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/olm/catalog"
-	"github.com/recatalog/recatalog/internal/pipeline/discover"
 )
 
 type listedPackage struct {
@@ -33,8 +32,7 @@ func (a *app) listCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		defer w.close()
-		upstream, err := discover.ReadCatalog(ctx, w.config, w.upstream, w.workspace.Dir)
+		upstream, err := w.ReadCatalog(ctx)
 		if err != nil {
 			return err
 		}
@@ -49,7 +47,6 @@ func (a *app) listCommand() *cobra.Command {
 			}
 			packages = append(packages, describePackage(upstream.Package(name)))
 		}
-		w.close()
 		return emit(a, struct {
 			Packages []listedPackage `json:"packages"`
 		}{packages}, func(out io.Writer) {
@@ -68,7 +65,8 @@ func describePackage(pkg *catalog.Package) listedPackage {
 		one := listedChannel{Name: channel.Name, Versions: []string{}}
 		for _, entry := range channel.Entries {
 			if bundle := pkg.Bundle(entry.Name); bundle != nil {
-				if one.Versions = append(one.Versions, bundle.Version); entry.Name == channel.Head {
+				one.Versions = append(one.Versions, bundle.Version)
+				if entry.Name == channel.Head {
 					one.Head = bundle.Version
 				}
 			}
@@ -84,7 +82,8 @@ func writePackages(out io.Writer, packages []listedPackage) {
 		var head string
 		var names []string
 		for _, channel := range pkg.Channels {
-			if names = append(names, channel.Name); channel.Name == pkg.DefaultChannel {
+			names = append(names, channel.Name)
+			if channel.Name == pkg.DefaultChannel {
 				head = channel.Head
 			}
 		}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/recatalog/recatalog/internal/cluster"
 	"github.com/recatalog/recatalog/internal/fault"
-	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/logging"
 )
 
 func (a *app) manifestsCommand() *cobra.Command {
@@ -22,24 +22,25 @@ func (a *app) manifestsCommand() *cobra.Command {
 				return fault.Usagef("--only %q is not catalogsource, clustercatalog, subscriptions or admission-policy", kind)
 			}
 		}
-		a.packagesNarrow = true
-		return a.withLock(ctx, needs{}, func(w *wiring, l *model.Publication) error {
-			manifests, err := cluster.Manifests(l, w.config, options)
-			if err != nil {
-				return err
-			}
-			if manifests, err = a.chooseManifests(manifests, only); err != nil {
-				return err
-			}
-			if namespaces := cluster.SecretNamespaces(l, w.config); len(namespaces) > 0 {
-				w.display.Note(secretNote(w.config.Cluster.PullSecret, namespaces))
-			}
-			if len(w.config.Packages)+len(a.flags.packages) == 0 && slices.Contains(only, string(cluster.Subscriptions)) {
-				w.display.Note("These Subscriptions install every operator of the catalog; --package or --only catalogsource prints less.")
-			}
-			w.close()
-			return a.emitManifests(manifests)
-		})
+		w, pub, err := a.readPublication(ctx, needs{allPackages: true})
+		if err != nil {
+			return err
+		}
+		manifests, err := cluster.Manifests(pub, w.Config, options)
+		if err != nil {
+			return err
+		}
+		manifests, err = a.chooseManifests(manifests, only)
+		if err != nil {
+			return err
+		}
+		if note := cluster.SecretNote(pub, w.Config); note != "" {
+			logging.From(ctx).Info(note)
+		}
+		if len(w.Config.Packages)+len(a.flags.packages) == 0 && slices.Contains(only, string(cluster.Subscriptions)) {
+			logging.From(ctx).Warn("these Subscriptions install every operator of the catalog; --package or --only catalogsource prints less")
+		}
+		return a.emitManifests(manifests)
 	})
 	command.Flags().StringSliceVar(&only, "only", []string{string(cluster.CatalogSource), string(cluster.Subscriptions)},
 		"the `kinds` to print: catalogsource, clustercatalog, subscriptions, admission-policy")

@@ -1,28 +1,33 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"strings"
-	"unicode"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/logging"
 )
 
 // emit prints a command's result on stdout: the value as JSON, or what text writes. It then writes the files that --result asks for.
 func emit[T any](a *app, value T, text func(w io.Writer)) error {
+	a.progress.Close()
 	data, err := json.MarshalIndent(value, "", "  ")
 	if err != nil {
 		return err
 	}
-	if a.printed = true; a.flags.output == "json" {
+	a.printed = true
+	if a.flags.output == "json" {
 		_, err = fmt.Fprintf(a.Stdout, "%s\n", data)
 	} else {
 		var lines strings.Builder
 		text(&lines)
-		_, err = io.WriteString(a.Stdout, harmless(lines.String()))
+		_, err = io.WriteString(a.Stdout, logging.Printable(lines.String()))
 	}
 	if err != nil {
 		return err
@@ -49,8 +54,8 @@ func (a *app) writeResults(data []byte) error {
 	return nil
 }
 
-// fail lists every failure on stderr, and on stdout too for a program that reads JSON.
-func (a *app) fail(err error) {
+// printFailures logs every failure, and lists them on stdout too for a program that reads JSON.
+func (a *app) printFailures(ctx context.Context, err error) {
 	failures := fault.Of(err)
 	if a.flags.output == "json" && !a.printed {
 		data, _ := json.MarshalIndent(struct {
@@ -58,24 +63,18 @@ func (a *app) fail(err error) {
 		}{failures}, "", "  ")
 		fmt.Fprintf(a.Stdout, "%s\n", data)
 	}
-	for line := range strings.Lines(harmless(failures.Error()) + "\n") {
-		fmt.Fprint(a.Stderr, "error: ", line)
+	for _, f := range failures {
+		logging.From(ctx).Error(f.String(), "image", f.Image, "bundles", f.Bundles, "cause", f.Cause, "next", f.Next)
 	}
 }
 
-// harmless keeps a catalog's text from driving the terminal.
-func harmless(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
-}
+func count[N int | int64](n N, noun string) string { return english.Plural(int(n), noun, "") }
 
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
+func writeList(out io.Writer, title string, items []string) {
+	if len(items) > 0 {
+		fmt.Fprintf(out, "\n%s:\n", title)
 	}
-	return fmt.Sprintf("%d %s", n, noun)
+	for _, item := range items {
+		fmt.Fprintf(out, "  %s\n", item)
+	}
 }

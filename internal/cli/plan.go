@@ -1,19 +1,38 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/model"
-	"github.com/recatalog/recatalog/internal/oci/registry"
-	forecast "github.com/recatalog/recatalog/internal/pipeline/plan"
-	"github.com/recatalog/recatalog/internal/progress"
-	"github.com/recatalog/recatalog/internal/transport"
+	"github.com/recatalog/recatalog/internal/pipeline/plan"
 )
+
+// planned is plan's JSON output.
+type planned struct {
+	Changed      bool       `json:"changed"`
+	Added        []bundleID `json:"added"`
+	Rebuilt      []bundleID `json:"rebuilt"`
+	Dropped      []bundleID `json:"dropped"`
+	Held         []string   `json:"held"`
+	Images       int        `json:"images"`
+	Files        int        `json:"files"`
+	Bytes        int64      `json:"bytes"`
+	Repositories []string   `json:"repositories"`
+	Hosts        []string   `json:"hosts"`
+	Failures     fault.List `json:"failures,omitempty"`
+}
+
+type bundleID struct {
+	Package string `json:"package"`
+	Bundle  string `json:"bundle"`
+}
 
 func (a *app) planCommand() *cobra.Command {
 	command := a.command("plan", "Show what a run would add, drop and download, and write nothing", nil, func(ctx context.Context, _ []string) error {
@@ -21,67 +40,46 @@ func (a *app) planCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		defer w.close()
-		// People ask for the proxy's list of hosts before they have a mirror.
-		if _, err := w.store.Published(ctx); transport.KindOf(err) != 0 {
-			w.display.Note(fmt.Sprintf("planning as for an empty mirror, after %v", err))
-			w.store.Mirror.Client = registry.New(w.transport, nil, registry.Options{Empty: true})
+		estimate, err := w.Plan(ctx, w.network)
+		// A proxy that refuses a host stops discover, and that is when the hosts are needed most.
+		result := planned{Hosts: w.network.Hosts()}
+		if estimate != nil {
+			result = describePlan(estimate)
 		}
-		plan, err := a.discoverStage(w).Run(ctx)
-		// A proxy that refuses a host stops discover, and that is when the hosts are wanted most.
-		f := &forecast.Forecast{Hosts: w.transport.Hosts()}
-		if err == nil {
-			maker := forecast.Maker{Config: w.config, Transport: w.transport, Upstream: w.upstream, Mirror: w.store.Mirror, Blobs: w.workspace.Blobs()}
-			f, err = maker.Make(ctx, plan)
+		if err != nil {
+			result.Failures = fault.Of(err)
 		}
-		w.close()
-		emitErr := emit(a, struct {
-			*forecast.Forecast
-			Failures fault.List `json:"failures,omitempty"`
-		}{f, failuresOf(err)}, func(out io.Writer) {
-			if plan != nil {
-				writeForecast(out, f)
+		emitErr := emit(a, result, func(out io.Writer) {
+			if estimate != nil {
+				writePlan(out, estimate)
 			}
-			writeList(out, "Hosts that the proxy must allow", f.Hosts)
+			writeList(out, "Hosts that the proxy must allow", result.Hosts)
 		})
-		return merge(ctx, err, emitErr)
+		return cmp.Or(err, emitErr)
 	})
 	a.flags.addLock(command)
 	a.flags.addUnusedWorkspace(command)
 	return command
 }
 
-func failuresOf(err error) fault.List {
-	if err == nil {
-		return nil
+func describePlan(e *plan.Estimate) planned {
+	ids := func(list []model.BundleID) []bundleID {
+		return append([]bundleID{}, model.Convert(list, func(id model.BundleID) bundleID { return bundleID(id) })...)
 	}
-	return fault.Of(err)
+	return planned{Changed: e.Changed, Added: ids(e.Added), Rebuilt: ids(e.Rebuilt), Dropped: ids(e.Dropped), Held: append([]string{}, e.Held...),
+		Images: e.Images, Files: e.Files, Bytes: e.Bytes, Repositories: e.Repositories, Hosts: e.Hosts}
 }
 
-func writeForecast(out io.Writer, f *forecast.Forecast) {
-	if !f.Changed {
+func writePlan(out io.Writer, e *plan.Estimate) {
+	if !e.Changed {
 		fmt.Fprintln(out, "No change.")
 		return
 	}
-	fmt.Fprintf(out, "A run would copy %s and %s, moving %s.\n", count(f.Images, "image"), count(f.Files, "file"), progress.Size(f.Bytes))
-	names := func(changes []model.BundleID) (names []string) {
-		for _, change := range changes {
-			names = append(names, change.Bundle)
-		}
-		return names
-	}
-	writeList(out, "Bundles to add", names(f.Added))
-	writeList(out, "Bundles to rebuild", names(f.Rebuilt))
-	writeList(out, "Bundles to drop", names(f.Dropped))
-	writeList(out, "Packages held back", f.Held)
-	writeList(out, "Repositories to create", f.Repositories)
-}
-
-func writeList(out io.Writer, title string, items []string) {
-	if len(items) > 0 {
-		fmt.Fprintf(out, "\n%s:\n", title)
-	}
-	for _, item := range items {
-		fmt.Fprintf(out, "  %s\n", item)
-	}
+	fmt.Fprintf(out, "A run would copy %s and %s, downloading %s.\n", count(e.Images, "image"), count(e.Files, "file"), humanize.Bytes(uint64(e.Bytes)))
+	name := func(id model.BundleID) string { return id.Bundle }
+	writeList(out, "Bundles to add", model.Convert(e.Added, name))
+	writeList(out, "Bundles to rebuild", model.Convert(e.Rebuilt, name))
+	writeList(out, "Bundles to drop", model.Convert(e.Dropped, name))
+	writeList(out, "Packages held back", e.Held)
+	writeList(out, "Repositories to create", e.Repositories)
 }

@@ -4,13 +4,15 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
+	"log/slog"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/logging"
+	"github.com/recatalog/recatalog/internal/progress"
 	"github.com/recatalog/recatalog/internal/transport"
 )
 
@@ -19,6 +21,9 @@ type Env struct {
 	Getenv         func(string) string
 	Stdout, Stderr io.Writer
 	Version        string // empty: from the build's own record
+
+	// SetDefaultLogger, if set, is given the command's logger, for libraries that use the process's.
+	SetDefaultLogger func(*slog.Logger)
 
 	Dial   transport.Dialer  // nil: the system's
 	Policy *transport.Policy // nil: the default
@@ -38,11 +43,13 @@ var errHeld = errors.New("some packages are held back")
 // app is one invocation.
 type app struct {
 	Env
-	flags          flags
-	parseOnly      bool
-	packagesNarrow bool // --package narrows the output, and leaves the config as it is
-	started        bool // the command line was understood
-	printed        bool // stdout has its JSON document
+	flags    flags
+	progress *progress.Display
+	cleanups []func()
+
+	parseOnly bool
+	started   bool // the command line was understood
+	printed   bool // stdout has its JSON document
 }
 
 // The help lists commands in the order of their use.
@@ -51,30 +58,29 @@ func init() { cobra.EnableCommandSorting = false }
 // Run runs one command and returns its exit code.
 func Run(ctx context.Context, args []string, env Env) int {
 	a := &app{Env: env}
+	ctx = logging.NewContext(ctx, a.startLog(args))
 	root := a.root()
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
-	_, usage := errors.AsType[*fault.Usage](err)
+	a.progress.Close()
+	for _, cleanup := range a.cleanups {
+		cleanup()
+	}
 	switch {
 	case err == nil:
 		return exitOK
 	case errors.Is(err, errHeld):
 		return exitHeld
 	case !a.started:
-		a.fail(fault.Usagef("%w; see %s --help", err, command.CommandPath()))
-		return exitUsage
+		err = fault.Usagef("%w; see %s --help", err, command.CommandPath())
 	case ctx.Err() != nil:
-		a.fail(stopped(ctx))
-		return exitFailed
+		err = fault.Stopped(ctx)
 	}
-	if a.fail(err); usage {
+	a.printFailures(ctx, err)
+	if fault.IsUsage(err) {
 		return exitUsage
 	}
 	return exitFailed
-}
-
-func stopped(ctx context.Context) error {
-	return fault.Advise(fmt.Errorf("stopped: %w", context.Cause(ctx)), "run again to go on; what has arrived in the mirror is kept")
 }
 
 // Parse checks a command line, and runs nothing.
@@ -88,11 +94,14 @@ func Parse(args []string) error {
 	return errors.New("no command would run")
 }
 
+// Commands returns the tree of commands, for generating their reference.
+func Commands() *cobra.Command { return new(app).root() }
+
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "recatalog",
 		Short: "Rebuild an OLM operator catalog for clusters with no internet",
-		Long: "recatalog copies a catalog's bundles, images and files into your registry, repoints them, signs them and publishes a new catalog.\n\n" +
+		Long: "recatalog copies a catalog's bundles, images and files into your registry, rewrites their references, signs them and publishes a new catalog.\n\n" +
 			"Exit codes: 0 success, 1 a failed run, 2 bad usage or config, 3 published with some packages held back.",
 		Version:       a.version(),
 		SilenceErrors: true,
@@ -110,7 +119,7 @@ func (a *app) root() *cobra.Command {
 	}
 	group("Before a run", a.initCommand(), a.listCommand(), a.planCommand(), a.checkCommand(), a.schemaCommand())
 	group("A run", a.runCommand())
-	group("Its stages, in order", a.stageCommands()...)
+	group("Its stages, in order", a.discoverCommand(), a.copyCommand(), a.rewriteCommand(), a.signCommand(), a.publishCommand())
 	group("After a run", a.verifyCommand(), a.manifestsCommand(), a.reportCommand(), a.summaryCommand())
 	group("In the cluster", a.serveCommand(), a.preloadCommand(), a.triggerCommand())
 	return root
@@ -124,9 +133,11 @@ func (a *app) command(use, short string, results []string, action func(ctx conte
 		if err := a.flags.check(command, results); err != nil {
 			return err
 		}
-		if a.started = true; a.parseOnly {
+		a.started = true
+		if a.parseOnly {
 			return nil
 		}
+		logging.From(command.Context()).Debug("starting", "command", command.Name(), "version", a.version())
 		return action(command.Context(), args)
 	}
 	return command

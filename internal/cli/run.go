@@ -2,89 +2,53 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"sync"
+	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
-	"github.com/recatalog/recatalog/internal/fault"
-	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/cluster"
+	"github.com/recatalog/recatalog/internal/pipeline"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 )
 
 func (a *app) runCommand() *cobra.Command {
-	command := a.command("run", "Rebuild the catalog: all five stages, overlapped", publishResults(), func(ctx context.Context, _ []string) error {
+	command := a.stageCommand("run", "Mirror, sign and publish the catalog", publishResults(), func(ctx context.Context) error {
 		w, err := a.wire(needs{upstream: true, mirror: true, push: true, keys: true, privateKey: true})
 		if err != nil {
 			return err
 		}
-		defer w.close()
-		w.store.Mirror.Recheck = a.flags.refresh
-		p, err := a.runStages(ctx, w)
-		if w.close(); err != nil {
+		published, err := w.Run(ctx)
+		if err != nil {
 			return err
 		}
-		return a.emitPublished(p)
+		return a.emitPublished(w, published)
 	})
 	command.Example = "  recatalog run\n  recatalog run --from quay.io/operatorhubio/catalog:latest --to registry.example.com/olm --package cert-manager --key cosign.key"
-	a.flags.addWorkspace(command)
 	a.flags.addLock(command)
 	a.flags.addAllowHeld(command)
 	return command
 }
 
-// runStages starts on each image's copying and signing as soon as it is known.
-// The stages remember that work, so they wait for it rather than repeat it, and they report its failures.
-func (a *app) runStages(ctx context.Context, w *wiring) (*published, error) {
-	var ahead sync.WaitGroup
-	defer ahead.Wait()
-	early, stop := context.WithCancel(ctx)
-	defer stop()
-	signEarly := func(image model.Image) {
-		if w.store.Notary != nil {
-			_ = w.store.Notary.SignImage(early, image)
-		}
-	}
-	discovery := a.discoverStage(w)
-	copier, _ := w.transferStage()
-	var started sync.Map
-	discovery.OnResolved = func(transfers []workspace.Transfer) {
-		for _, t := range transfers {
-			if _, again := started.LoadOrStore(t.Key(), true); !again {
-				ahead.Go(func() {
-					if copier.Image(early, t) == nil {
-						signEarly(t.Image)
-					}
-				})
-			}
-		}
-	}
-	record := func(stage workspace.Stage, err error) error { return w.record(ctx, stage, workspace.Whole(), err) }
-	plan, err := discovery.Run(ctx)
-	if err := record(workspace.Discover, err); err != nil {
-		return nil, err
-	}
-
-	var both sync.WaitGroup
-	var copyErr error
-	both.Go(func() { _, copyErr = w.copy(ctx, copier, plan, workspace.Whole()) })
-	l, rewriteErr := w.rewrite(ctx, plan, func(image model.Image) { ahead.Go(func() { signEarly(image) }) })
-	both.Wait()
-	if err := merge(ctx, record(workspace.Copy, copyErr), record(workspace.Rewrite, rewriteErr)); err != nil {
-		return nil, err
-	}
-	if err := record(workspace.Sign, w.sign(ctx, plan, l)); err != nil {
-		return nil, err
-	}
-	p, err := w.publish(ctx, plan, l)
-	return p, record(workspace.Publish, err)
+func publishResults() []string {
+	return []string{"changed", "packages", "bundles", "images", "files", "held", "IMAGE_URL", "IMAGE_DIGEST"}
 }
 
-func merge(ctx context.Context, first, second error) error {
-	if first == nil || second == nil {
-		return errors.Join(first, second)
+// emitPublished prints the result of publish or of run.
+func (a *app) emitPublished(w *wiring, p *pipeline.Published) error {
+	result := struct {
+		Changed bool   `json:"changed"`
+		Catalog string `json:"catalog"`
+		Digest  string `json:"digest"`
+		counts
+		SecretNamespaces []string `json:"secretNamespaces,omitempty"`
+		Outputs          string   `json:"outputs"`
+	}{p.Changed, w.Config.Catalog().String(), p.Catalog.Digest, counts(p.Count()), cluster.SecretNamespaces(p.Publication, w.Config), w.Workspace.Path(workspace.Publish)}
+	if err := emit(a, result, func(out io.Writer) { fmt.Fprint(out, p.Summary) }); err != nil {
+		return err
 	}
-	var failures fault.Collector
-	failures.Add(append(fault.Of(first), fault.Of(second)...)...)
-	return failures.Err(ctx)
+	if result.Held > 0 && !a.flags.allowHeld {
+		return errHeld
+	}
+	return nil
 }

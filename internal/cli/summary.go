@@ -7,36 +7,27 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 )
 
+type failedStage struct {
+	Version  int             `json:"version"`
+	Stage    workspace.Stage `json:"stage"`
+	Failures fault.List      `json:"failures"`
+}
+
 func (a *app) summaryCommand() *cobra.Command {
-	command := a.command("summary", "Print how the workspace's last run ended", nil, func(context.Context, []string) error {
-		ws := workspace.Workspace{Dir: a.flags.workspace}
-		failed, err := ws.Failures()
+	return a.stageCommand("summary", "Print how the last run in the working directory ended", nil, func(context.Context) error {
+		summary, failed, err := workspace.Workspace{Dir: a.flags.workspace}.Summary()
 		if err != nil {
 			return err
-		}
-		summary, err := ws.Summary()
-		if err != nil {
-			return err
-		}
-		switch {
-		case len(failed) > 0:
-			summary = ""
-			for _, stage := range failed {
-				summary += fmt.Sprintf("The %s stage failed:\n%s\n", stage.Stage, stage.Failures)
-			}
-		case summary == "" && ws.Planned():
-			summary = "The run ended before publish, and recorded no failure: it was stopped, or a stage could not start.\n"
-		case summary == "":
-			summary = "No stage has run on this workspace.\n"
 		}
 		return emit(a, struct {
-			Summary string               `json:"summary"`
-			Failed  []workspace.Failures `json:"failed,omitempty"`
-		}{summary, failed}, func(out io.Writer) { fmt.Fprint(out, summary) })
+			Summary string        `json:"summary"`
+			Failed  []failedStage `json:"failed,omitempty"`
+		}{summary, model.Convert(failed, func(f workspace.Failed) failedStage { return failedStage{1, f.Stage, f.Failures} })},
+			func(out io.Writer) { fmt.Fprint(out, summary) })
 	})
-	a.flags.addWorkspace(command)
-	return command
 }

@@ -18,7 +18,7 @@ func (a *app) triggerCommand() *cobra.Command {
 		ifChanged bool
 		keep      int
 	)
-	command := a.command("trigger", "Start the Tekton pipeline, unless a run is under way", nil, func(ctx context.Context, _ []string) error {
+	command := a.command("trigger", "Start the Tekton pipeline, unless a run is in progress", nil, func(ctx context.Context, _ []string) error {
 		if keep < 0 {
 			return fault.Usagef("--keep must be 0 or more, not %d", keep)
 		}
@@ -49,5 +49,5 @@ func (a *app) triggerCommand() *cobra.Command {
 
 func (a *app) changed(ctx context.Context) (bool, error) {
 	status, err := a.check(ctx)
-	return err == nil && status.Changed, err
+	return status.Changed, err
 }

@@ -12,22 +12,21 @@ import (
 
 func (a *app) verifyCommand() *cobra.Command {
 	var quick bool
-	command := a.command("verify", "Audit the published catalog, down to its blobs and signatures", nil, func(ctx context.Context, _ []string) error {
+	command := a.command("verify", "Verify the published catalog, down to its blobs and signatures", nil, func(ctx context.Context, _ []string) error {
 		w, err := a.wire(needs{mirror: true, keys: true, scratch: true})
 		if err != nil {
 			return err
 		}
-		defer w.close()
-		result, err := (&verify.Audit{Store: w.store, Meter: w.display.Meter("verify", "images"), Scratch: w.workspace.Dir, Quick: quick}).Run(ctx)
-		if w.close(); err != nil {
+		result, err := verify.Run(ctx, verify.Options{Store: w.Store, Meter: a.progress.Meter("verify", "images"), Scratch: w.Workspace.Dir, Quick: quick})
+		if err != nil {
 			return err
 		}
 		return emit(a, result, func(out io.Writer) {
-			fmt.Fprintf(out, "%s@%s is whole: %s, %s, %s, %s, %s.\n", result.Catalog, result.Digest, count(result.Bundles, "bundle"),
-				count(int(result.Manifests), "manifest"), count(int(result.Blobs), "blob"), count(result.Files, "file"), count(int(result.Signatures), "signature"))
-			writeList(out, "Left outside the mirror, for reasons that the report gives", result.Outside)
+			fmt.Fprintf(out, "Verification passed for %s@%s: %s, %s, %s, %s, %s.\n", result.Catalog, result.Digest, count(result.Bundles, "bundle"),
+				count(result.Manifests, "manifest"), count(result.Blobs, "blob"), count(result.Files, "file"), count(result.Signatures, "signature"))
+			writeList(out, "Not mirrored, for reasons that the report gives", result.Outside)
 		})
 	})
-	command.Flags().BoolVar(&quick, "quick", false, "ask whether each blob is there, without reading it")
+	command.Flags().BoolVar(&quick, "quick", false, "check that each blob exists, without reading it")
 	return command
 }

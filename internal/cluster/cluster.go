@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -66,6 +67,15 @@ func Manifests(pub *model.Publication, c *config.Config, o Options) ([]Manifest,
 		}
 	}
 	return manifests, nil
+}
+
+// SecretNote tells where cluster.pullSecret must be created. It is empty if there is no such Secret.
+func SecretNote(pub *model.Publication, c *config.Config) string {
+	namespaces := SecretNamespaces(pub, c)
+	if len(namespaces) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("The Secret %s must be in the namespaces %s, and in each one where operands run.", c.Cluster.PullSecret, strings.Join(namespaces, ", "))
 }
 
 // SecretNamespaces lists the namespaces that need cluster.pullSecret: the

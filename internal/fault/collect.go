@@ -20,8 +20,15 @@ func (c *Collector) Add(failures ...Failure) {
 	c.list = append(c.list, failures...)
 }
 
+// AddError records the failures of err, which may be nil.
+func (c *Collector) AddError(err error) {
+	if err != nil {
+		c.Add(Of(err)...)
+	}
+}
+
 // Err is nil, or a sorted List with one entry for each image and cause. After a
-// cancellation it is that alone, since the failures are only its echoes.
+// cancellation it is that alone, since the failures only follow from it.
 func (c *Collector) Err(ctx context.Context) error {
 	if err := context.Cause(ctx); err != nil {
 		return err

@@ -2,12 +2,13 @@
 package fault
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
 )
 
-// Usage marks an error in the command line or the config, which no retry can mend.
+// Usage marks an error in the command line or the config, which no retry can fix.
 type Usage struct{ Err error }
 
 // Usagef makes a Usage error.
@@ -16,7 +17,19 @@ func Usagef(format string, args ...any) error { return &Usage{fmt.Errorf(format,
 func (u *Usage) Error() string { return u.Err.Error() }
 func (u *Usage) Unwrap() error { return u.Err }
 
-// Adviser is an error that knows its cure.
+// IsUsage says whether err is a Usage error. One among a stage's failures does not count: that run has started.
+func IsUsage(err error) bool {
+	_, isList := errors.AsType[List](err)
+	_, isUsage := errors.AsType[*Usage](err)
+	return isUsage && !isList
+}
+
+// Stopped is the error of a command whose context has ended.
+func Stopped(ctx context.Context) error {
+	return Advise(fmt.Errorf("stopped: %w", context.Cause(ctx)), "run again to resume; what has reached the mirror is kept")
+}
+
+// Adviser is an error that knows its fix.
 type Adviser interface {
 	error
 	Advice() string
@@ -39,6 +52,8 @@ type Failure struct {
 	Bundles []string `json:"bundles,omitempty"`
 	Cause   string   `json:"cause"`
 	Next    string   `json:"next"`
+
+	Err error `json:"-"` // for errors.Is; nil once it has been stored
 }
 
 // New describes err, with the error's own advice if it has any.
@@ -49,7 +64,7 @@ func New(image string, bundles []string, err error) Failure {
 	} else if _, ok := errors.AsType[*Usage](err); ok {
 		next = ""
 	}
-	return Failure{Image: image, Bundles: bundles, Cause: err.Error(), Next: next}
+	return Failure{Image: image, Bundles: bundles, Cause: err.Error(), Next: next, Err: err}
 }
 
 func (f Failure) String() string {
@@ -76,6 +91,16 @@ func (l List) Error() string {
 		lines[n] = failure.String()
 	}
 	return strings.Join(lines, "\n")
+}
+
+// Unwrap lets errors.Is and errors.As see every failure's error.
+func (l List) Unwrap() (errs []error) {
+	for _, failure := range l {
+		if failure.Err != nil {
+			errs = append(errs, failure.Err)
+		}
+	}
+	return errs
 }
 
 // Of gives any error as a List.

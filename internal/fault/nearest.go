@@ -1,6 +1,10 @@
 package fault
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
 
 // Nearest returns the known name that is the fewest edits from name, or "" if none is known.
 func Nearest(name string, known []string) string {
@@ -8,7 +12,7 @@ func Nearest(name string, known []string) string {
 	fold := func(s string) string { return strings.ToLower(s[:min(len(s), longest)]) }
 	best, least := "", 0
 	for _, candidate := range known {
-		cost := 2 * distance(fold(name), fold(candidate))
+		cost := 2 * levenshtein.ComputeDistance(fold(name), fold(candidate))
 		if len(name) >= 3 && strings.Contains(fold(candidate), fold(name)) {
 			cost = min(cost, 3) // "eck" means elastic-cloud-eck, though many names are fewer edits away
 		}
@@ -17,24 +21,4 @@ func Nearest(name string, known []string) string {
 		}
 	}
 	return best
-}
-
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			swap := diagonal
-			if a[i] != b[j] {
-				swap++
-			}
-			diagonal = row[j+1]
-			row[j+1] = min(swap, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

@@ -3,156 +3,121 @@ package mirror
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
-	"maps"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/recatalog/recatalog/internal/oci"
-	"github.com/recatalog/recatalog/internal/oci/ref"
-	"github.com/recatalog/recatalog/internal/transport"
+	"github.com/recatalog/recatalog/internal/oci/store"
 )
 
-// Source opens a blob's bytes.
-type Source func() (io.ReadSeekCloser, error)
+// Opener opens a blob's bytes.
+type Opener func() (io.ReadSeekCloser, error)
 
-// Short is the part of a digest that is enough for a lead.
-func Short(digest string) string { return ref.Hex(digest)[:12] }
-
-// maxLeads bounds the repositories that are asked for a blob before it is downloaded.
-const maxLeads = 8
-
-// Lead notes that path may hold the blob whose Short digest is given.
-func (m *Mirror) Lead(short, path string) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if known := m.leads[short]; len(known) < maxLeads && !slices.Contains(known, path) {
-		m.leads[short] = append(known, path)
-	}
-}
-
-// HasBlob asks whether the repository holds a blob now.
+// HasBlob checks whether the repository has a blob now.
 func (m *Mirror) HasBlob(ctx context.Context, path, digest string) (bool, error) {
-	err := m.Client.StatBlob(ctx, m.Repo(path), digest)
+	err := m.target.StatBlob(ctx, m.Repo(path), digest)
 	if IsAbsent(err) {
 		return false, nil
 	}
 	return err == nil, err
 }
 
-// Place makes the repository hold a blob. However many repositories want it,
-// the source is read at most once: the others mount it, or copy it within the mirror.
-func (m *Mirror) Place(ctx context.Context, path string, blob oci.Descriptor, source Source) error {
-	return m.blobs.Run(ctx, place{path, blob.Digest}, func() error {
+// PutBlob makes sure that the repository has a blob. However many repositories want it,
+// it is opened at most once: the others mount it, or copy it within the mirror.
+func (m *Mirror) PutBlob(ctx context.Context, path string, blob oci.Descriptor, open Opener) error {
+	return m.blobs.Run(ctx, location{path, blob.Digest}, func() error {
 		has, err := m.HasBlob(ctx, path, blob.Digest)
 		if err != nil {
 			return err
 		}
 		if has {
-			m.Lead(Short(blob.Digest), path)
+			m.AddMountHint(blob.Digest, path)
 			return nil
 		}
-		home, err := m.home(ctx, path, blob, source)
-		if err != nil || home == path {
+		origin, err := m.origin(ctx, path, blob, open)
+		if err != nil || origin == path {
 			return err
 		}
-		within := m.Client.Blob(ctx, m.Repo(home), blob)
-		defer within.Close()
-		return m.transfer(ctx, path, blob, within, m.Repo(home).Path)
+		content := m.target.Blob(ctx, m.Repo(origin), blob)
+		defer content.Close()
+		return m.upload(ctx, path, blob, content, m.Repo(origin).Path)
 	})
 }
 
-// home finds a repository that holds the blob, or else makes path the first.
-func (m *Mirror) home(ctx context.Context, path string, blob oci.Descriptor, source Source) (string, error) {
+// origin finds a repository that has the blob, or else uploads it to path.
+func (m *Mirror) origin(ctx context.Context, path string, blob oci.Descriptor, open Opener) (string, error) {
 	for {
 		mine := false
-		home, err := m.homes.Do(ctx, blob.Digest, func() (string, error) {
+		origin, err := m.origins.Do(ctx, blob.Digest, func() (string, error) {
 			mine = true
-			if lead, err := m.Find(ctx, blob.Digest, path); lead != "" || err != nil {
-				return lead, err
+			if found, err := m.FindBlob(ctx, blob.Digest, path); found != "" || err != nil {
+				return found, err
 			}
-			content, err := source()
+			content, err := open()
 			if err != nil {
 				return "", err
 			}
 			defer content.Close()
-			return path, m.transfer(ctx, path, blob, content, "")
+			return path, m.upload(ctx, path, blob, content, "")
 		})
 		// Another image's failure may be that of its own repository, here or upstream.
-		if err == nil || mine || ctx.Err() != nil || transport.KindOf(err) == transport.RetriesExhausted {
-			return home, err
+		if err == nil || mine || ctx.Err() != nil || errors.Is(err, store.ErrUnavailable) {
+			return origin, err
 		}
 	}
 }
 
-// Find follows the leads, other than skip, to a repository that holds the blob; "" if none does.
-func (m *Mirror) Find(ctx context.Context, digest, skip string) (string, error) {
-	m.mu.Lock()
-	leads := slices.Clone(m.leads[Short(digest)])
-	m.mu.Unlock()
-	for _, lead := range leads {
-		if lead == skip {
-			continue
-		}
-		if has, err := m.HasBlob(ctx, lead, digest); has || ctx.Err() != nil {
-			return lead, err
-		}
-	}
-	return "", nil
-}
-
-func (m *Mirror) transfer(ctx context.Context, path string, blob oci.Descriptor, content io.ReadSeeker, from string) error {
+func (m *Mirror) upload(ctx context.Context, path string, blob oci.Descriptor, content io.ReadSeeker, mountFrom string) error {
 	select {
-	case m.transfers <- struct{}{}:
-		defer func() { <-m.transfers }()
+	case m.uploads <- struct{}{}:
+		defer func() { <-m.uploads }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	return m.Client.PutBlob(ctx, m.Repo(path), blob, content, from)
+	return m.target.PutBlob(ctx, m.Repo(path), blob, content, mountFrom)
 }
 
-// PutBytes stores a small blob that we made. It is cheaper to send than to ask for.
-func (m *Mirror) PutBytes(ctx context.Context, path string, data []byte) error {
+// PutBytes stores small blobs that we made. They are cheaper to send than to check for.
+func (m *Mirror) PutBytes(ctx context.Context, path string, blobs ...[]byte) error {
+	var group errgroup.Group
+	for _, data := range blobs {
+		group.Go(func() error { return m.putBytes(ctx, path, data) })
+	}
+	return group.Wait()
+}
+
+func (m *Mirror) putBytes(ctx context.Context, path string, data []byte) error {
 	blob := oci.Describe("", data)
-	return m.blobs.Run(ctx, place{path, blob.Digest}, func() error {
+	return m.blobs.Run(ctx, location{path, blob.Digest}, func() error {
 		if m.Recheck {
 			if has, err := m.HasBlob(ctx, path, blob.Digest); has || err != nil {
 				return err
 			}
 		}
 		sent := false
-		home, err := m.homes.Do(ctx, blob.Digest, func() (string, error) {
+		origin, err := m.origins.Do(ctx, blob.Digest, func() (string, error) {
 			sent = true
-			return path, m.Client.PutBlob(ctx, m.Repo(path), blob, bytes.NewReader(data), "")
+			return path, m.target.PutBlob(ctx, m.Repo(path), blob, bytes.NewReader(data), "")
 		})
 		if sent {
 			return err
 		}
-		from := ""
+		mountFrom := ""
 		if err == nil {
-			from = m.Repo(home).Path
+			mountFrom = m.Repo(origin).Path
 		}
-		return m.Client.PutBlob(ctx, m.Repo(path), blob, bytes.NewReader(data), from)
+		return m.target.PutBlob(ctx, m.Repo(path), blob, bytes.NewReader(data), mountFrom)
 	})
 }
 
 // PutImage stores a manifest that we made, with its blobs.
 func (m *Mirror) PutImage(ctx context.Context, path string, manifest *oci.Manifest, blobs ...[]byte) error {
-	return m.Put(ctx, path, manifest, func() error {
-		var group errgroup.Group
-		for _, data := range blobs {
-			group.Go(func() error { return m.PutBytes(ctx, path, data) })
-		}
-		return group.Wait()
-	})
+	return m.PutManifest(ctx, path, manifest, func() error { return m.PutBytes(ctx, path, blobs...) })
 }
 
-// AddLeads takes the leads that a lock records.
-func (m *Mirror) AddLeads(layers map[string][]string) {
-	for _, path := range slices.Sorted(maps.Keys(layers)) {
-		for _, short := range layers[path] {
-			m.Lead(short, path)
-		}
-	}
+// BlobBytes reads a blob of at most limit bytes into memory.
+func (m *Mirror) BlobBytes(ctx context.Context, path string, blob oci.Descriptor, limit int64) ([]byte, error) {
+	return store.BlobBytes(ctx, m.target, m.Repo(path), blob, limit)
 }

@@ -4,32 +4,32 @@ import "github.com/recatalog/recatalog/internal/oci/ref"
 
 // Bundle is one rebuilt bundle.
 type Bundle struct {
-	Name    string   `json:"name"`
-	Version string   `json:"version"`
-	Reasons []string `json:"reasons"` // why it was kept
+	Name    string
+	Version string
+	Reasons []string // why it was kept
 
-	Source       string `json:"source"` // its image, as upstream's catalog names it
-	SourceDigest string `json:"sourceDigest"`
-	InputHash    string `json:"basis"` // hash of all besides its image that shaped it
-	Rules        int    `json:"rules"`
+	Source       string // its image, as upstream's catalog names it
+	SourceDigest string
+	InputHash    string // of everything besides its image that affects the rebuilt bundle
+	Rules        int
 
-	Path   string `json:"path"`
-	Digest string `json:"digest"` // empty until it is rebuilt
-	// RewrittenInCatalog stands for Digest in a bundle that has no image, and lives in the catalog alone.
-	RewrittenInCatalog bool `json:"settled,omitempty"`
+	Path   string
+	Digest string // empty until it is rebuilt
+	// RewrittenInCatalog takes the place of Digest for a bundle that has no image, only objects in the catalog.
+	RewrittenInCatalog bool
 
-	Install    Install      `json:"install"`
-	References []Reference  `json:"references,omitempty"` // sorted by Source
-	Downloads  []Download   `json:"downloads,omitempty"`  // sorted by URL
-	Unmirrored []Unmirrored `json:"left,omitempty"`
-	Settings   []Setting    `json:"settings,omitempty"`
-	Findings   []Finding    `json:"findings,omitempty"`
+	Install    Install
+	References []Reference // sorted by Source
+	Downloads  []Download  // sorted by URL
+	Unmirrored []Unmirrored
+	Settings   []Setting
+	Findings   []Finding
 }
 
 // Install is what a Subscription must know of a bundle.
 type Install struct {
-	Modes     []string `json:"modes,omitempty"`     // the install modes that it supports
-	Namespace string   `json:"namespace,omitempty"` // the one it suggests
+	Modes     []string // the install modes that it supports
+	Namespace string   // the one it suggests
 }
 
 // Kind says how sure we are that a value is meant as a reference.
@@ -45,22 +45,22 @@ const (
 
 // Reference is an image that a bundle names and the mirror holds.
 type Reference struct {
-	Source ref.Image `json:"source"` // as the bundle names it, normalised
-	Kind   Kind      `json:"kind"`
+	Source ref.Image // as the bundle names it, normalised
+	Kind   Kind
 
 	// Upstream is what was fetched, with its digest. It differs from Source under images.substitute.
-	Upstream ref.Image `json:"upstream"`
+	Upstream ref.Image
 
-	Path   string `json:"path"`
-	Tag    string `json:"tag,omitempty"` // "latest" for a bare name; empty for a digest alone
-	Digest string `json:"digest"`        // differs from Upstream's under images.platforms
+	Path   string
+	Tag    string // "latest" for a bare name; empty for a digest alone
+	Digest string // differs from Upstream's under images.platforms
 
 	// Unpinned means that some use of it carries no digest, and so needs the tag.
-	Unpinned bool `json:"unpinned,omitempty"`
+	Unpinned bool
 	// TagTaken means that the mirror's tag names another digest, so every use must carry this one.
-	TagTaken bool `json:"tagLost,omitempty"`
+	TagTaken bool
 
-	Uses []Use `json:"uses,omitempty"`
+	Uses []Use
 }
 
 // Pinned is the reference's full name below a prefix: path:tag@digest.
@@ -73,30 +73,30 @@ func (r Reference) Pinned(under ref.Prefix) ref.Image {
 // Download is a file that a bundle names and the mirror holds.
 type Download struct {
 	File
-	Kind Kind  `json:"kind"`
-	Uses []Use `json:"uses,omitempty"`
+	Kind Kind
+	Uses []Use
 }
 
 // Unmirrored is an image or a file that a bundle names and the mirror does not hold.
 type Unmirrored struct {
-	Source ref.Image `json:"source,omitzero"`
-	URL    string    `json:"url,omitempty"`
-	Retry  bool      `json:"again,omitempty"` // upstream gave no answer, so later runs ask again
+	Source ref.Image
+	URL    string
+	Retry  bool // it may yet appear upstream, so later runs look again
 }
 
-// Use is one place where a reference stands.
+// Use is one place where a reference occurs.
 type Use struct {
-	File   string `json:"file"`  // a bundle's file; or "catalog", "config" or "recipe NAME"
-	Field  string `json:"field"` // the path within it
-	Before string `json:"before"`
-	After  string `json:"after,omitempty"`
+	File   string // a bundle's file; or "catalog", "config" or "recipe NAME"
+	Field  string // the path within it
+	Before string
+	After  string
 }
 
 // Setting is one thing that a recipe or the config set in a bundle.
 type Setting struct {
-	By     string `json:"by"`               // "recipe NAME" or "config"
-	Kind   string `json:"kind"`             // env, arg, default, pin or pullSecret
-	Target string `json:"target,omitempty"` // the container or the CRD
-	Name   string `json:"name"`
-	Value  string `json:"value"`
+	By     string // "recipe NAME" or "config"
+	Kind   string // env, arg, default, pin or pullSecret
+	Target string // the container or the CRD
+	Name   string
+	Value  string
 }

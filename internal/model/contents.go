@@ -14,8 +14,11 @@ func (i Image) Key() string { return i.Path + "@" + i.Digest }
 // Digests lists the image's children, then itself.
 func (i Image) Digests() []string { return append(slices.Clone(i.Children), i.Digest) }
 
-// Image is the bundle's own image. A bundle that lives only in the catalog has no Digest.
+// Image is the bundle's own image. A bundle with no image has no Digest.
 func (b *Bundle) Image() Image { return Image{Path: b.Path, Digest: b.Digest} }
+
+// Image is the referenced image, without its children.
+func (r Reference) Image() Image { return Image{Path: r.Path, Digest: r.Digest} }
 
 // Image is the file's artifact.
 func (f File) Image() Image { return Image{Path: ref.FilesPath, Digest: f.Artifact} }
@@ -24,11 +27,11 @@ func (f File) Image() Image { return Image{Path: ref.FilesPath, Digest: f.Artifa
 func (c Catalog) Image() Image { return Image{Path: c.Path, Digest: c.Digest, Children: c.Children} }
 
 // Bundles yields every bundle with its package.
-func (l *Publication) Bundles() iter.Seq2[*Package, *Bundle] {
+func (p *Publication) Bundles() iter.Seq2[*Package, *Bundle] {
 	return func(yield func(*Package, *Bundle) bool) {
-		for n := range l.Packages {
-			for _, bundle := range l.Packages[n].Bundles {
-				if !yield(&l.Packages[n], bundle) {
+		for n := range p.Packages {
+			for _, bundle := range p.Packages[n].Bundles {
+				if !yield(&p.Packages[n], bundle) {
 					return
 				}
 			}
@@ -37,10 +40,10 @@ func (l *Publication) Bundles() iter.Seq2[*Package, *Bundle] {
 }
 
 // References yields every reference, the bundles' and the extra ones.
-func (l *Publication) References() iter.Seq[*Reference] {
+func (p *Publication) References() iter.Seq[*Reference] {
 	return func(yield func(*Reference) bool) {
-		lists := [][]Reference{l.Extra}
-		for _, bundle := range l.Bundles() {
+		lists := [][]Reference{p.Extra}
+		for _, bundle := range p.Bundles() {
 			lists = append(lists, bundle.References)
 		}
 		for _, list := range lists {
@@ -54,12 +57,12 @@ func (l *Publication) References() iter.Seq[*Reference] {
 }
 
 // Contents lists all that must be present and signed: images, files, bundles and the catalog.
-func (l *Publication) Contents() []Image {
-	contents := append(slices.Clone(l.Images), l.Catalog.Image())
-	for _, file := range l.Files {
+func (p *Publication) Contents() []Image {
+	contents := append(slices.Clone(p.Images), p.Catalog.Image())
+	for _, file := range p.Files {
 		contents = append(contents, file.Image())
 	}
-	for _, bundle := range l.Bundles() {
+	for _, bundle := range p.Bundles() {
 		contents = append(contents, bundle.Image())
 	}
 	contents = slices.DeleteFunc(contents, func(i Image) bool { return i.Digest == "" })
@@ -68,12 +71,12 @@ func (l *Publication) Contents() []Image {
 }
 
 // BundlesByImage names, for each Image's Key, the bundles that need it.
-func (l *Publication) BundlesByImage() map[string][]string {
+func (p *Publication) BundlesByImage() map[string][]string {
 	users := map[string][]string{}
-	for _, bundle := range l.Bundles() {
+	for _, bundle := range p.Bundles() {
 		keys := []string{bundle.Image().Key()}
 		for _, r := range bundle.References {
-			keys = append(keys, Image{Path: r.Path, Digest: r.Digest}.Key())
+			keys = append(keys, r.Image().Key())
 		}
 		for _, download := range bundle.Downloads {
 			keys = append(keys, download.Image().Key())
@@ -86,28 +89,43 @@ func (l *Publication) BundlesByImage() map[string][]string {
 	return users
 }
 
-// Counts sums up a publication.
-type Counts struct {
-	Packages int `json:"packages"`
-	Bundles  int `json:"bundles"`
-	Images   int `json:"images"`
-	Files    int `json:"files"`
-	Held     int `json:"held"`
+// Paths lists the repositories that the publication needs, those of what is still to be built included.
+func (p *Publication) Paths() []string {
+	paths := []string{p.Catalog.Path}
+	for _, image := range p.Contents() {
+		paths = append(paths, image.Path)
+	}
+	for _, bundle := range p.Bundles() {
+		if bundle.Source != "" {
+			paths = append(paths, bundle.Path)
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
 }
 
-// Count sums up the lock.
-func (l *Publication) Count() Counts {
+// Counts sums up a publication.
+type Counts struct {
+	Packages int
+	Bundles  int
+	Images   int
+	Files    int
+	Held     int
+}
+
+// Count sums up the publication.
+func (p *Publication) Count() Counts {
 	inUse := map[File]bool{} // Files also holds those of earlier publications
-	for _, bundle := range l.Bundles() {
+	for _, bundle := range p.Bundles() {
 		for _, download := range bundle.Downloads {
 			inUse[download.File] = true
 		}
 	}
-	counts := Counts{Images: len(l.Images), Files: len(inUse)}
-	if l.ExtraHeld {
+	counts := Counts{Images: len(p.Images), Files: len(inUse)}
+	if p.ExtraHeld {
 		counts.Held++
 	}
-	for _, pkg := range l.Packages {
+	for _, pkg := range p.Packages {
 		counts.Bundles += len(pkg.Bundles)
 		if len(pkg.Bundles) > 0 {
 			counts.Packages++

@@ -2,13 +2,13 @@ package model
 
 // Finding is something that the mirror's owner should know.
 type Finding struct {
-	Kind   FindingKind `json:"kind"`
-	Bundle string      `json:"bundle,omitempty"`
-	File   string      `json:"file,omitempty"`
-	Field  string      `json:"field,omitempty"`
-	Value  string      `json:"value,omitempty"`
-	Why    string      `json:"why"`
-	Next   string      `json:"next,omitempty"`
+	Kind   FindingKind
+	Bundle string
+	File   string
+	Field  string
+	Value  string
+	Why    string
+	Next   string
 }
 
 // FindingKind classifies a Finding.
@@ -17,12 +17,12 @@ type FindingKind string
 // Findings about references.
 const (
 	Missing         FindingKind = "missing"       // a declared image or file cannot be had
-	Unconfirmed     FindingKind = "unconfirmed"   // upstream gave no answer either way
+	Unconfirmed     FindingKind = "unconfirmed"   // upstream neither confirmed nor denied it
 	NotFound        FindingKind = "no-image"      // upstream does not have what looked like a reference
 	NotRewritten    FindingKind = "partial"       // part of a reference, left as it is
 	Invalid         FindingKind = "invalid"       // an image field that holds no reference
 	Ignored         FindingKind = "ignored"       // under images.ignore
-	PrivateHost     FindingKind = "inside-host"   // names a host that bundles may not make us contact
+	PrivateHost     FindingKind = "inside-host"   // names a private host that the config does not allow
 	OtherDownload   FindingKind = "download"      // a download that is not mirrored
 	TagConflict     FindingKind = "tag-clash"     // two digests want one tag
 	Substituted     FindingKind = "substituted"   // fetched under another name
@@ -33,7 +33,7 @@ const (
 
 // Findings about selection.
 const (
-	KeptForGraph   FindingKind = "bridge"          // kept though not asked for, to join the graph
+	KeptForGraph   FindingKind = "bridge"          // not selected, but the upgrade graph needs it
 	DefaultChannel FindingKind = "default-channel" // the default channel had to change
 	Stranded       FindingKind = "stranded"        // a published version has no way to the head
 	Dependency     FindingKind = "dependency"      // a dependency is not in the catalog
@@ -41,11 +41,20 @@ const (
 	HeldBack       FindingKind = "held"            // the package stays as it was last published
 )
 
-// NeedsAttention says whether something may not work offline, as against a note on what was done.
+// NeedsAttention says whether something may not work offline, as opposed to a note on what was done.
 func (k FindingKind) NeedsAttention() bool {
 	switch k {
 	case NotFound, Substituted, Filtered, RemovedUpstream, KeptForGraph, DefaultChannel, TagConflict:
 		return false
 	}
 	return true
+}
+
+// LeavesReference says whether the finding is about a reference that stays as it was.
+func (k FindingKind) LeavesReference() bool {
+	switch k {
+	case Unconfirmed, NotFound, NotRewritten, Invalid, Ignored, PrivateHost, OtherDownload:
+		return true
+	}
+	return false
 }

@@ -16,10 +16,10 @@ func FamilyOf(t types.MediaType) Family {
 	return Family{types.OCIImageIndex, types.OCIManifestSchema1, types.OCIConfigJSON, types.OCILayer, types.OCIUncompressedLayer}
 }
 
-// Layer is a layer with the digest of its unpacked form.
+// Layer is a layer with the digest of its uncompressed form.
 type Layer struct {
 	Descriptor
-	DiffID string `json:"diffID"`
+	DiffID string
 }
 
 // Image builds a manifest and a config that hold no time and no history, so

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -26,12 +27,13 @@ const (
 
 // Descriptor points at a blob or a manifest.
 type Descriptor struct {
-	MediaType   types.MediaType   `json:"mediaType"`
-	Size        int64             `json:"size"`
-	Digest      string            `json:"digest"`
-	URLs        []string          `json:"urls,omitempty"`
-	Annotations map[string]string `json:"annotations,omitempty"`
-	Platform    *v1.Platform      `json:"platform,omitempty"`
+	MediaType    types.MediaType   `json:"mediaType"`
+	Size         int64             `json:"size"`
+	Digest       string            `json:"digest"`
+	URLs         []string          `json:"urls,omitempty"`
+	Annotations  map[string]string `json:"annotations,omitempty"`
+	Platform     *v1.Platform      `json:"platform,omitempty"`
+	ArtifactType string            `json:"artifactType,omitempty"`
 }
 
 // Describe points at data.
@@ -49,7 +51,8 @@ type Content struct {
 	ArtifactType  string            `json:"artifactType,omitempty"`
 	Config        *Descriptor       `json:"config,omitempty"`
 	Layers        []Descriptor      `json:"layers,omitempty"`
-	Manifests     []Descriptor      `json:"manifests,omitempty"`
+	Manifests     []Descriptor      `json:"manifests,omitzero"`
+	Subject       *Descriptor       `json:"subject,omitempty"`
 	Annotations   map[string]string `json:"annotations,omitempty"`
 }
 
@@ -60,13 +63,13 @@ type Manifest struct {
 	Digest string
 }
 
-// ErrInvalid marks content that no retry can make fit to mirror.
-var ErrInvalid = errors.New("invalid")
+// ErrInvalid marks content that is malformed or over a limit, which no retry can fix.
+var ErrInvalid = errors.New("invalid content")
 
 type invalid struct{ error }
 
-func (u invalid) Is(target error) bool { return target == ErrInvalid }
-func (u invalid) Unwrap() error        { return u.error }
+func (i invalid) Is(target error) bool { return target == ErrInvalid }
+func (i invalid) Unwrap() error        { return i.error }
 
 // Invalid makes an error that is ErrInvalid, with its next step.
 func Invalid(next, format string, args ...any) error {
@@ -74,9 +77,9 @@ func Invalid(next, format string, args ...any) error {
 }
 
 // ReportUpstream is the next step for content that is broken at its source.
-const ReportUpstream = "tell its publisher, and leave it out until it is mended"
+const ReportUpstream = "report it to its publisher, and leave it out until it is fixed"
 
-// Parse reads a manifest. Its type comes from its own fields, so that the bytes alone say all.
+// Parse reads a manifest. Its type comes from its own fields, so that no header is needed.
 func Parse(raw []byte) (*Manifest, error) {
 	m := &Manifest{Raw: raw, Digest: ref.Digest(raw)}
 	if err := json.Unmarshal(raw, &m.Content); err != nil {
@@ -99,9 +102,13 @@ func Parse(raw []byte) (*Manifest, error) {
 	} else {
 		m.Manifests = nil
 	}
-	for _, d := range append(m.Blobs(), m.Manifests...) {
+	named := slices.Concat(m.Blobs(), m.Layers, m.Manifests) // Blobs leaves out foreign layers
+	if m.Subject != nil {
+		named = append(named, *m.Subject)
+	}
+	for _, d := range named {
 		if !ref.IsDigest(d.Digest) || d.Size < 0 {
-			return nil, Invalid(ReportUpstream, "the manifest names %.80q, which is no sha256 digest with a size", d.Digest)
+			return nil, Invalid(ReportUpstream, "the manifest names %.80q, which is not a sha256 digest with a size", d.Digest)
 		}
 	}
 	return m, nil
@@ -112,6 +119,11 @@ func Build(content Content) *Manifest {
 	content.SchemaVersion = 2
 	raw := mustJSON(content)
 	return &Manifest{Content: content, Raw: raw, Digest: ref.Digest(raw)}
+}
+
+// Index builds an index, which may be empty.
+func Index(mediaType types.MediaType, manifests []Descriptor) *Manifest {
+	return Build(Content{MediaType: mediaType, Manifests: append([]Descriptor{}, manifests...)})
 }
 
 // mustJSON encodes the plain structs of this package, which cannot fail.
@@ -131,6 +143,16 @@ func (m *Manifest) Descriptor() Descriptor {
 	return Descriptor{MediaType: m.MediaType, Size: int64(len(m.Raw)), Digest: m.Digest}
 }
 
+// Referrer describes m as an entry in its subject's list of referrers.
+func (m *Manifest) Referrer() Descriptor {
+	referrer := m.Descriptor()
+	referrer.ArtifactType, referrer.Annotations = m.ArtifactType, m.Annotations
+	if referrer.ArtifactType == "" && m.Config != nil {
+		referrer.ArtifactType = string(m.Config.MediaType)
+	}
+	return referrer
+}
+
 // Blobs lists the config and the layers that a registry must hold.
 func (m *Manifest) Blobs() (blobs []Descriptor) {
 	if m.Config != nil {
@@ -147,7 +169,7 @@ func (m *Manifest) Blobs() (blobs []Descriptor) {
 // attests names the image that a build attestation in an index is about.
 const attests = "vnd.docker.reference.digest"
 
-// Runnable lists an index's children, less attestations.
+// Runnable lists an index's children, without attestations.
 func (m *Manifest) Runnable() (children []Descriptor) {
 	for _, child := range m.Manifests {
 		if child.Annotations[attests] == "" && (child.Platform == nil || child.Platform.OS != "unknown") {
@@ -165,7 +187,9 @@ func (m *Manifest) Filter(platforms []string) (*Manifest, error) {
 	keep := map[string]bool{}
 	var offered []string
 	for _, child := range m.Runnable() {
-		if keep[child.Digest] = keep[child.Digest] || child.Platform == nil || matches(*child.Platform, platforms); !keep[child.Digest] {
+		if child.Platform == nil || matches(*child.Platform, platforms) {
+			keep[child.Digest] = true
+		} else {
 			offered = append(offered, child.Platform.String())
 		}
 	}

@@ -7,7 +7,7 @@ import (
 
 // Once remembers each key's result. The zero Once is ready to use, and forgets failures.
 type Once[K comparable, V any] struct {
-	// KeepErrors makes a failure as final as a success.
+	// KeepErrors remembers failures too.
 	KeepErrors bool
 
 	mu    sync.Mutex

@@ -1,111 +1,90 @@
-// Package progress shows how far a run has come: bars on a terminal, periodic lines elsewhere.
+// Package progress shows how far a run has come: bars on a terminal, periodic log records elsewhere.
 package progress
 
 import (
-	"fmt"
 	"io"
-	"os"
+	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
-	"golang.org/x/term"
 )
 
-// Display is safe for concurrent use.
+const (
+	logEvery  = 10 * time.Second
+	drawEvery = 100 * time.Millisecond
+)
+
+// Display owns stderr while a command runs. It is safe for concurrent use.
 type Display struct {
-	out  io.Writer
-	bars *mpb.Progress // nil off a terminal
-	stop func()
+	// Log takes the progress records when there are no bars. It must be set before the first Meter.
+	Log *slog.Logger
+
+	useBars bool
+	stop    func() // nil until the first Meter
 
 	mu     sync.Mutex
 	meters []*Meter
+
+	writing sync.Mutex
+	out     io.Writer
+	bars    *mpb.Progress // nil unless bars are on the screen
 }
 
-// New shows progress on out, with a line every period if out is no terminal.
-func New(out io.Writer, period time.Duration) *Display {
-	d := &Display{out: out}
-	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		d.bars = mpb.New(mpb.WithOutput(out), mpb.WithWidth(30))
-		d.out, period = d.bars, 100*time.Millisecond
+// New makes a Display that draws bars on out if useBars is set.
+func New(out io.Writer, useBars bool) *Display {
+	return &Display{Log: slog.New(slog.DiscardHandler), out: out, useBars: useBars}
+}
+
+// Write prints above the bars. The logger writes through it.
+func (d *Display) Write(p []byte) (int, error) {
+	d.writing.Lock()
+	defer d.writing.Unlock()
+	if d.bars != nil {
+		return d.bars.Write(p)
 	}
-	quit, done := make(chan struct{}), make(chan struct{})
-	d.stop = func() { close(quit); <-done }
-	go func() {
-		defer close(done)
-		ticker := time.NewTicker(period)
-		defer ticker.Stop()
-		for {
+	return d.out.Write(p)
+}
+
+// Meter adds a meter, which shows once it has work.
+func (d *Display) Meter(stage, unit string) *Meter {
+	m := &Meter{stage: stage, unit: unit}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.meters = append(d.meters, m)
+	if d.stop == nil {
+		d.start()
+	}
+	return m
+}
+
+func (d *Display) start() {
+	period := logEvery
+	if d.useBars {
+		period = drawEvery
+		d.writing.Lock()
+		d.bars = mpb.New(mpb.WithOutput(d.out), mpb.WithWidth(30))
+		d.writing.Unlock()
+	}
+	quit := make(chan struct{})
+	var running sync.WaitGroup
+	running.Go(func() {
+		for tick := time.Tick(period); ; {
 			select {
-			case <-ticker.C:
+			case <-tick:
 				d.show()
 			case <-quit:
 				return
 			}
 		}
-	}()
-	return d
-}
-
-// Meter counts one stage's work, whose total may grow as it goes.
-type Meter struct {
-	name, unit         string
-	total, done, bytes atomic.Int64
-	bar                *mpb.Bar
-	shown              string
-}
-
-// Meter adds a meter, which shows once it has work.
-func (d *Display) Meter(name, unit string) *Meter {
-	m := &Meter{name: name, unit: unit}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.meters = append(d.meters, m)
-	return m
-}
-
-// Expect adds to the total.
-func (m *Meter) Expect(n int) { m.total.Add(int64(n)) }
-
-// Done counts one finished item.
-func (m *Meter) Done() { m.done.Add(1) }
-
-// Moved counts bytes.
-func (m *Meter) Moved(n int) { m.bytes.Add(int64(n)) }
-
-// Bytes is the sum of Moved.
-func (m *Meter) Bytes() int64 { return m.bytes.Load() }
-
-func (m *Meter) String() string {
-	text := fmt.Sprintf("%d/%d %s", m.done.Load(), m.total.Load(), m.unit)
-	if bytes := m.bytes.Load(); bytes > 0 {
-		text += ", " + Size(bytes)
-	}
-	return text
-}
-
-// Size words a number of bytes.
-func Size(bytes int64) string {
-	value, unit := float64(bytes), "B"
-	for _, next := range []string{"kB", "MB", "GB", "TB"} {
-		if value < 1000 {
-			break
-		}
-		value, unit = value/1000, next
-	}
-	if unit == "B" {
-		return fmt.Sprintf("%d B", bytes)
-	}
-	return fmt.Sprintf("%.1f %s", value, unit)
-}
-
-// Note prints a line above the bars.
-func (d *Display) Note(line string) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	fmt.Fprintln(d.out, line)
+	})
+	d.stop = sync.OnceFunc(func() {
+		close(quit)
+		running.Wait()
+		d.show()
+		d.removeBars()
+	})
 }
 
 func (d *Display) show() {
@@ -115,24 +94,23 @@ func (d *Display) show() {
 		total, done, text := m.total.Load(), m.done.Load(), m.String()
 		switch {
 		case total == 0:
-		case d.bars != nil:
+		case d.useBars:
 			if m.bar == nil {
-				m.bar = d.bars.AddBar(0, mpb.PrependDecorators(decor.Name(m.name, decor.WC{W: 9, C: decor.DindentRight})),
+				m.bar = d.bars.AddBar(0, mpb.PrependDecorators(decor.Name(m.stage, decor.WC{W: 9, C: decor.DindentRight})),
 					mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return m.String() })))
 			}
 			m.bar.SetTotal(total, false)
 			m.bar.SetCurrent(done)
-		case text != m.shown:
-			m.shown = text
-			fmt.Fprintf(d.out, "%s: %s\n", m.name, text)
+		case text != m.logged:
+			m.logged = text
+			d.Log.Info(m.stage+": "+text, "stage", m.stage, "done", done, "total", total, "bytes", m.Bytes())
 		}
 	}
 }
 
-// Close shows the last figures.
-func (d *Display) Close() {
-	d.stop()
-	d.show()
+func (d *Display) removeBars() {
+	d.writing.Lock()
+	defer d.writing.Unlock()
 	if d.bars == nil {
 		return
 	}
@@ -142,4 +120,15 @@ func (d *Display) Close() {
 		}
 	}
 	d.bars.Wait()
+	d.bars = nil
+}
+
+// Close shows the last figures. It may be called again, and Write still works.
+func (d *Display) Close() {
+	d.mu.Lock()
+	stop := d.stop
+	d.mu.Unlock()
+	if stop != nil {
+		stop()
+	}
 }

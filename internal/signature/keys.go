@@ -1,4 +1,3 @@
-// Package signature signs and verifies with cosign keys, as ".sig" tags. It contacts no Sigstore service.
 package signature
 
 import (
@@ -8,12 +7,12 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
 
 	"github.com/sigstore/cosign/v2/pkg/cosign"
 	sigstore "github.com/sigstore/sigstore/pkg/signature"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/oci/ref"
@@ -21,17 +20,17 @@ import (
 
 // Keys is the private key, if this process has it, and the public keys that it trusts.
 type Keys struct {
-	signer  sigstore.Signer
-	own     string
-	noKey   error // why there is no signer
-	trusted map[string]sigstore.Verifier
+	private    sigstore.Signer
+	own        string // its fingerprint
+	privateErr error  // why it is not available
+	trusted    map[string]sigstore.Verifier
 }
 
 // LoadKeys reads the keys. A private key that cannot be opened is no error
 // until it is needed, since only one stage has it.
 func LoadKeys(keyFile, password string, publicFiles []string) (*Keys, error) {
 	k := &Keys{trusted: map[string]sigstore.Verifier{}}
-	k.noKey = k.loadPrivate(keyFile, password)
+	k.privateErr = k.loadPrivate(keyFile, password)
 	for _, file := range publicFiles {
 		if err := k.loadPublic(file); err != nil {
 			return nil, fault.Usagef("sign.publicKeys: %w; name the cosign.pub that cosign generate-key-pair wrote", err)
@@ -40,11 +39,21 @@ func LoadKeys(keyFile, password string, publicFiles []string) (*Keys, error) {
 	return k, nil
 }
 
+// readText drops the byte order mark that Windows editors add.
+func readText(file string) ([]byte, error) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return data, err
+}
+
 func (k *Keys) loadPrivate(file, password string) error {
 	if file == "" {
-		return fault.Usagef("no private key is named; set sign.key, or pass --key")
+		return fault.Usagef("no private key is configured; set sign.key, or pass --key")
 	}
-	data, err := os.ReadFile(file)
+	data, err := readText(file)
 	if err != nil {
 		return fault.Usagef("sign.key: %w; make a key with cosign generate-key-pair", err)
 	}
@@ -59,17 +68,17 @@ func (k *Keys) loadPrivate(file, password string) error {
 	if err != nil {
 		return err
 	}
-	k.signer = key
+	k.private = key
 	k.own, err = k.trust(public)
 	return err
 }
 
 func (k *Keys) loadPublic(file string) error {
-	data, err := os.ReadFile(file)
+	data, err := readText(file)
 	if err != nil {
 		return err
 	}
-	block, rest := pem.Decode(bytes.TrimPrefix(data, []byte("\ufeff")))
+	block, rest := pem.Decode(data)
 	if block == nil {
 		return fmt.Errorf("%s holds no PEM public key", file)
 	}
@@ -99,19 +108,14 @@ func (k *Keys) trust(public crypto.PublicKey) (fingerprint string, err error) {
 	return fingerprint, nil
 }
 
-// CanSign is nil if the private key is at hand, and else says why not.
-func (k *Keys) CanSign() error { return k.noKey }
-
-// Own is the private key's fingerprint, or "" if it is not at hand.
-func (k *Keys) Own() string { return k.own }
-
-// Trusted lists the fingerprints of the trusted keys, the private key's too.
-func (k *Keys) Trusted() []string { return slices.Sorted(maps.Keys(k.trusted)) }
+func (k *Keys) verifies(fingerprint string, signature, payload []byte) bool {
+	return k.trusted[fingerprint].VerifySignature(bytes.NewReader(signature), bytes.NewReader(payload)) == nil
+}
 
 // CanVerify is nil if any key is trusted, and else says why none is.
 func (k *Keys) CanVerify() error {
 	if len(k.trusted) > 0 {
 		return nil
 	}
-	return &fault.Usage{Err: errors.Join(errors.New("there is no key to verify with; list the public key under sign.publicKeys, or pass --public-key"), k.noKey)}
+	return &fault.Usage{Err: errors.Join(errors.New("there is no key to verify with; list the public key under sign.publicKeys, or pass --public-key"), k.privateErr)}
 }

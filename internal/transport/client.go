@@ -1,4 +1,4 @@
-// Package transport carries every request: proxy, TLS, retries, pauses, stalls and redirects.
+// Package transport carries every request: proxy, TLS, retries, rate limits, stalls and redirects.
 package transport
 
 import (
@@ -15,8 +15,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hashicorp/go-retryablehttp"
-
 	"github.com/recatalog/recatalog/internal/fault"
 )
 
@@ -29,8 +27,7 @@ type Options struct {
 	Dial      Dialer // nil: the system's
 	UserAgent string
 	Policy    Policy
-	PerHost   int          // requests at once
-	Notify    func(string) // told of long waits
+	PerHost   int // requests at once
 
 	Proxy         string
 	NoProxy       []string
@@ -47,16 +44,15 @@ type Options struct {
 // Client is the one way out of the process.
 type Client struct {
 	route *route
-	wire  *http.Transport
-	reads *retryablehttp.Client
+	http  *http.Transport
 
-	mu    sync.Mutex
-	gates map[string]*gate
+	mu       sync.Mutex
+	limiters map[string]*limiter
 }
 
 const maxRedirects = 10
 
-// New checks the proxy settings and the CAs, and contacts nobody.
+// New checks the proxy settings and the CAs, and sends no request.
 func New(o Options) (*Client, error) {
 	route, err := newRoute(o)
 	if err != nil {
@@ -69,16 +65,16 @@ func New(o Options) (*Client, error) {
 	if o.Dial == nil {
 		o.Dial = (&net.Dialer{Timeout: 20 * time.Second}).DialContext
 	}
-	c := &Client{route: route, gates: map[string]*gate{}}
+	c := &Client{route: route, limiters: map[string]*limiter{}}
 	// HTTP/1.1 only: streams on connections of their own are faster through a proxy, and fail one at a time.
-	c.wire = &http.Transport{
+	c.http = &http.Transport{
 		Proxy:       route.proxyFor,
 		DialContext: o.Dial,
 		OnProxyConnectResponse: func(_ context.Context, proxy *url.URL, req *http.Request, resp *http.Response) error {
 			if resp.StatusCode == http.StatusOK {
 				return nil
 			}
-			return proxyRefusal(proxy, req.Host, resp)
+			return proxyError(proxy, req.Host, resp)
 		},
 		TLSClientConfig:       &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12, ClientSessionCache: tls.NewLRUClientSessionCache(0)},
 		MaxIdleConnsPerHost:   o.PerHost,
@@ -87,7 +83,6 @@ func New(o Options) (*Client, error) {
 		DisableCompression:    true, // bytes must arrive as they are stored
 		WriteBufferSize:       32 << 10,
 	}
-	c.reads = c.newReads()
 	return c, nil
 }
 
@@ -109,17 +104,17 @@ func loadRoots(files []string) (*x509.CertPool, error) {
 }
 
 // Close drops idle connections.
-func (c *Client) Close() { c.wire.CloseIdleConnections() }
+func (c *Client) Close() { c.http.CloseIdleConnections() }
 
-// Hosts lists every host that has been asked anything, other than on the mirror's behalf.
+// Hosts lists every host that has been sent a request, other than for the mirror.
 func (c *Client) Hosts() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.gates)), func(host string) bool { return !c.gates[host].upstream })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.limiters)), func(host string) bool { return !c.limiters[host].upstream })
 }
 
-// Read sends a GET or a HEAD, repeats it after passing faults, and follows
-// redirects. A login is never carried to another host.
+// Read sends a GET or a HEAD, retries it after temporary errors, and follows
+// redirects. Credentials are never sent on to another host.
 func (c *Client) Read(req *http.Request) (*http.Response, error) {
 	origin := req.URL.Host
 	for range maxRedirects {
@@ -136,12 +131,12 @@ func (c *Client) Read(req *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 		req = req.Clone(req.Context())
-		req.URL, req.Host = to, ""
+		req.URL, req.Host, req.Response = to, "", resp
 		if to.Host != origin {
 			req.Header.Del("Authorization")
 		}
 	}
-	return nil, failure(Refused, origin, "check the host, and the proxy on the way", "%s sent us through more than %d redirects", origin, maxRedirects)
+	return nil, newError(Refused, origin, "check the host, and the proxy on the way", "%s answered with more than %d redirects", origin, maxRedirects)
 }
 
 // IsRedirect says whether the answer points elsewhere.
@@ -154,46 +149,50 @@ func (c *Client) Location(resp *http.Response) (*url.URL, error) {
 	from := resp.Request.URL.Host
 	to, err := resp.Location()
 	if err != nil {
-		return nil, failure(Refused, from, "see that host's log", "%s answered %d with no usable Location", from, resp.StatusCode)
+		return nil, newError(Refused, from, "check that host's log", "%s answered %d with no usable Location", from, resp.StatusCode)
 	}
 	// A registry behind a TLS terminator may not know its own scheme.
 	if to.Host == from && resp.Request.URL.Scheme == "https" {
 		to.Scheme = "https"
 	}
-	return to, c.AllowHop(resp.Request.Context(), from, to)
+	return to, c.AllowRedirect(resp.Request.Context(), from, to)
 }
 
-// Send makes one attempt. A passing fault comes back as an error; any other answer is the caller's to judge.
+// Send makes one attempt. A status that is worth a retry comes back as an error; any other is the caller's to handle.
 func (c *Client) Send(req *http.Request) (*http.Response, error) {
 	if err := c.checkScheme(req.URL); err != nil {
 		return nil, err
 	}
-	gate := c.gate(req)
-	leave, err := gate.enter(req.Context())
+	limiter := c.limiter(req)
+	release, err := limiter.acquire(req.Context())
 	if err != nil {
 		return nil, err
 	}
-	req, dog := watch(req, c.route.Policy.Stall)
+	req, watchdog := watch(req, c.route.Policy.Stall)
 	req.Header.Set("User-Agent", c.route.UserAgent)
-	resp, err := c.wire.RoundTrip(req)
+	start := time.Now()
+	resp, err := c.http.RoundTrip(req)
 	if err != nil {
 		err = c.classify(req, err)
-		dog.end()
-		leave()
+	}
+	c.logRequest(req, resp, err, time.Since(start))
+	if err != nil {
+		watchdog.end()
+		release()
 		return nil, err
 	}
-	resp.Body = dog.guard(resp.Body, func(err error) error { return c.classify(req, err) }, leave)
+	resp.Body = watchdog.guard(resp.Body, func(err error) error { return c.classify(req, err) }, release)
 	if proxy, _ := c.route.proxyFor(req); proxy != nil && (resp.StatusCode == http.StatusProxyAuthRequired || resp.Header.Get("X-Squid-Error") != "") {
 		Discard(resp)
-		return nil, proxyRefusal(proxy, req.URL.Host, resp)
+		return nil, proxyError(proxy, req.URL.Host, resp)
 	}
 	if !isTemporary(resp.StatusCode) {
-		gate.answered()
+		limiter.answered()
 		return resp, nil
 	}
 	failed := StatusError(resp)
 	if failed.Status == http.StatusTooManyRequests || failed.retryAfter > 0 {
-		return nil, gate.pause(failed)
+		return nil, limiter.pause(req.Context(), failed)
 	}
 	return nil, failed
 }

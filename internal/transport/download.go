@@ -2,43 +2,37 @@ package transport
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"hash"
 	"io"
+	"log/slog"
 	"net/http"
+
+	"github.com/recatalog/recatalog/internal/logging"
 )
 
 // Opener sends a GET with these added headers.
 type Opener func(ctx context.Context, header http.Header) (*http.Response, error)
 
 // Download is a body that outlives its connections: when one breaks, it asks
-// for the rest. It contacts nobody before the first Read.
+// for the rest. It sends no request before the first Read.
 type Download struct {
 	client *Client
 	ctx    context.Context
 	open   Opener
-	digest string // empty if it is not known
-	size   int64  // -1 if it is not known
+	size   int64 // -1 if it is not known
 
 	body    io.ReadCloser
 	host    string
 	etag    string
 	offset  int64
-	hash    hash.Hash
-	hashed  int64 // the furthest offset yet
-	repeats int
+	retries int
 }
 
-// Download reads what open returns. With a digest, the last Read fails and gives no bytes unless all of them match it.
-func (c *Client) Download(ctx context.Context, open Opener, digest string, size int64) *Download {
-	return &Download{client: c, ctx: ctx, open: open, digest: digest, size: size, hash: sha256.New()}
+// Download reads what open returns. A caller that knows the size must check the digest too.
+func (c *Client) Download(ctx context.Context, open Opener, size int64) *Download {
+	return &Download{client: c, ctx: ctx, open: open, size: size}
 }
-
-// CodeCorrupt marks the passing fault of a download that does not match its digest.
-const CodeCorrupt = "CORRUPT"
 
 func (d *Download) Read(p []byte) (int, error) {
 	if d.size >= 0 {
@@ -51,16 +45,18 @@ func (d *Download) Read(p []byte) (int, error) {
 		fresh := d.body == nil
 		n, err := d.readOnce(p)
 		if n > 0 {
-			return d.account(p[:n])
+			d.advance(n)
+			return n, nil
 		}
 		if err == nil || errors.Is(err, io.EOF) {
 			return 0, err
 		}
 		_ = d.Close()
 		if !fresh && KindOf(err) == Temporary {
+			logging.Retry(d.ctx, err.Error(), slog.Int64("offset", d.offset))
 			continue // that connection made progress
 		}
-		if err := d.client.Backoff(d.ctx, &d.repeats, err); err != nil {
+		if err := d.client.Backoff(d.ctx, &d.retries, err); err != nil {
 			return 0, err
 		}
 	}
@@ -74,33 +70,18 @@ func (d *Download) readOnce(p []byte) (int, error) {
 	}
 	n, err := d.body.Read(p)
 	if n == 0 && errors.Is(err, io.EOF) && d.offset < d.size {
-		err = failure(Temporary, d.host, runAgain, "%s ended the download after %d of %d bytes", d.host, d.offset, d.size)
+		err = newError(Temporary, d.host, runAgain, "%s ended the download after %d of %d bytes", d.host, d.offset, d.size)
 	}
 	return n, err
 }
 
-func (d *Download) account(data []byte) (int, error) {
-	d.offset += int64(len(data))
-	d.repeats = 0
-	if unseen := d.offset - d.hashed; unseen > 0 {
-		d.hash.Write(data[int64(len(data))-unseen:])
-		d.hashed = d.offset
+func (d *Download) advance(n int) {
+	d.offset += int64(n)
+	d.retries = 0
+	if d.offset == d.size {
+		_, _ = d.body.Read(make([]byte, 1)) // reading the end lets the connection be reused
+		_ = d.Close()
 	}
-	if d.offset != d.size {
-		return len(data), nil
-	}
-	// Reading the end lets the connection serve again.
-	_, _ = d.body.Read(make([]byte, 1))
-	_ = d.Close()
-	if got := "sha256:" + hex.EncodeToString(d.hash.Sum(nil)); d.digest != "" && got != d.digest {
-		d.hash.Reset()
-		d.offset, d.hashed = 0, 0
-		err := failure(Temporary, d.host, "check for a proxy or a cache that alters downloads",
-			"%s sent bytes that do not match their digest %s", d.host, d.digest)
-		err.Code = CodeCorrupt
-		return 0, err
-	}
-	return len(data), nil
 }
 
 func (d *Download) connect() error {
@@ -119,40 +100,37 @@ func (d *Download) connect() error {
 	case http.StatusPartialContent:
 		if _, err := fmt.Sscanf(resp.Header.Get("Content-Range"), "bytes %d-", &start); err != nil || start < 0 || start > d.offset {
 			Discard(resp)
-			return failure(Temporary, d.host, runAgain, "%s answered with another range than we asked for", d.host)
+			return newError(Temporary, d.host, runAgain, "%s answered with another range than we asked for", d.host)
 		}
 	default:
 		return StatusError(resp)
 	}
 	d.body = resp.Body
 	if IsHTML(resp) && d.size >= 0 && resp.ContentLength != d.size-start {
-		return PageError(resp, "a blob")
+		return HTMLError(resp, "a blob")
 	}
 	// With no digest, only the ETag shows that the parts belong together.
 	etag := resp.Header.Get("ETag")
-	if d.digest == "" && d.offset > 0 && etag != d.etag {
-		return failure(Refused, d.host, "run again", "the file on %s changed while it was downloaded", d.host)
+	if d.size < 0 && d.offset > 0 && etag != d.etag {
+		return newError(Refused, d.host, "run again", "the file on %s changed while it was downloaded", d.host)
 	}
 	d.etag = etag
 	// Where Range is ignored, the download starts again and its known part is dropped.
-	if _, err = io.CopyN(io.Discard, d.body, d.offset-start); errors.Is(err, io.EOF) {
-		err = failure(Temporary, d.host, runAgain, "%s ended the download early", d.host)
+	_, err = io.CopyN(io.Discard, d.body, d.offset-start)
+	if errors.Is(err, io.EOF) {
+		err = newError(Temporary, d.host, runAgain, "%s ended the download early", d.host)
 	}
 	return err
 }
 
-// Seek goes back to an offset from the start that has been read before.
+// Seek takes only an offset from the start.
 func (d *Download) Seek(offset int64, whence int) (int64, error) {
-	if whence != io.SeekStart || offset < 0 || offset > d.hashed {
-		return d.offset, errors.New("a download can only go back to bytes that it has read")
+	if whence != io.SeekStart || offset < 0 {
+		return d.offset, errors.ErrUnsupported
 	}
 	if offset != d.offset {
 		_ = d.Close()
 		d.offset = offset
-	}
-	if offset == 0 {
-		d.hash.Reset()
-		d.hashed = 0
 	}
 	return offset, nil
 }
@@ -167,7 +145,7 @@ func (d *Download) Close() error {
 	return body.Close()
 }
 
-// Get downloads a plain URL, with no login.
+// Get downloads a plain URL, with no credentials.
 func (c *Client) Get(ctx context.Context, url string) *Download {
 	return c.Download(ctx, func(ctx context.Context, header http.Header) (*http.Response, error) {
 		req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
@@ -176,5 +154,5 @@ func (c *Client) Get(ctx context.Context, url string) *Download {
 		}
 		req.Header = header
 		return c.Read(req)
-	}, "", -1)
+	}, -1)
 }

@@ -24,14 +24,14 @@ type Kind int
 const (
 	Refused          Kind = iota + 1 // for a reason that no other kind covers
 	Temporary                        // a broken connection, a stall, 408, 429 or 5xx
-	RetriesExhausted                 // passing faults outlasted the retries
+	RetriesExhausted                 // temporary errors outlasted the retries
 	NotFound                         // 404 or 410
-	Denied                           // 401 or 403, and we have no login for the host
-	NoAccess                         // our login is good, but does not open this repository
-	BadCredentials                   // by the host or by the proxy
+	Denied                           // 401 or 403, with no credentials for the host
+	NoAccess                         // the credentials are valid, but not for this repository
+	BadCredentials                   // rejected by the host or by the proxy
 	ProxyDenied                      // the proxy refuses the host
 	NoHost                           // the name does not resolve
-	NotAllowed                       // an inside host, or plain HTTP, that the config does not allow
+	NotAllowed                       // a private host, or plain HTTP, that the config does not allow
 	TooLarge                         // 413
 )
 
@@ -44,11 +44,14 @@ type Error struct {
 	Cause  string
 	Next   string
 
+	err        error // from below HTTP
 	retryAfter time.Duration
 	queued     bool // a rate limit that others get through, so it costs no retry
 }
 
 func (e *Error) Error() string { return e.Cause }
+
+func (e *Error) Unwrap() error { return e.err }
 
 // Advice is the next step.
 func (e *Error) Advice() string { return e.Next }
@@ -61,7 +64,7 @@ func KindOf(err error) Kind {
 	return 0
 }
 
-func failure(kind Kind, host, next, format string, args ...any) *Error {
+func newError(kind Kind, host, next, format string, args ...any) *Error {
 	return &Error{Kind: kind, Host: host, Cause: fmt.Sprintf(format, args...), Next: next}
 }
 
@@ -69,26 +72,34 @@ const runAgain = "run again later; what has arrived is kept"
 
 // classify turns an error from below HTTP into an Error.
 func (c *Client) classify(req *http.Request, err error) error {
-	ctx, host := req.Context(), req.URL.Host
-	if cause := context.Cause(ctx); cause != nil {
+	if cause := context.Cause(req.Context()); cause != nil {
 		return cause
 	}
 	if failed, ok := errors.AsType[*Error](err); ok {
 		return failed
 	}
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapped.Err
+		err = wrapped.Err // the wrapper quotes the URL
 	}
+	failed := c.describe(req, err)
+	if !errors.Is(err, io.EOF) { // a reader would take it for the end of the body
+		failed.err = err
+	}
+	return failed
+}
+
+func (c *Client) describe(req *http.Request, err error) *Error {
+	host := req.URL.Host
 	if bad, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		if unknown, ok := errors.AsType[x509.UnknownAuthorityError](err); ok && unknown.Cert != nil {
-			return failure(Refused, host, "add that CA's certificate to network.caFiles",
+			return newError(Refused, host, "add that CA's certificate to network.caFiles",
 				"the certificate of %s is signed by an unknown authority, %q", host, unknown.Cert.Issuer.String())
 		}
-		return failure(Refused, host, "mend the host's certificate, or this machine's clock",
+		return newError(Refused, host, "fix the host's certificate, or this machine's clock",
 			"the certificate of %s is not valid: %v", host, bad.Err)
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
-		plain := failure(Refused, host, "list it under network.plainHTTP if that is meant", "%s does not speak TLS", host)
+		plain := newError(Refused, host, "if that is intended, list it under network.plainHTTP", "%s does not speak TLS", host)
 		plain.Code = codeNoTLS
 		return plain
 	}
@@ -98,12 +109,12 @@ func (c *Client) classify(req *http.Request, err error) error {
 		if isNoHost(err) {
 			kind = Refused
 		}
-		return failure(kind, host, "check HTTPS_PROXY or network.proxy", "cannot reach the proxy %s: %v", proxy.Host, op.Err)
+		return newError(kind, host, "check HTTPS_PROXY or network.proxy", "cannot reach the proxy %s: %v", proxy.Host, op.Err)
 	}
 	if isNoHost(err) {
-		return failure(NoHost, host, "check the name; if it lies behind a proxy, set "+c.route.proxyHint(req), "no such host: %s", host)
+		return newError(NoHost, host, "check the name; if it is behind a proxy, set "+c.route.proxyHint(req), "no such host: %s", host)
 	}
-	return failure(Temporary, host, runAgain, "talking to %s: %s", host, clean(err.Error()))
+	return newError(Temporary, host, runAgain, "talking to %s: %s", host, sanitize(err.Error()))
 }
 
 func isNoHost(err error) bool {
@@ -113,31 +124,31 @@ func isNoHost(err error) bool {
 
 const codeNoTLS = "NO_TLS"
 
-// IsNoTLS says whether the host answered a TLS greeting in plain text.
+// IsNoTLS says whether the host answered a TLS handshake in plain text.
 func IsNoTLS(err error) bool {
 	failed, ok := errors.AsType[*Error](err)
 	return ok && failed.Code == codeNoTLS
 }
 
-// proxyRefusal explains a proxy's answer to CONNECT, or its own answer to a plain request.
-func proxyRefusal(proxy *url.URL, host string, resp *http.Response) *Error {
+// proxyError explains a proxy's answer to CONNECT, or its own answer to a plain request.
+func proxyError(proxy *url.URL, host string, resp *http.Response) *Error {
 	host = strings.TrimSuffix(host, ":443")
 	var err *Error
 	switch {
 	case resp.StatusCode == http.StatusProxyAuthRequired && proxy.User != nil:
-		err = failure(BadCredentials, host, "check the user and password in the proxy's URL",
-			"the proxy %s refused our login (407) on the way to %s", proxy.Host, host)
+		err = newError(BadCredentials, host, "check the user and password in the proxy's URL",
+			"the proxy %s rejected the credentials (407) on the way to %s", proxy.Host, host)
 	case resp.StatusCode == http.StatusProxyAuthRequired:
-		err = failure(BadCredentials, host, "put user:password@ into the proxy's URL",
-			"the proxy %s demands a login (407) on the way to %s", proxy.Host, host)
+		err = newError(BadCredentials, host, "put user:password@ into the proxy's URL",
+			"the proxy %s requires authentication (407) on the way to %s", proxy.Host, host)
 	case strings.HasPrefix(resp.Header.Get("X-Squid-Error"), "ERR_DNS_FAIL"):
-		err = failure(NoHost, host, "check the name, or add it to network.noProxy if it is an inside host",
+		err = newError(NoHost, host, "check the name, or add it to network.noProxy if it is a private host",
 			"no such host: the proxy %s cannot resolve %s", proxy.Host, host)
 	case isTemporary(resp.StatusCode):
-		err = failure(Temporary, host, "check that the proxy can reach the host, or add it to network.noProxy if it is an inside host",
+		err = newError(Temporary, host, "check that the proxy can reach the host, or add it to network.noProxy if it is a private host",
 			"the proxy %s could not connect to %s (%d)", proxy.Host, host, resp.StatusCode)
 	default:
-		err = failure(ProxyDenied, host, "have the proxy allow "+host, "the proxy %s refuses %s (%d)", proxy.Host, host, resp.StatusCode)
+		err = newError(ProxyDenied, host, "have the proxy allow "+host, "the proxy %s refuses %s (%d)", proxy.Host, host, resp.StatusCode)
 	}
 	err.Status = resp.StatusCode
 	return err
@@ -153,11 +164,11 @@ func IsHTML(resp *http.Response) bool {
 	return strings.HasPrefix(strings.ToLower(resp.Header.Get("Content-Type")), "text/html")
 }
 
-// PageError is for a web page that came in place of what was asked for.
-func PageError(resp *http.Response, wanted string) *Error {
+// HTMLError is for a web page that came in place of what was asked for.
+func HTMLError(resp *http.Response, wanted string) *Error {
 	host := resp.Request.URL.Host
-	err := failure(Refused, host, "have the proxy allow "+host+", or check the address",
-		"%s answered with an HTML page (%d) in place of %s, as a proxy or a login portal does", host, resp.StatusCode, wanted)
+	err := newError(Refused, host, "have the proxy allow "+host+", or check the address",
+		"%s answered with an HTML page (%d) in place of %s, as a proxy or a captive portal does", host, resp.StatusCode, wanted)
 	err.Status = resp.StatusCode
 	return err
 }
@@ -166,15 +177,15 @@ func PageError(resp *http.Response, wanted string) *Error {
 func StatusError(resp *http.Response) *Error {
 	defer resp.Body.Close()
 	host := resp.Request.URL.Host
-	err := failure(Refused, host, "see that host's log", "%s answered %d %s", host, resp.StatusCode, http.StatusText(resp.StatusCode))
+	err := newError(Refused, host, "check that host's log", "%s answered %d %s", host, resp.StatusCode, http.StatusText(resp.StatusCode))
 	err.Status = resp.StatusCode
 	var body struct {
 		Errors []struct{ Code, Message string }
 	}
 	data, _ := io.ReadAll(io.LimitReader(resp.Body, 16<<10))
 	if json.Unmarshal(data, &body) == nil && len(body.Errors) > 0 {
-		err.Code = clean(body.Errors[0].Code)
-		err.Cause += fmt.Sprintf(" (%s: %s)", err.Code, clean(body.Errors[0].Message))
+		err.Code = sanitize(body.Errors[0].Code)
+		err.Cause += fmt.Sprintf(" (%s: %s)", err.Code, sanitize(body.Errors[0].Message))
 	} else if IsHTML(resp) {
 		err.Cause += " with an HTML page"
 		err.Next = "if a proxy sent the page, have it allow " + host
@@ -188,9 +199,9 @@ func StatusError(resp *http.Response) *Error {
 	case status == http.StatusNotFound || status == http.StatusGone:
 		err.Kind, err.Next = NotFound, "check the name"
 	case status == http.StatusForbidden && IsHTML(resp):
-		err.Kind = ProxyDenied // a proxy that opens TLS answers in the host's name
+		err.Kind = ProxyDenied // a proxy that intercepts TLS answers in the host's name
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		err.Kind, err.Next = Denied, "check that we may read it"
+		err.Kind, err.Next = Denied, "check that it is readable without credentials"
 	case status == http.StatusRequestEntityTooLarge:
 		err.Kind, err.Next = TooLarge, "raise the limit on a request's body in front of "+host
 	}
@@ -199,8 +210,8 @@ func StatusError(resp *http.Response) *Error {
 
 var urlTail = regexp.MustCompile(`(://)[^/\s]*@|\?\S+`)
 
-// clean makes another party's words fit for one line of a log.
-func clean(text string) string {
+// sanitize makes a remote party's text fit for one line of a log.
+func sanitize(text string) string {
 	text = urlTail.ReplaceAllString(text, "$1")
 	text = strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) {

@@ -19,11 +19,7 @@ func piped(t *testing.T, handler http.HandlerFunc) *Client {
 	listener := &pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})}
 	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: handler}}
 	server.Start()
-	c := testClient(t, Options{PlainHTTP: []string{"a.example", "b.example"}, Dial: func(context.Context, string, string) (net.Conn, error) {
-		ours, theirs := net.Pipe()
-		listener.conns <- theirs
-		return ours, nil
-	}}, nil)
+	c := testClient(t, Options{PlainHTTP: []string{"a.example", "b.example"}, Dial: listener.dial}, nil)
 	t.Cleanup(func() {
 		c.Close()
 		server.Close()
@@ -35,6 +31,17 @@ type pipeListener struct {
 	conns  chan net.Conn
 	closed chan struct{}
 	once   sync.Once
+}
+
+// dial gives up once the listener has closed: net/http lets a dial outlive the request that started it.
+func (l *pipeListener) dial(context.Context, string, string) (net.Conn, error) {
+	ours, theirs := net.Pipe()
+	select {
+	case l.conns <- theirs:
+		return ours, nil
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
 }
 
 func (l *pipeListener) Addr() net.Addr { return &net.TCPAddr{} }

@@ -17,7 +17,7 @@ import (
 	"github.com/recatalog/recatalog/internal/fault"
 )
 
-// route decides which hosts may be spoken to, and whether through the proxy.
+// route decides which hosts may be contacted, and whether through the proxy.
 type route struct {
 	Options
 	fromEnv func(*url.URL) (*url.URL, error)
@@ -55,7 +55,7 @@ func newRoute(o Options) (*route, error) {
 }
 
 // parseProxy checks a proxy's URL and gives it a scheme. Go itself would take a
-// bad one to mean no proxy, or another host. The error never repeats the URL.
+// bad one to mean no proxy, or another host. The error never retries the URL.
 func parseProxy(value string) (string, error) {
 	if value = strings.TrimSpace(value); value == "" {
 		return "", nil
@@ -138,7 +138,7 @@ func IsLoopback(host string) bool {
 // numeric matches the last label of 127.1, 0x7f.0.0.1 and the like, which resolvers read as addresses.
 var numeric = regexp.MustCompile(`(^|\.)(0x[0-9a-f]*|[0-9]+)$`)
 
-func isInsideAddress(host string) bool {
+func isPrivateAddress(host string) bool {
 	name := hostname(host)
 	addr, err := netip.ParseAddr(name)
 	if err != nil {
@@ -149,10 +149,10 @@ func isInsideAddress(host string) bool {
 		netip.MustParsePrefix("100.64.0.0/10").Contains(addr) || netip.MustParsePrefix("0.0.0.0/8").Contains(addr)
 }
 
-func (r *route) isInside(host string) bool {
+func (r *route) isPrivate(host string) bool {
 	name := hostname(host)
-	if _, err := netip.ParseAddr(name); err == nil || isInsideAddress(host) {
-		return isInsideAddress(host)
+	if _, err := netip.ParseAddr(name); err == nil || isPrivateAddress(host) {
+		return isPrivateAddress(host)
 	}
 	return r.inCluster(name) || strings.HasSuffix(name, ".local") || strings.HasSuffix(name, ".internal")
 }
@@ -162,34 +162,34 @@ func (r *route) isNamed(host string) bool {
 		slices.ContainsFunc(r.Named, func(named string) bool { return strings.EqualFold(named, host) })
 }
 
-// Allow refuses an inside host that the config does not name. Bundles are
+// Allow refuses a private host that the config does not name. Bundles are
 // untrusted, and must not steer requests into the user's own network.
 func (c *Client) Allow(host string) error {
-	if c.route.isInside(host) && !c.route.isNamed(host) {
-		return failure(NotAllowed, host, "list it under network.allowHosts if that is meant", "%s is an inside host, which bundles may not make us contact", host)
+	if c.route.isPrivate(host) && !c.route.isNamed(host) {
+		return newError(NotAllowed, host, "if that is intended, list it under network.allowHosts", "%s is a private host, and is not contacted unless the config names it", host)
 	}
 	return nil
 }
 
-// AllowHop checks a redirect, a token service or an upload's address that from has sent us to.
-func (c *Client) AllowHop(ctx context.Context, from string, to *url.URL) error {
+// AllowRedirect checks a redirect, a token service or an upload's address that from has sent us to.
+func (c *Client) AllowRedirect(ctx context.Context, from string, to *url.URL) error {
 	r := c.route
-	if strings.EqualFold(from, to.Host) || !r.isInside(to.Host) || r.isNamed(to.Host) {
+	if strings.EqualFold(from, to.Host) || !r.isPrivate(to.Host) || r.isNamed(to.Host) {
 		return nil
 	}
-	if (ctx.Value(mirrorKey{}) != nil || r.isInside(from)) && !isInsideAddress(to.Host) {
+	if (ctx.Value(mirrorKey{}) != nil || r.isPrivate(from)) && !isPrivateAddress(to.Host) {
 		return nil
 	}
-	return failure(NotAllowed, to.Host, "give it a DNS name, or list it under network.allowHosts",
-		"%s sends us on to the inside address %s, which the guard against forged requests refuses", from, to.Host)
+	return newError(NotAllowed, to.Host, "give it a DNS name, or list it under network.allowHosts",
+		"%s redirects to the private address %s, which is refused to prevent request forgery (SSRF)", from, to.Host)
 }
 
-// PlainHTTP says whether the config has host spoken to without TLS.
+// PlainHTTP says whether the config allows plain HTTP for host.
 func (c *Client) PlainHTTP(host string) bool { return listed(c.route.PlainHTTP, host) }
 
 func (c *Client) checkScheme(u *url.URL) error {
 	if u.Scheme == "https" || u.Scheme == "http" && (IsLoopback(u.Host) || c.PlainHTTP(u.Host)) {
 		return nil
 	}
-	return failure(NotAllowed, u.Host, "use https, or list the host under network.plainHTTP", "%s would be spoken to without TLS", u.Host)
+	return newError(NotAllowed, u.Host, "use https, or list the host under network.plainHTTP", "%s would be contacted without TLS", u.Host)
 }

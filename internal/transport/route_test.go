@@ -50,7 +50,7 @@ func TestWhichRequestsGoThroughTheProxy(t *testing.T) {
 }
 
 // Allow only judges names; nothing is dialled.
-func TestInsideHostsNeedTheConfigsWord(t *testing.T) {
+func TestPrivateHostsMustBeNamedInTheConfig(t *testing.T) {
 	c := testClient(t, Options{AllowHosts: []string{"10.9.9.9", "ok.ns.svc:5000"}, Named: []string{"localhost:5001"}}, nil)
 	for host, allowed := range map[string]bool{
 		"quay.io": true, "registry.k8s.io": true, "8.8.8.8": true, "registry.corp.example": true, "upstream.test": true,
@@ -67,8 +67,8 @@ func TestInsideHostsNeedTheConfigsWord(t *testing.T) {
 	}
 }
 
-func TestOthersWordsAreMadeFitForALog(t *testing.T) {
-	got := clean("Get \"https://me:pw@cdn.example/blob?sig=abc\": \x1b[2Jbad\nline")
+func TestRemoteTextIsSanitized(t *testing.T) {
+	got := sanitize("Get \"https://me:pw@cdn.example/blob?sig=abc\": \x1b[2Jbad\nline")
 	if want := "Get \"https://cdn.example/blob  [2Jbad line"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -20,24 +20,24 @@ type watchdog struct {
 	answered bool
 }
 
-// A host may think before it answers: a cache fetches the blob first, and a registry moves an upload into place.
+// A host may be slow before it answers: a cache fetches the blob first, and a registry moves an upload into place.
 const (
-	readPatience  = 2
-	writePatience = 10
+	readFactor  = 2
+	writeFactor = 10
 )
 
 // watch returns a copy of req under a new watchdog.
 func watch(req *http.Request, stall time.Duration) (*http.Request, *watchdog) {
 	ctx, cancel := context.WithCancelCause(req.Context())
-	dog, host := &watchdog{stall: stall, cancel: cancel}, req.URL.Host
-	dog.timer = time.AfterFunc(readPatience*stall, func() {
-		cancel(failure(Temporary, host, runAgain, "%s stalled: no byte moved for %s or more", host, stall))
+	watchdog, host := &watchdog{stall: stall, cancel: cancel}, req.URL.Host
+	watchdog.timer = time.AfterFunc(readFactor*stall, func() {
+		cancel(newError(Temporary, host, runAgain, "%s stalled: no byte moved for %s or more", host, stall))
 	})
 	req = req.Clone(ctx)
 	if req.ContentLength > smallBody {
-		req.Body = &sentBody{ReadCloser: req.Body, dog: dog, left: req.ContentLength}
+		req.Body = &sentBody{ReadCloser: req.Body, watchdog: watchdog, left: req.ContentLength}
 	}
-	return req, dog
+	return req, watchdog
 }
 
 // smallBody fits the socket's buffers, so its sending cannot stall.
@@ -70,38 +70,38 @@ func (w *watchdog) end() {
 
 type sentBody struct {
 	io.ReadCloser
-	dog  *watchdog
-	left int64
+	watchdog *watchdog
+	left     int64
 }
 
 func (b *sentBody) Read(p []byte) (int, error) {
-	b.dog.sending(0)
+	b.watchdog.sending(0)
 	n, err := b.ReadCloser.Read(p)
 	if b.left -= int64(n); b.left > 0 {
-		b.dog.sending(b.dog.stall)
+		b.watchdog.sending(b.watchdog.stall)
 	} else {
-		b.dog.sending(writePatience * b.dog.stall)
+		b.watchdog.sending(writeFactor * b.watchdog.stall)
 	}
 	return n, err
 }
 
-// guard watches an answer's body. explain words its errors, and done runs when it is closed.
+// guard watches an answer's body. explain describes its errors, and done runs when it is closed.
 func (w *watchdog) guard(body io.ReadCloser, explain func(error) error, done func()) io.ReadCloser {
 	w.stop()
-	return &receivedBody{body: body, dog: w, explain: explain, done: done}
+	return &receivedBody{body: body, watchdog: w, explain: explain, done: done}
 }
 
 type receivedBody struct {
-	body    io.ReadCloser
-	dog     *watchdog
-	explain func(error) error
-	done    func()
+	body     io.ReadCloser
+	watchdog *watchdog
+	explain  func(error) error
+	done     func()
 }
 
 func (b *receivedBody) Read(p []byte) (int, error) {
-	b.dog.timer.Reset(b.dog.stall)
+	b.watchdog.timer.Reset(b.watchdog.stall)
 	n, err := b.body.Read(p)
-	b.dog.timer.Stop()
+	b.watchdog.timer.Stop()
 	if err != nil && !errors.Is(err, io.EOF) {
 		err = b.explain(err)
 	}
@@ -110,7 +110,7 @@ func (b *receivedBody) Read(p []byte) (int, error) {
 
 func (b *receivedBody) Close() error {
 	err := b.body.Close()
-	b.dog.end()
+	b.watchdog.end()
 	b.done()
 	return err
 }

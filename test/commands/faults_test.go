@@ -175,7 +175,7 @@ func TestWaitBeyondTheBudgetFailsWithTheTime(t *testing.T) {
 		rw.Header().Set("Retry-After", "21600")
 		registryError(rw, http.StatusTooManyRequests, "TOOMANYREQUESTS")
 	})
-	w.run().exits(1, "ghcr.io limits our rate", "6h0m0s", "app.v1.2.0")
+	w.run().exits(1, "ghcr.io is rate limiting", "6h0m0s", "app.v1.2.0")
 	equal(t, "requests to that host for three images", w.Upstream.Stats().Hosts["ghcr.io"], 1)
 }
 
@@ -266,7 +266,7 @@ func (m mute) Header() http.Header       { return m.header }
 func (mute) Write(p []byte) (int, error) { return len(p), nil }
 func (mute) WriteHeader(int)             {}
 
-func TestSignalsLeaveTheCatalogWholeAndLoseNoWork(t *testing.T) {
+func TestSignalsLeaveTheCatalogIntactAndLoseNoWork(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		t.Run(signal.String(), func(t *testing.T) {
 			w := newWorld(t)

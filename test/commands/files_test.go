@@ -119,7 +119,7 @@ func TestPreloadWritesKarmadasCache(t *testing.T) {
 
 func TestPagesAndBrokenArchivesAreRefused(t *testing.T) {
 	whole := sandbox.Files{"crds/a.yaml": strings.Repeat("a", 5000)}.Tarball(t)
-	for says, data := range map[string][]byte{"HTML page": []byte("\n<!DOCTYPE html><html>Log in</html>"), "broken": whole[:len(whole)-6]} {
+	for says, data := range map[string][]byte{"HTML page": []byte("\n<!DOCTYPE html><html>Log in</html>"), "corrupt": whole[:len(whole)-6]} {
 		t.Run(says, func(t *testing.T) {
 			w := newWorld(t)
 			w.Upstream.PutFile(tarballURL, data)

@@ -58,7 +58,7 @@ func TestSQLiteCatalogSaysHowToMigrate(t *testing.T) {
 func TestImageThatIsNoCatalog(t *testing.T) {
 	w := newWorld(t)
 	w.Upstream.PutImage(sandbox.CatalogImage, sandbox.Image{})
-	w.run().exits(1, sandbox.CatalogImage, "no file-based catalog")
+	w.run().exits(1, sandbox.CatalogImage, "not a file-based catalog")
 }
 
 // archive writes headers with no content, whatever sizes they claim.
@@ -79,10 +79,10 @@ func TestHostileLayersAreRefused(t *testing.T) {
 		"an absolute link":     {tar.Header{Name: "DIR/link", Typeflag: tar.TypeSymlink, Linkname: "/etc/passwd"}, "escapes"},
 		"a relative link":      {tar.Header{Name: "DIR/link", Typeflag: tar.TypeSymlink, Linkname: "../../outside"}, "escapes"},
 		"a hard link":          {tar.Header{Name: "DIR/link", Typeflag: tar.TypeLink, Linkname: "../outside"}, "escapes"},
-		"a link to itself":     {tar.Header{Name: "DIR/link", Typeflag: tar.TypeSymlink, Linkname: "link"}, "leads to no file"},
+		"a link to itself":     {tar.Header{Name: "DIR/link", Typeflag: tar.TypeSymlink, Linkname: "link"}, "points to no file"},
 		"a huge file":          {tar.Header{Name: "DIR/huge.json", Size: 3 << 30}, "limit"},
 		"a deeply nested path": {tar.Header{Name: "DIR/" + strings.Repeat("d/", 100) + "f"}, "limit"},
-		"a cut file":           {tar.Header{Name: "DIR/cut.json", Size: 1 << 20}, "broken"},
+		"a cut file":           {tar.Header{Name: "DIR/cut.json", Size: 1 << 20}, "corrupt"},
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {

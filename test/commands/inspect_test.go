@@ -11,7 +11,6 @@ import (
 	"github.com/recatalog/recatalog/internal/cluster"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
-	forecast "github.com/recatalog/recatalog/internal/pipeline/plan"
 	"github.com/recatalog/recatalog/internal/report"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
@@ -39,14 +38,19 @@ func TestListShowsPackagesAndVersions(t *testing.T) {
 	equal(t, "requests to the mirror", w.Mirror.Stats().Requests, 0)
 }
 
-func TestPlanForetellsARunAndWritesNothing(t *testing.T) {
+func TestPlanPredictsARunAndWritesNothing(t *testing.T) {
 	w := newWorld(t)
 	bundles := w.Upstream.PutPackage("app", "1.0.0", "1.1.0")
 	w.offer(bundles[0])
 	w.run().ok()
 	w.offer(bundles...)
 	w.Mirror.ResetStats()
-	plan := decode[forecast.Forecast](t, w.command("plan", "-o", "json").ok().stdout)
+	plan := decode[struct {
+		Added, Dropped      []model.BundleID
+		Images              int
+		Bytes               int64
+		Repositories, Hosts []string
+	}](t, w.command("plan", "-o", "json").ok().stdout)
 	w.wroteNothing()
 	equal(t, "added", plan.Added, []model.BundleID{{Package: "app", Bundle: "app.v1.1.0"}})
 	equal(t, "dropped", plan.Dropped, []model.BundleID{{Package: "app", Bundle: "app.v1.0.0"}})
@@ -122,5 +126,5 @@ func TestPlanNeedsNoMirrorYet(t *testing.T) {
 	w := newWorld(t)
 	w.offerOne(sandbox.Operator{})
 	w.Mirror.RequireLogin(sandbox.Login{User: "u", Password: "p"})
-	w.command("plan").ok("as for an empty mirror", "app.v1.0.0", sandbox.CDNHost, "/olm/bundles/app")
+	w.command("plan").ok("planning for an empty mirror", "app.v1.0.0", sandbox.CDNHost, "/olm/bundles/app")
 }

@@ -97,7 +97,7 @@ func TestConfigChangeRebuildsOnlyTheBundlesThatItBearsOn(t *testing.T) {
 	equal(t, "requests about app", asked(w.Upstream.Stats(), "", "/app"), 0)
 	lacks(t, w.Mirror.Bundle("db.v1.0.0").CSV(), w.Mirror.Repository+"/ghcr.io")
 	equal(t, "ignored", w.findings(model.Ignored), []string{"ghcr.io/db/operand:v1.0.0"})
-	w.command("verify").ok("Left outside", "ghcr.io/db/operand:v1.0.0")
+	w.command("verify").ok("Not mirrored", "ghcr.io/db/operand:v1.0.0")
 }
 
 func TestRefreshRepairsWhatTheMirrorLost(t *testing.T) {
@@ -262,7 +262,7 @@ func TestLostTagIsWrittenAgain(t *testing.T) {
 	equal(t, "the tag of an image that is copied again", w.Mirror.Digest(image), digest)
 }
 
-func TestChangedEntryIsSurveyedAgain(t *testing.T) {
+func TestChangedEntryIsScannedAgain(t *testing.T) {
 	w := newWorld(t)
 	const image = "quay.io/app/only-in-the-catalog:v2"
 	w.Upstream.PutImage(image, sandbox.Image{})
@@ -320,7 +320,7 @@ func TestCheckTellsOfNewerRules(t *testing.T) {
 	older := strings.ReplaceAll(string(data), fmt.Sprintf(`"rules": %d`, repoint.Rules), fmt.Sprintf(`"rules": %d`, repoint.Rules-1))
 	must(t, os.WriteFile(path, []byte(older), 0o644))
 	w.stage("publish").ok()
-	w.command("check").ok("No change", "newer rules than those that built 1 bundle")
+	w.command("check").ok("No change", "newer rewriting rules than those that built 1 bundle")
 	w.run("--refresh").ok()
 	lacks(t, w.command("check").ok().stdout, "newer rules")
 }

@@ -84,7 +84,7 @@ func TestHoldKeepsAPackageAsItWasPublished(t *testing.T) {
 	equal(t, "bundles once it is back", w.bundleNames(), []string{"app.v1.1.0", "db.v1.1.0", "new.v1.0.0"})
 }
 
-func TestSkippedHeadGivesWayToTheNewestWholeVersion(t *testing.T) {
+func TestSkippedHeadGivesWayToTheNewestCompleteVersion(t *testing.T) {
 	w := newWorld(t)
 	w.configure(unsigned + "onMissing: skip")
 	w.offer(append(w.Upstream.PutPackage("app", "1.0.0", "1.1.0"),
@@ -113,14 +113,14 @@ func TestUpstreamsAnswerDecidesByKind(t *testing.T) {
 		whenSeen model.FindingKind
 	}{
 		"not found": {func(w *world) { w.Upstream.Delete(image) }, "404", true, model.NotFound},
-		"no login": {func(w *world) {
+		"no credentials": {func(w *world) {
 			w.Upstream.RequireLogin("private.example.com", sandbox.Login{User: "u", Password: "p"})
-		}, "no login for private.example.com", true, model.Unconfirmed},
+		}, "no credentials for private.example.com", true, model.Unconfirmed},
 		"the proxy refuses": {func(w *world) { w.Proxy.Deny("private.example.com") }, "refuses private.example.com (403)", true, model.Unconfirmed},
-		"our login is refused": {func(w *world) {
+		"wrong credentials": {func(w *world) {
 			w.Upstream.RequireLogin("private.example.com", sandbox.Login{User: "u", Password: "p"})
 			w.LogIn("private.example.com", sandbox.Login{User: "u", Password: sandbox.Secret})
-		}, "our login for private.example.com was refused", false, model.Unconfirmed},
+		}, "the credentials for private.example.com were rejected", false, model.Unconfirmed},
 		"faults outlast the retries": {func(w *world) {
 			w.Upstream.Wrap(refuse("", "private.example.com", http.StatusBadGateway, "DOWN"))
 		}, "retries did not help", false, model.Unconfirmed},
@@ -173,7 +173,7 @@ func TestMissingExtraImageCountsAsHeld(t *testing.T) {
 	w.run().exits(3, deadImage)
 }
 
-func TestImageSurvivesARepositoryThatOurLoginNoLongerOpens(t *testing.T) {
+func TestImageSurvivesARepositoryThatTheCredentialsNoLongerCover(t *testing.T) {
 	w := newWorld(t)
 	w.offerOne(sandbox.Operator{})
 	login := sandbox.Login{User: "u", Password: "p"}
@@ -183,5 +183,5 @@ func TestImageSurvivesARepositoryThatOurLoginNoLongerOpens(t *testing.T) {
 	w.Upstream.Wrap(refuse("", "/v2/app/operator/", http.StatusUnauthorized, "UNAUTHORIZED"))
 	w.run("--refresh").ok("The catalog has not changed")
 	w.Mirror.Empty()
-	w.run().exits(1, "our login for quay.io does not open this repository")
+	w.run().exits(1, "the credentials for quay.io have no access to this repository")
 }

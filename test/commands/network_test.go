@@ -56,7 +56,7 @@ func TestEverythingUpstreamGoesThroughTheProxyAndTheMirrorDoesNot(t *testing.T) 
 	w.run().exits(1, "no such host: quay.io")
 }
 
-func TestProxyLogins(t *testing.T) {
+func TestProxyCredentials(t *testing.T) {
 	w := newWorld(t)
 	w.offerOne(sandbox.Operator{})
 	w.Proxy.RequireLogin(sandbox.Login{User: "me", Password: sandbox.Secret + "#1"})
@@ -68,8 +68,8 @@ func TestProxyLogins(t *testing.T) {
 	through("me:"+sandbox.Secret+"#1@").exits(2, "HTTPS_PROXY", "%23")
 	through("me:123#"+sandbox.Secret+"@").exits(2, "malformed")
 	equal(t, "requests with a malformed URL", w.Proxy.Stats().Requests, 0)
-	through("").exits(1, "demands a login (407)", w.Proxy.Host, "quay.io", "user:password@")
-	through("me:"+sandbox.Secret+"@").exits(1, "refused our login (407)")
+	through("").exits(1, "requires authentication (407)", w.Proxy.Host, "quay.io", "user:password@")
+	through("me:"+sandbox.Secret+"@").exits(1, "rejected the credentials (407)")
 	equal(t, "tries with a wrong password", w.Proxy.Stats().Requests, 1)
 	through("me:" + sandbox.Secret + "%231@").ok()
 
@@ -127,16 +127,16 @@ func TestUnknownAuthoritiesAreNamed(t *testing.T) {
 	w.run("--ca-dir", folder).ok()
 }
 
-func TestRegistryLoginsStayWithTheirHosts(t *testing.T) {
+func TestRegistryCredentialsStayWithTheirHosts(t *testing.T) {
 	w := newWorld(t)
 	w.offerOne(sandbox.Operator{})
 	upstream, mirror := sandbox.Login{User: "up", Password: sandbox.Secret + "-up"}, sandbox.Login{User: "down", Password: sandbox.Secret + "-down"}
 	w.Upstream.RequireLogin("quay.io", upstream)
 	w.Mirror.RequireLogin(mirror)
 	w.LogIn("quay.io", upstream)
-	w.run().exits(1, "no login for "+w.Mirror.Host)
+	w.run().exits(1, "no credentials for "+w.Mirror.Host)
 	w.LogIn(w.Mirror.Host, upstream)
-	w.run().exits(1, "our login for "+w.Mirror.Host+" was refused")
+	w.run().exits(1, "the credentials for "+w.Mirror.Host+" were rejected")
 	equal(t, "requests with a wrong password: the greeting, and one", w.Mirror.Stats().Requests, 2)
 	w.LogIn(w.Mirror.Host, mirror)
 	w.Upstream.Wrap(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
@@ -162,7 +162,7 @@ func TestPullThroughChangesWhereWeFetchAndNotTheNames(t *testing.T) {
 	contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), w.Mirror.Repository+"/quay.io/app/operator:v1.0.0@"+digest)
 }
 
-func TestTokenServiceAtAnInsideAddressIsExplained(t *testing.T) {
+func TestTokenServiceAtAPrivateAddressIsExplained(t *testing.T) {
 	w := newWorld(t)
 	w.offerOne(sandbox.Operator{})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -178,7 +178,7 @@ func TestTokenServiceAtAnInsideAddressIsExplained(t *testing.T) {
 		rw.Header().Set("WWW-Authenticate", fmt.Sprintf(`Bearer realm="http://%s/token"`, listener.Addr()))
 		registryError(rw, http.StatusUnauthorized, "UNAUTHORIZED")
 	})
-	w.run().exits(1, listener.Addr().String(), "guard", "DNS name", "network.allowHosts")
+	w.run().exits(1, listener.Addr().String(), "request forgery", "DNS name", "network.allowHosts")
 	w.configure(unsigned + fmt.Sprintf("network: {allowHosts: [%q]}", listener.Addr()))
 	w.run().ok()
 }

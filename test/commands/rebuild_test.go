@@ -38,7 +38,7 @@ func TestFixturesComeOutClosed(t *testing.T) {
 	contains(t, w.output("clustercatalog.yaml"), "kind: ClusterCatalog")
 	contains(t, w.output("subscriptions/ledger-operator.yaml"), "kind: Subscription")
 	contains(t, w.output("report.html"), "keysmith-operator")
-	w.command("verify").ok("is whole: 7 bundles")
+	w.command("verify").ok("Verification passed", "7 bundles")
 }
 
 func TestOnlyReferencesDifferInARebuiltBundle(t *testing.T) {

@@ -60,7 +60,7 @@ func TestTwoDigestsWantOneTag(t *testing.T) {
 	w.offer(older, newer)
 	w.run().ok()
 	equal(t, "the tag goes to the newest bundle", w.Mirror.Digest(tag), a)
-	equal(t, "the other keeps a lasting tag", w.Mirror.Digest("quay.io/app/op:"+ref.KeepTag(b)), b)
+	equal(t, "the other keeps a keep tag", w.Mirror.Digest("quay.io/app/op:"+ref.KeepTag(b)), b)
 	contains(t, w.Mirror.Bundle("app.v1.9.0").CSV(), w.Mirror.Repository+"/"+tag+"@"+b)
 	equal(t, "clashes", w.findings(model.TagConflict), []string{tag + "@" + b})
 
@@ -81,7 +81,7 @@ func TestPerconaIsWarnedOfAMirrorWithAPort(t *testing.T) {
 	equal(t, "the earlier tag", w.Mirror.Digest(earlier), w.Upstream.Digest(earlier))
 }
 
-func TestBundlesCannotSendUsInside(t *testing.T) {
+func TestBundlesCannotNamePrivateHosts(t *testing.T) {
 	w := newWorld(t)
 	env := map[string]string{"CRD_URL": "https://10.1.2.3/crds.tar.gz"}
 	hosts := []string{"localhost:5000", "127.0.0.1:5000", "169.254.169.254", "192.168.0.9:5000", "registry.kube-system.svc:5000", "registry.kube-system:5000"}

@@ -1,4 +1,4 @@
-// Package download checks the files that operators download, such as CRD tarballs, and stores them as OCI artifacts.
+// Package artifact checks the files that operators download, such as CRD tarballs, and stores them as OCI artifacts.
 package artifact
 
 import (
@@ -15,6 +15,9 @@ import (
 	"regexp"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/ref"
@@ -25,7 +28,7 @@ const (
 	layerType    = "application/octet-stream"
 )
 
-// Limit is the most bytes that a file may have, packed or unpacked: more if the config lists it than if a bundle does.
+// Limit is the most bytes that a file may have, compressed or not: more if the config lists it than if a bundle does.
 func Limit(declared bool) oci.Limits {
 	if declared {
 		return oci.Limits{Bytes: 8 << 30, Entries: 1_000_000}
@@ -35,20 +38,33 @@ func Limit(declared bool) oci.Limits {
 
 // Copy copies a download that is within the limit.
 func Copy(to io.Writer, from io.Reader, declared bool) error {
-	most := Limit(declared).Bytes
-	n, err := io.Copy(to, io.LimitReader(from, most+1))
-	if n > most {
-		return oci.Invalid("host it yourself", "the file is beyond the limit of %d MiB", most>>20)
+	limit := Limit(declared).Bytes
+	n, err := io.Copy(to, io.LimitReader(from, limit+1))
+	if n > limit {
+		return oci.Invalid("host it yourself", "the file is over the limit of %d MiB", limit>>20)
 	}
 	return err
 }
 
 var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9._+-]+`)
 
+// Redact drops the parts of a URL that may be secret.
+func Redact(address string) string {
+	parsed, err := url.Parse(strings.TrimSpace(address))
+	if err != nil {
+		return "a malformed URL"
+	}
+	parsed.User, parsed.RawQuery = nil, ""
+	return parsed.String()
+}
+
 // Describe makes the record of a file, which was fetched from address as blob.
-func Describe(named string, address *url.URL, blob oci.Descriptor) model.File {
-	name := strings.Trim(unsafeInName.ReplaceAllString(path.Base(address.Path), "-"), ".-")
-	file := model.File{URL: named, Name: cmp.Or(name[max(0, len(name)-200):], "download"), SHA256: ref.Hex(blob.Digest), Size: blob.Size}
+func Describe(address string, blob oci.Descriptor) model.File {
+	var name string
+	if parsed, err := url.Parse(strings.TrimSpace(address)); err == nil {
+		name = strings.Trim(unsafeInName.ReplaceAllString(path.Base(parsed.Path), "-"), ".-")
+	}
+	file := model.File{URL: address, Name: cmp.Or(name[max(0, len(name)-200):], "download"), SHA256: ref.Hex(blob.Digest), Size: blob.Size}
 	file.Artifact = Manifest(file).Digest
 	return file
 }
@@ -67,22 +83,23 @@ var (
 	pageName = regexp.MustCompile(`(?i)\.html?$`)
 )
 
-// Check refuses a web page, or a broken archive, in place of what was asked for.
+// Check refuses a web page, or a corrupt archive, in place of what was asked for.
 // It sets the file's Tarball.
 func Check(ctx context.Context, file *model.File, content io.Reader, declared bool) error {
 	const advice = "open the URL through the same proxy to see what comes back"
 	buffered := bufio.NewReader(content)
 	start, _ := buffered.Peek(512)
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), start) // it cannot fail
 	isGzip := bytes.HasPrefix(start, []byte{0x1f, 0x8b})
 	switch isZip := strings.HasSuffix(strings.ToLower(file.Name), ".zip"); {
 	case file.Size == 0:
 		return oci.Invalid(advice, "the download is empty")
-	case strings.HasPrefix(http.DetectContentType(bytes.TrimPrefix(start, []byte("\ufeff"))), "text/html") && !pageName.MatchString(file.Name):
-		return oci.Invalid(advice, "an HTML page came in place of the file, as from a proxy or a login portal")
+	case strings.HasPrefix(http.DetectContentType(text), "text/html") && !pageName.MatchString(file.Name):
+		return oci.Invalid(advice, "an HTML page came in place of the file, as from a proxy or a captive portal")
 	case isZip:
 		if at, ok := content.(io.ReaderAt); ok {
 			if _, err := zip.NewReader(at, file.Size); err != nil {
-				return oci.Broken(err)
+				return oci.ArchiveError(err)
 			}
 		}
 		return nil
@@ -93,7 +110,7 @@ func Check(ctx context.Context, file *model.File, content io.Reader, declared bo
 	budget := limits
 	err := oci.Walk(ctx, buffered, &budget, func(*tar.Header, io.Reader) error { return nil })
 	if err == nil && budget.Entries == limits.Entries {
-		return oci.Invalid(advice, "the archive is broken: it holds no file")
+		return oci.Invalid(advice, "the archive is corrupt: it holds no file")
 	}
 	file.Tarball = err == nil && isGzip
 	return limits.Explain("the archive", err)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"strings"
@@ -13,17 +14,17 @@ import (
 	"time"
 
 	"github.com/recatalog/recatalog/internal/files/artifact"
+	"github.com/recatalog/recatalog/internal/logging"
 	"github.com/recatalog/recatalog/internal/mirror/publication"
 	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/blobdir"
 	"github.com/recatalog/recatalog/internal/parallel"
-	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 )
 
 // Server serves the files that the verified lock lists, and nothing else.
 type Server struct {
 	Store publication.Store
-	Cache *workspace.Blobs // a file is served only once it lies here whole, with its digest checked
-	Log   func(string)
+	Cache *blobdir.Dir // a file is served only once all of it is here, with its digest checked
 
 	fetches parallel.Once[string, struct{}]
 
@@ -31,19 +32,19 @@ type Server struct {
 	files map[string]model.File // by "<sha256>/<name>"
 
 	reloading sync.Mutex
-	asked     time.Time
-	problem   error
+	loaded    time.Time
+	loadErr   error
 }
 
-// askEvery bounds the load that requests for unknown files put on the mirror.
-const askEvery = 500 * time.Millisecond
+// reloadEvery bounds the load that requests for unknown files put on the mirror.
+const reloadEvery = 500 * time.Millisecond
 
 // Serve answers until ctx ends, and then lets downloads finish.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) { s.serveFile(ctx, w, r) })
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, ErrorLog: slog.NewLogLogger(logging.From(ctx).Handler(), slog.LevelWarn)}
 	ended := make(chan error, 1)
 	go func() { ended <- server.Serve(listener) }()
 	select {
@@ -74,8 +75,8 @@ func (s *Server) serveFile(ctx context.Context, w http.ResponseWriter, r *http.R
 	}
 	switch {
 	case err != nil:
-		s.Log(fmt.Sprintf("%q: %v", r.URL.Path, err))
-		http.Error(w, "the mirror did not give the file; see the server's log", http.StatusBadGateway)
+		logging.From(ctx).Error(fmt.Sprintf("cannot serve %q: %v", r.URL.Path, err), "path", r.URL.Path)
+		http.Error(w, "the file could not be read from the mirror; check the server's log", http.StatusBadGateway)
 	case !found:
 		http.NotFound(w, r)
 	default:
@@ -108,20 +109,21 @@ func (s *Server) find(ctx context.Context, key string) (model.File, bool, error)
 func (s *Server) reload(ctx context.Context, arrived time.Time) error {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
-	if s.asked.After(arrived) {
-		return s.problem
+	if s.loaded.After(arrived) {
+		return s.loadErr
 	}
-	time.Sleep(time.Until(s.asked.Add(askEvery)))
-	s.asked = time.Now()
+	time.Sleep(time.Until(s.loaded.Add(reloadEvery)))
+	s.loaded = time.Now()
 	current, err := s.Store.Current(ctx)
-	if s.problem = err; errors.Is(err, publication.ErrNone) {
-		s.problem = nil
+	s.loadErr = err
+	if errors.Is(err, publication.ErrNone) {
+		s.loadErr = nil
 	}
 	if err != nil {
-		return s.problem
+		return s.loadErr
 	}
 	files := map[string]model.File{}
-	for _, file := range current.Lock.Files {
+	for _, file := range current.Files {
 		files[file.SHA256+"/"+file.Name] = file
 	}
 	s.mu.Lock()
@@ -132,7 +134,7 @@ func (s *Server) reload(ctx context.Context, arrived time.Time) error {
 
 func (s *Server) open(ctx context.Context, file model.File) (io.ReadSeekCloser, error) {
 	blob, m := artifact.Blob(file), s.Store.Mirror
-	err := s.fetches.Run(ctx, blob.Digest, func() error { return m.Client.Fetch(ctx, m.Repo(file.Image().Path), blob, s.Cache) })
+	err := s.fetches.Run(ctx, blob.Digest, func() error { return s.Cache.Fetch(ctx, m.Source(), m.Repo(file.Image().Path), blob) })
 	if err != nil {
 		return nil, err
 	}

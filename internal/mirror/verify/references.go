@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -16,33 +17,33 @@ import (
 	"github.com/recatalog/recatalog/internal/mirror"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
+	"github.com/recatalog/recatalog/internal/oci/blobdir"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/olm/bundle"
 	"github.com/recatalog/recatalog/internal/olm/catalog"
 	"github.com/recatalog/recatalog/internal/parallel"
-	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 	"github.com/recatalog/recatalog/internal/refs/repoint"
 )
 
 // catalog reads the published catalog and its bundles as a cluster would, and
-// looks for references afresh. It returns those that leave the mirror with a known reason.
-func (a *Audit) catalog(ctx context.Context) []string {
-	configs := filepath.Join(a.Scratch, "configs")
-	err := a.Store.ReadConfigs(ctx, a.lock, workspace.Workspace{Dir: a.Scratch}.Blobs(), configs)
+// scans them for references again. It returns those that leave the mirror with a known reason.
+func (v *verification) catalog(ctx context.Context) []string {
+	configs := filepath.Join(v.Scratch, "configs")
+	err := v.Store.ReadConfigs(ctx, v.pub, blobdir.New(filepath.Join(v.Scratch, "blobs")), configs)
 	var published *catalog.Catalog
 	if err == nil {
-		published, err = catalog.Load(ctx, os.DirFS(configs), filepath.Join(a.Scratch, "spool"))
+		published, err = catalog.Load(ctx, os.DirFS(configs), filepath.Join(v.Scratch, "spool"))
 	}
 	if err != nil {
-		a.failures.Add(fault.New(a.Store.Config.Catalog().String(), nil, judge("the catalog", err)))
+		v.failures.Add(fault.New(v.Store.Config.Catalog().String(), nil, explain("the catalog", err)))
 		return nil
 	}
-	held := map[string]bool{}
-	for _, image := range a.lock.Contents() {
-		held[image.Key()] = true
+	verified := map[string]bool{}
+	for _, image := range v.pub.Contents() {
+		verified[image.Key()] = true
 	}
 	locked := map[model.BundleID]*model.Bundle{}
-	for pkg, b := range a.lock.Bundles() {
+	for pkg, b := range v.pub.Bundles() {
 		locked[model.BundleID{Package: pkg.Name, Bundle: b.Name}] = b
 	}
 	var listed []*catalog.Bundle
@@ -52,9 +53,9 @@ func (a *Audit) catalog(ctx context.Context) []string {
 	var mu sync.Mutex
 	outside := map[string]bool{}
 	parallel.Each(ctx, bundle.MaxParallel(), listed, func(entry *catalog.Bundle) {
-		scan := scan{Audit: a, held: held, entry: entry, locked: locked[model.BundleID{Package: entry.Package, Bundle: entry.Name}]}
+		scan := bundleScan{verification: v, verified: verified, entry: entry, locked: locked[model.BundleID{Package: entry.Package, Bundle: entry.Name}]}
 		if err := scan.run(ctx); err != nil {
-			a.failures.Add(fault.New(entry.Image, []string{entry.Name}, err))
+			v.failures.Add(fault.New(entry.Image, []string{entry.Name}, err))
 		}
 		mu.Lock()
 		defer mu.Unlock()
@@ -65,16 +66,16 @@ func (a *Audit) catalog(ctx context.Context) []string {
 	return append([]string{}, slices.Sorted(maps.Keys(outside))...)
 }
 
-// scan is the audit of one bundle.
-type scan struct {
-	*Audit
-	held    map[string]bool // the lock's contents, all of which have been walked
-	entry   *catalog.Bundle
-	locked  *model.Bundle
-	outside []string
+// bundleScan verifies one bundle's references.
+type bundleScan struct {
+	*verification
+	verified map[string]bool // the publication's contents, by Key
+	entry    *catalog.Bundle
+	locked   *model.Bundle
+	outside  []string
 }
 
-func (s *scan) run(ctx context.Context) error {
+func (s *bundleScan) run(ctx context.Context) error {
 	if s.locked == nil {
 		return fault.Advise(errors.New("the catalog lists this bundle, and the lock does not"), mirror.Repair)
 	}
@@ -87,59 +88,60 @@ func (s *scan) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	embedded, err := entry.Manifests()
+	objects, err := entry.Manifests()
 	if err != nil {
 		return err
 	}
-	content := bundle.FromObjects(embedded)
+	content := bundle.FromObjects(objects)
 	if s.locked.Digest != "" {
 		if content, err = s.content(ctx); err != nil {
-			return judge("the bundle", err)
+			return explain("the bundle", err)
 		}
 	}
-	needs, err := repoint.Bundle{Config: s.Store.Config, Package: s.entry.Package, Name: s.entry.Name, Version: s.entry.Version}.Scan(content.Files, embedded)
+	needs, err := repoint.Bundle{Config: s.Store.Config, Package: s.entry.Package, Name: s.entry.Name, Version: s.entry.Version}.Scan(content.Files, objects)
 	if err != nil {
 		return err
 	}
-	// What a recipe or the config lists is named by its upstream name there, and stands in no file.
-	stands := func(kind model.Kind, uses []model.Use) bool {
+	// What a recipe or the config lists is named by its upstream name there, and occurs in no file.
+	occurs := func(kind model.Kind, uses []model.Use) bool {
 		return kind != model.Partial && slices.ContainsFunc(uses, func(use model.Use) bool { return content.Files[use.File] != nil || use.File == "catalog" })
 	}
 	for _, need := range needs.Images {
-		if stands(need.Kind, need.Uses) {
+		if occurs(need.Kind, need.Uses) {
 			s.image(need.Image)
 		}
 	}
 	for _, need := range needs.Files {
-		if stands(need.Kind, need.Uses) {
+		if occurs(need.Kind, need.Uses) {
 			s.file(need.URL)
 		}
 	}
 	return nil
 }
 
-func (s *scan) content(ctx context.Context) (*bundle.Bundle, error) {
+func (s *bundleScan) content(ctx context.Context) (*bundle.Bundle, error) {
 	m := s.Store.Mirror
 	manifest, err := m.Manifest(ctx, s.locked.Path, s.locked.Digest)
 	if err != nil {
 		return nil, err
 	}
 	return bundle.Read(ctx, manifest, func(blob oci.Descriptor) (io.ReadCloser, error) {
-		return m.Client.Blob(ctx, m.Repo(s.locked.Path), blob), nil
+		data, err := m.BlobBytes(ctx, s.locked.Path, blob, bundle.MaxBytes)
+		return io.NopCloser(bytes.NewReader(data)), err
 	})
 }
 
-func (s *scan) image(image ref.Image) {
-	path, inside := strings.CutPrefix(image.Name(), s.lock.PullAs+"/")
+func (s *bundleScan) image(image ref.Image) {
+	path, inside := strings.CutPrefix(image.Name(), s.pub.PullAs+"/")
 	digest := image.Digest
 	if digest == "" {
-		digest = s.lock.Tags[path+":"+image.ImpliedTag()]
+		digest = s.pub.Tags[path+":"+image.ImpliedTag()]
 	}
 	switch {
-	case inside && s.held[model.Image{Path: path, Digest: digest}.Key()]:
+	case inside && s.verified[model.Image{Path: path, Digest: digest}.Key()]:
 	case inside && image.Tag == "" && image.Digest == "" && slices.ContainsFunc(s.locked.References, func(r model.Reference) bool { return r.Path == path }):
 		// The operator adds the tag.
-	case slices.ContainsFunc(s.locked.Unmirrored, func(left model.Unmirrored) bool { return left.Source == image }) || s.isReported(image.String()):
+	case slices.ContainsFunc(s.locked.Unmirrored, func(unmirrored model.Unmirrored) bool { return unmirrored.Source == image }) || s.isReported(image.String()):
 		s.outside = append(s.outside, image.String())
 	case inside:
 		s.fail(image.String(), "it is missing from the publication")
@@ -148,23 +150,23 @@ func (s *scan) image(image ref.Image) {
 	}
 }
 
-func (s *scan) isReported(name string) bool {
+func (s *bundleScan) isReported(name string) bool {
 	return slices.ContainsFunc(s.locked.Findings, func(f model.Finding) bool {
 		image, err := ref.Parse(f.Value)
 		return f.Kind.NeedsAttention() && err == nil && image.String() == name
 	})
 }
 
-func (s *scan) file(url string) {
+func (s *bundleScan) file(url string) {
 	switch {
 	case slices.ContainsFunc(s.locked.Downloads, func(d model.Download) bool { return strings.HasSuffix(url, d.ServedAt("")) }):
-	case slices.ContainsFunc(s.locked.Unmirrored, func(left model.Unmirrored) bool { return left.URL == url }):
+	case slices.ContainsFunc(s.locked.Unmirrored, func(unmirrored model.Unmirrored) bool { return unmirrored.URL == url }):
 		s.outside = append(s.outside, url)
 	default:
 		s.fail(url, "it is outside the mirror, and the report does not say why")
 	}
 }
 
-func (s *scan) fail(what, why string) {
+func (s *bundleScan) fail(what, why string) {
 	s.failures.Add(fault.New(what, []string{s.entry.Name}, fault.Advise(fmt.Errorf("the bundle names it, but %s", why), "run recatalog run --refresh to rebuild the bundle")))
 }

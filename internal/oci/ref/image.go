@@ -1,4 +1,4 @@
-// Package ref names images: upstream as bundles spell them, and in the mirror.
+// Package ref names images: upstream as bundles write them, and in the mirror.
 package ref
 
 import (
@@ -11,7 +11,7 @@ import (
 	_ "crypto/sha256" // reference accepts only digests whose hash is linked in
 )
 
-// DockerHub is the one spelling of Docker Hub's host that an Image holds.
+// DockerHub is the one form of Docker Hub's host that an Image holds.
 const DockerHub = "docker.io"
 
 // Image is a normalised image reference. It keeps a tag and a digest side by
@@ -23,7 +23,7 @@ type Image struct {
 	Digest string
 }
 
-// Parse reads any spelling that a container runtime takes, with or without a
+// Parse reads any form that a container runtime takes, with or without a
 // scheme. Success does not show that s is an image: "true" parses too.
 func Parse(s string) (Image, error) {
 	_, bare := CutScheme(strings.TrimSpace(s))
@@ -120,7 +120,7 @@ type Prefix struct {
 	Path string
 }
 
-// ParsePrefix reads "host[:port][/path]". The host must be spelt out.
+// ParsePrefix reads "host[:port][/path]". The host must be explicit.
 func ParsePrefix(s string) (Prefix, error) {
 	if strings.Contains(s, "://") {
 		return Prefix{}, errors.New("leave the scheme off")
@@ -130,11 +130,11 @@ func ParsePrefix(s string) (Prefix, error) {
 	if !strings.ContainsAny(host, ".:") && host != "localhost" {
 		return Prefix{}, errors.New("it must start with a registry host, such as registry.example.com")
 	}
-	probe, err := Parse(s + "/a/b")
+	example, err := Parse(s + "/a/b")
 	if err != nil {
 		return Prefix{}, errors.New("it must be host[:port][/path] in lower case, with no tag or digest")
 	}
-	return Prefix{Host: probe.Host, Path: path}, nil
+	return Prefix{Host: example.Host, Path: path}, nil
 }
 
 func (p Prefix) String() string { return strings.TrimSuffix(p.Host+"/"+p.Path, "/") }

@@ -60,26 +60,14 @@ func (l Layout) fit(parts []string) string {
 	return strings.TrimRight(path[:min(len(path), max(1, room-len(suffix)))], "/._-") + suffix
 }
 
-// KeepTag keeps a digest from the garbage collector. It is not
-// "sha256-<hex>", which belongs to the referrers fallback.
+// KeepTag protects a digest from the registry's garbage collector.
 func KeepTag(digest string) string { return "d-" + Hex(digest) }
 
 // SignatureTag is where cosign looks for a digest's signatures.
-func SignatureTag(digest string) string { return "sha256-" + Hex(digest) + ".sig" }
+func SignatureTag(digest string) string { return ReferrersTag(digest) + ".sig" }
 
-// Hex is a digest without its algorithm.
-func Hex(digest string) string { return strings.TrimPrefix(digest, "sha256:") }
-
-// Digest is the sha256 digest of data.
-func Digest(data []byte) string {
-	sum := sha256.Sum256(data)
-	return "sha256:" + hex.EncodeToString(sum[:])
-}
-
-var digestPattern = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
-
-// IsDigest says whether s is a well-formed sha256 digest, and so safe in a path or URL.
-func IsDigest(s string) bool { return digestPattern.MatchString(s) }
+// ReferrersTag lists a digest's referrers in a registry that has no referrers API.
+func ReferrersTag(digest string) string { return "sha256-" + Hex(digest) }
 
 var reservedTag = regexp.MustCompile(`^(d-|sha256-|lock-.*-)[0-9a-f]{64}(\.[a-z]+)?$`)
 

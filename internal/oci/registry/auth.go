@@ -42,95 +42,96 @@ func parseChallenge(resp *http.Response) (best challenge) {
 	return best
 }
 
-// grant is an Authorization header for one set of scopes.
-type grant struct {
-	header  string
-	login   login
-	bearer  bool // a token service issued it
-	issued  time.Time
-	expires time.Time
-	worked  atomic.Bool
+// authToken is an Authorization header for one set of scopes.
+type authToken struct {
+	header      string
+	credentials credentials
+	bearer      bool // a token service issued it
+	issued      time.Time
+	expires     time.Time
+	worked      atomic.Bool
 }
 
-// mayHaveExpired tells a refusal that a new token could cure from one that it could not.
-func (g *grant) mayHaveExpired() bool {
-	return g.worked.Load() || time.Since(g.issued) > time.Second
+// mayHaveExpired says whether a new token could fix a 401.
+func (token *authToken) mayHaveExpired() bool {
+	return token.worked.Load() || time.Since(token.issued) > time.Second
 }
 
-type grantSlot struct {
+type tokenSlot struct {
 	mu    sync.Mutex
-	grant *grant
+	token *authToken
 }
 
-// grantFor returns the scopes' grant, and makes a new one if there is none, or it is old, or it is the refused one.
-func (c *Client) grantFor(ctx context.Context, h *host, repo ref.Image, scopes []string, refused *grant) (*grant, error) {
+// tokenFor returns the scopes' token, and gets a new one if there is none, or it is old, or it is the rejected one.
+func (c *Client) tokenFor(ctx context.Context, h *host, repo ref.Image, scopes []string, rejected *authToken) (*authToken, error) {
 	key := strings.Join(scopes, " ")
 	h.mu.Lock()
-	asked, slot := h.challenge, h.grants[key]
+	asked, slot := h.challenge, h.tokens[key]
 	if slot == nil {
-		slot = &grantSlot{}
-		h.grants[key] = slot
+		slot = &tokenSlot{}
+		h.tokens[key] = slot
 	}
 	h.mu.Unlock()
 	if asked.scheme == "" {
-		return &grant{}, nil
+		return &authToken{}, nil
 	}
 	slot.mu.Lock()
 	defer slot.mu.Unlock()
-	if slot.grant != nil && slot.grant != refused && time.Now().Before(slot.grant.expires) {
-		return slot.grant, nil
+	if slot.token != nil && slot.token != rejected && time.Now().Before(slot.token.expires) {
+		return slot.token, nil
 	}
-	login, err := c.keychain.lookup(repo)
+	creds, err := c.keychain.lookup(ctx, repo)
 	if err != nil {
 		return nil, err
 	}
-	if err := h.refusal(login); err != nil {
+	if err := h.recentRejection(creds); err != nil {
 		return nil, err
 	}
-	g := &grant{login: login, expires: time.Now().Add(5 * time.Minute)}
+	token := &authToken{credentials: creds, expires: time.Now().Add(5 * time.Minute)}
 	switch {
-	case login.registryToken != "":
-		g.header = "Bearer " + login.registryToken
+	case creds.registryToken != "":
+		token.header = "Bearer " + creds.registryToken
 	case asked.scheme == "bearer":
-		err := c.exchange(ctx, h, asked, scopes, g)
-		if h.noteAnswer(login, err); err != nil {
+		err := c.fetchToken(ctx, h, asked, scopes, token)
+		h.recordAuth(creds, err)
+		if err != nil {
 			return nil, err
 		}
-	case login.isSet():
-		g.header = basic(login)
+	case creds.isSet():
+		token.header = basic(creds)
 	}
-	g.issued = time.Now()
-	slot.grant = g
-	return g, nil
+	token.issued = time.Now()
+	slot.token = token
+	return token, nil
 }
 
-func basic(l login) string {
-	return "Basic " + base64.StdEncoding.EncodeToString([]byte(l.user+":"+l.password))
+func basic(creds credentials) string {
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(creds.user+":"+creds.password))
 }
 
-// exchange asks the token service to fill in g.
-func (c *Client) exchange(ctx context.Context, h *host, asked challenge, scopes []string, g *grant) error {
+// fetchToken asks the token service to fill in token.
+func (c *Client) fetchToken(ctx context.Context, h *host, asked challenge, scopes []string, token *authToken) error {
 	realm, err := url.Parse(asked.realm)
 	if err != nil || realm.Host == "" {
-		return refused(h.name, "see that host's settings", "%s names no usable token service", h.name)
+		return refused(h.name, "check that host's settings", "%s names no usable token service", h.name)
 	}
-	if err := c.transport.AllowHop(ctx, h.api, realm); err != nil {
+	if err := c.transport.AllowRedirect(ctx, h.api, realm); err != nil {
 		return err
 	}
-	var token struct {
+	var issued struct {
 		Token       string `json:"token"`
 		AccessToken string `json:"access_token"`
 		ExpiresIn   int    `json:"expires_in"`
 	}
 	err = c.transport.Retry(ctx, func() error {
-		resp, err := c.askForToken(ctx, *realm, asked.service, scopes, g.login)
+		resp, err := c.requestToken(ctx, *realm, asked.service, scopes, token.credentials)
 		if err != nil {
 			return err
 		}
 		if resp.StatusCode != http.StatusOK {
 			failed := transport.StatusError(resp)
-			if failed.Kind == transport.Denied || failed.Status == http.StatusBadRequest && g.login.identityToken != "" {
-				return h.deny(failed, g.login)
+			if failed.Kind == transport.Denied || failed.Status == http.StatusBadRequest && token.credentials.identityToken != "" {
+				return h.deny(failed, token.credentials)
 			}
 			if failed.Kind == transport.NotFound && failed.Code == "" {
 				failed.Kind = transport.Refused // the token service is missing, not the image
@@ -142,23 +143,24 @@ func (c *Client) exchange(ctx context.Context, h *host, asked challenge, scopes 
 		if err != nil {
 			return err
 		}
-		if json.Unmarshal(data, &token) != nil || token.Token+token.AccessToken == "" {
+		if json.Unmarshal(data, &issued) != nil || issued.Token+issued.AccessToken == "" {
 			if transport.IsHTML(resp) {
-				return transport.PageError(resp, "a token")
+				return transport.HTMLError(resp, "a token")
 			}
-			return refused(realm.Host, "see that host's log", "the token service %s gave no token", realm.Host)
+			return refused(realm.Host, "check that host's log", "the token service %s gave no token", realm.Host)
 		}
 		return nil
 	})
-	// A token is renewed before its end, so that an upload does not start on one that is about to die.
-	life := time.Duration(cmp.Or(token.ExpiresIn, 60)) * time.Second
-	g.header, g.bearer, g.expires = "Bearer "+cmp.Or(token.AccessToken, token.Token), true, time.Now().Add(life*4/5)
+	// A token is renewed before its end, so that an upload does not start on one that is about to expire.
+	life := time.Duration(cmp.Or(issued.ExpiresIn, 60)) * time.Second
+	token.header, token.bearer = "Bearer "+cmp.Or(issued.AccessToken, issued.Token), true
+	token.expires = time.Now().Add(life * 4 / 5)
 	return err
 }
 
-func (c *Client) askForToken(ctx context.Context, realm url.URL, service string, scopes []string, l login) (*http.Response, error) {
-	if l.identityToken != "" {
-		form := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {l.identityToken},
+func (c *Client) requestToken(ctx context.Context, realm url.URL, service string, scopes []string, creds credentials) (*http.Response, error) {
+	if creds.identityToken != "" {
+		form := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {creds.identityToken},
 			"service": {service}, "scope": {strings.Join(scopes, " ")}, "client_id": {"recatalog"}}
 		req, err := http.NewRequestWithContext(ctx, http.MethodPost, realm.String(), strings.NewReader(form.Encode()))
 		if err != nil {
@@ -177,53 +179,49 @@ func (c *Client) askForToken(ctx context.Context, realm url.URL, service string,
 	if err != nil {
 		return nil, err
 	}
-	if l.isSet() {
-		req.Header.Set("Authorization", basic(l))
+	if creds.isSet() {
+		req.Header.Set("Authorization", basic(creds))
 	}
 	return c.transport.Read(req)
 }
 
-// deny words a 401 or a 403 by whether we had a login.
-func (h *host) deny(failed *transport.Error, l login) error {
-	if !l.isSet() {
-		failed.Kind, failed.Cause = transport.Denied, fmt.Sprintf("%s, and we have no login for %s", failed.Cause, h.name)
+// deny describes a 401 or a 403 by whether there were credentials.
+func (h *host) deny(failed *transport.Error, creds credentials) error {
+	if !creds.isSet() {
+		failed.Kind, failed.Cause = transport.Denied, fmt.Sprintf("%s, and there are no credentials for %s", failed.Cause, h.name)
 		failed.Next = fmt.Sprintf("check the name, or log in with docker login %s", h.name)
 		return failed
 	}
-	failed.Kind, failed.Cause = transport.BadCredentials, fmt.Sprintf("our login for %s was refused: %s", h.name, failed.Cause)
-	failed.Next = fmt.Sprintf("check the password and the account's rights, then docker login %s", h.name)
+	failed.Kind, failed.Cause = transport.BadCredentials, fmt.Sprintf("the credentials for %s were rejected: %s", h.name, failed.Cause)
+	failed.Next = fmt.Sprintf("check the password and the account's permissions, then docker login %s", h.name)
 	return failed
 }
 
-// noteAnswer keeps a wrong password from being sent again and again, which locks accounts.
-// A login that has worked before is not wrong: it lacks the right to one repository.
-func (h *host) noteAnswer(l login, err error) {
+// recordAuth keeps a wrong password from being sent again and again, which locks accounts.
+// Credentials that have worked before are not wrong: they lack access to one repository.
+func (h *host) recordAuth(creds credentials, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	failed, _ := errors.AsType[*transport.Error](err)
 	switch {
 	case err == nil:
-		h.accepted[l] = true
-		delete(h.refused, l)
-	case failed != nil && failed.Kind == transport.BadCredentials && failed.Status == http.StatusUnauthorized && !h.accepted[l]:
-		h.refused[l] = refusal{err, time.Now()}
+		h.accepted[creds] = true
+		delete(h.rejected, creds)
+	case failed != nil && failed.Kind == transport.BadCredentials && failed.Status == http.StatusUnauthorized && !h.accepted[creds]:
+		h.rejected[creds] = rejection{err, time.Now()}
 	}
 }
 
-type refusal struct {
+type rejection struct {
 	err error
 	at  time.Time
 }
 
-func (h *host) refusal(l login) error {
+func (h *host) recentRejection(creds credentials) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if r := h.refused[l]; time.Since(r.at) < time.Minute {
+	if r := h.rejected[creds]; time.Since(r.at) < time.Minute {
 		return r.err
 	}
 	return nil
-}
-
-func refused(host, next, format string, args ...any) *transport.Error {
-	return &transport.Error{Kind: transport.Refused, Host: host, Cause: fmt.Sprintf(format, args...), Next: next}
 }

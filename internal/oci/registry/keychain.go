@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,14 +12,13 @@ import (
 
 	dockerconfig "github.com/docker/cli/cli/config"
 	"github.com/docker/cli/cli/config/configfile"
-	"github.com/docker/cli/cli/config/credentials"
 	"github.com/docker/cli/cli/config/types"
 
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
-// Keychain finds logins in Docker's and Podman's auth files and their
+// Keychain finds credentials in Docker's and Podman's auth files and their
 // credential helpers. It reads all the files, so that none hides another.
 type Keychain struct {
 	files []string
@@ -46,12 +46,12 @@ func NewKeychain(getenv func(string) string) *Keychain {
 	return k
 }
 
-type login struct{ user, password, identityToken, registryToken string }
+type credentials struct{ user, password, identityToken, registryToken string }
 
-func (l login) isSet() bool { return l != login{} }
+func (c credentials) isSet() bool { return c != credentials{} }
 
-// lookup reads the files afresh, since mounted Secrets and helpers' tokens change under a long run.
-func (k *Keychain) lookup(repo ref.Image) (login, error) {
+// lookup reads the files again each time, since mounted Secrets and helpers' tokens change during a long run.
+func (k *Keychain) lookup(ctx context.Context, repo ref.Image) (credentials, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for _, path := range k.files {
@@ -59,18 +59,18 @@ func (k *Keychain) lookup(repo ref.Image) (login, error) {
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {
-			return login{}, err
+			return credentials{}, err
 		}
-		auth, err := find(file, repo)
+		found, err := find(ctx, file, repo)
 		if err != nil {
-			return login{}, fault.Advise(fmt.Errorf("the credential helper that %s names for %s failed: %w", path, repo.Host, err),
-				"install or mend the helper, or take it out of that file")
+			return credentials{}, fault.Advise(fmt.Errorf("the credential helper that %s names for %s failed: %w", path, repo.Host, err),
+				"install or fix the helper, or remove it from that file")
 		}
-		if found := (login{auth.Username, auth.Password, auth.IdentityToken, auth.RegistryToken}); found.isSet() {
+		if found.isSet() {
 			return found, nil
 		}
 	}
-	return login{}, nil
+	return credentials{}, nil
 }
 
 func readAuthFile(path string) (*configfile.ConfigFile, error) {
@@ -87,14 +87,14 @@ func readAuthFile(path string) (*configfile.ConfigFile, error) {
 }
 
 // find takes the longest entry that covers the repository, as Podman does, unless a helper serves its host.
-func find(file *configfile.ConfigFile, repo ref.Image) (types.AuthConfig, error) {
+func find(ctx context.Context, file *configfile.ConfigFile, repo ref.Image) (credentials, error) {
 	server := repo.Host
 	if server == ref.DockerHub {
 		server = "https://index.docker.io/v1/"
 	}
 	for _, key := range []string{server, repo.Host} {
 		if helper := file.CredentialHelpers[key]; helper != "" {
-			return credentials.NewNativeStore(file, helper).Get(key)
+			return askHelper(ctx, helper, key)
 		}
 	}
 	var best types.AuthConfig
@@ -108,9 +108,9 @@ func find(file *configfile.ConfigFile, repo ref.Image) (types.AuthConfig, error)
 		}
 	}
 	if bestKey == "" && file.CredentialsStore != "" {
-		return credentials.NewNativeStore(file, file.CredentialsStore).Get(server)
+		return askHelper(ctx, file.CredentialsStore, server)
 	}
-	return best, nil
+	return credentials{best.Username, best.Password, best.IdentityToken, best.RegistryToken}, nil
 }
 
 // authScope normalises an auth file's key. One with a scheme is Docker's old form, whose path means nothing.

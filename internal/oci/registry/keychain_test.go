@@ -44,7 +44,7 @@ func TestKeychainReadsDockersAndPodmansFiles(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, err := keychain.lookup(repo); err != nil || got.user != want || want != "" && got.password != "pass:word" {
+		if got, err := keychain.lookup(t.Context(), repo); err != nil || got.user != want || want != "" && got.password != "pass:word" {
 			t.Errorf("%s: got %+v, %v; want the user %q", image, got, err, want)
 		}
 	}
@@ -53,7 +53,7 @@ func TestKeychainReadsDockersAndPodmansFiles(t *testing.T) {
 func TestMalformedAuthFileIsNamedAndNotQuoted(t *testing.T) {
 	dir := t.TempDir()
 	write(t, filepath.Join(dir, ".dockerconfigjson"), `{"auths": {"quay.io": {"auth": hunter2}}}`)
-	_, err := NewKeychain(func(name string) string { return map[string]string{"DOCKER_CONFIG": dir}[name] }).lookup(ref.Image{Host: "quay.io", Path: "a"})
+	_, err := NewKeychain(func(name string) string { return map[string]string{"DOCKER_CONFIG": dir}[name] }).lookup(t.Context(), ref.Image{Host: "quay.io", Path: "a"})
 	if err == nil || !strings.Contains(err.Error(), ".dockerconfigjson is malformed") || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("got %v", err)
 	}

@@ -3,14 +3,15 @@ package registry
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
+	"net/url"
 
+	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/transport"
 )
 
@@ -19,60 +20,58 @@ const accept = "application/vnd.oci.image.index.v1+json, application/vnd.oci.ima
 	"application/vnd.docker.distribution.manifest.list.v2+json, application/vnd.docker.distribution.manifest.v2+json, " +
 	"application/vnd.docker.distribution.manifest.v1+prettyjws"
 
-func manifestCall(method string, image ref.Image) call {
-	return call{method: method, repo: image, path: "manifests/" + image.Identifier(), header: http.Header{"Accept": {accept}}}
+const checkProxy = "check for a proxy or a cache that alters downloads"
+
+func manifestRequest(method string, image ref.Image) request {
+	return request{method: method, repo: image, path: "manifests/" + image.Identifier(), header: http.Header{"Accept": {accept}}}
 }
 
-// Manifest fetches an image's manifest or index, by digest if the image has one, and checks it against that digest.
-func (c *Client) Manifest(ctx context.Context, image ref.Image) (manifest *oci.Manifest, err error) {
-	err = c.transport.Retry(ctx, func() error {
-		raw, _, err := c.fetch(ctx, manifestCall(http.MethodGet, image), "a manifest", oci.MaxManifest)
-		if err != nil {
-			return err
-		}
-		if manifest, err = oci.Parse(raw); err != nil {
-			return err
-		}
-		if image.Digest != "" && manifest.Digest != image.Digest {
-			altered := refused(image.Host, "check for a proxy or a cache that alters downloads",
-				"%s sent a manifest that does not match its digest %s", image.Host, image.Digest)
-			altered.Code = transport.CodeCorrupt
-			return altered
-		}
-		return nil
-	})
+// Manifest implements store.Source.
+func (c *Client) Manifest(ctx context.Context, image ref.Image) (*oci.Manifest, error) {
+	raw, _, err := c.getJSON(ctx, manifestRequest(http.MethodGet, image), "a manifest", oci.MaxManifest)
+	if err != nil {
+		return nil, classify(err)
+	}
+	manifest, err := oci.Parse(raw)
+	if err == nil && image.Digest != "" && manifest.Digest != image.Digest {
+		err := fmt.Errorf("%s sent a manifest that does not match its digest %s", image.Host, image.Digest)
+		return nil, store.Classify(fault.Advise(err, checkProxy), store.ErrCorrupt)
+	}
 	return manifest, err
 }
 
-// fetch reads a whole JSON answer.
-func (c *Client) fetch(ctx context.Context, call call, what string, limit int64) ([]byte, *http.Response, error) {
-	resp, err := c.do(ctx, call)
-	if err != nil {
-		return nil, nil, err
-	}
-	if resp.StatusCode != http.StatusOK {
-		return nil, nil, transport.StatusError(resp)
-	}
-	defer resp.Body.Close()
-	data, err := io.ReadAll(io.LimitReader(resp.Body, limit+1))
+// getJSON reads a JSON response to its end, and starts again if the body is cut.
+func (c *Client) getJSON(ctx context.Context, r request, what string, limit int64) (data []byte, resp *http.Response, err error) {
+	err = c.transport.Retry(ctx, func() (err error) {
+		resp, err = c.do(ctx, r)
+		if err != nil {
+			return err
+		}
+		if resp.StatusCode != http.StatusOK {
+			return transport.StatusError(resp)
+		}
+		defer resp.Body.Close()
+		data, err = io.ReadAll(io.LimitReader(resp.Body, limit+1))
+		return err
+	})
 	switch {
 	case err != nil:
 		return nil, nil, err
 	case int64(len(data)) > limit:
-		return nil, nil, oci.Invalid(oci.ReportUpstream, "%s sent %s beyond the limit of %d MiB", call.repo.Host, what, limit>>20)
+		return nil, nil, oci.Invalid(oci.ReportUpstream, "%s sent %s over the limit of %d MiB", r.repo.Host, what, limit>>20)
 	case json.Valid(data):
 		return data, resp, nil
 	case transport.IsHTML(resp):
-		return nil, nil, transport.PageError(resp, what)
+		return nil, nil, transport.HTMLError(resp, what)
 	}
 	// Not the image's fault, so it must not count as missing.
-	return nil, nil, refused(call.repo.Host, "check that it is a registry, and for a proxy that alters downloads", "%s sent %s that is not JSON", call.repo.Host, what)
+	return nil, nil, refused(r.repo.Host, "check that it is a registry, and for a proxy that alters downloads", "%s sent %s that is not JSON", r.repo.Host, what)
 }
 
-// Digest asks what a tag names, without spending a pull where the registry allows that.
-func (c *Client) Digest(ctx context.Context, image ref.Image) (_ string, err error) {
-	defer func() { err = c.hintAtDepth(image, err) }()
-	resp, err := c.do(ctx, manifestCall(http.MethodHead, image))
+// Resolve implements store.Source. It uses HEAD, which Docker Hub does not count as a pull.
+func (c *Client) Resolve(ctx context.Context, image ref.Image) (_ string, err error) {
+	defer func() { err = classify(c.hintAtDepth(image, err)) }()
+	resp, err := c.do(ctx, manifestRequest(http.MethodHead, image))
 	if err != nil {
 		return "", err
 	}
@@ -90,118 +89,37 @@ func (c *Client) Digest(ctx context.Context, image ref.Image) (_ string, err err
 	return manifest.Digest, nil
 }
 
-// StatBlob returns nil if the repository holds the blob.
-func (c *Client) StatBlob(ctx context.Context, repo ref.Image, digest string) (err error) {
-	defer func() { err = c.hintAtDepth(repo, err) }()
-	resp, err := c.do(ctx, call{method: http.MethodHead, repo: repo, path: "blobs/" + digest})
-	if err != nil {
-		return err
+// StatBlob implements store.Source.
+func (c *Client) StatBlob(ctx context.Context, repo ref.Image, digest string) error {
+	_, err := c.exchange(ctx, request{method: http.MethodHead, repo: repo, path: "blobs/" + digest})
+	return classify(c.hintAtDepth(repo, err))
+}
+
+// Blob implements store.Source.
+func (c *Client) Blob(ctx context.Context, repo ref.Image, blob oci.Descriptor) io.ReadSeekCloser {
+	download := c.transport.Download(ctx, func(ctx context.Context, header http.Header) (*http.Response, error) {
+		return c.do(ctx, request{method: http.MethodGet, repo: repo, path: "blobs/" + blob.Digest, header: header})
+	}, blob.Size)
+	return store.Checked(classified{download}, blob, repo.Host, checkProxy)
+}
+
+// File implements store.Source.
+func (c *Client) File(ctx context.Context, address string) io.ReadCloser {
+	parsed, err := url.Parse(address)
+	if err != nil { // its text would quote the URL
+		return store.Failed(oci.Invalid(oci.ReportUpstream, "the URL is malformed"))
 	}
-	if resp.StatusCode != http.StatusOK {
-		return transport.StatusError(resp)
+	if err := c.transport.Allow(parsed.Host); err != nil {
+		return store.Failed(classify(err))
 	}
-	transport.Discard(resp)
-	return nil
+	return classified{c.transport.Get(ctx, address)}
 }
 
-// Blob streams a blob, resuming as needed, and checks its digest.
-func (c *Client) Blob(ctx context.Context, repo ref.Image, blob oci.Descriptor) *transport.Download {
-	return c.transport.Download(ctx, func(ctx context.Context, header http.Header) (*http.Response, error) {
-		return c.do(ctx, call{method: http.MethodGet, repo: repo, path: "blobs/" + blob.Digest, header: header})
-	}, blob.Digest, blob.Size)
+// ProbeBlob requests a blob's first byte, which shows the hosts that a download passes through.
+func (c *Client) ProbeBlob(ctx context.Context, repo ref.Image, digest string) error {
+	_, err := c.exchange(ctx, request{method: http.MethodGet, repo: repo, path: "blobs/" + digest, header: http.Header{"Range": {"bytes=0-0"}}})
+	return classify(err)
 }
 
-// ReadBlob hands a blob to read, and does so again if its bytes prove to be corrupt.
-func (c *Client) ReadBlob(ctx context.Context, repo ref.Image, blob oci.Descriptor, read func(io.Reader) error) error {
-	for repeat := 0; ; repeat++ {
-		download := c.Blob(ctx, repo, blob)
-		err := read(download)
-		_ = download.Close()
-		if !isCorrupt(err) || repeat == maxCorrupt {
-			return err
-		}
-	}
-}
-
-// maxCorrupt is how often a corrupt blob is fetched again. It is low, since each time costs the whole blob.
-const maxCorrupt = 2
-
-func isCorrupt(err error) bool {
-	failed, ok := errors.AsType[*transport.Error](err)
-	return ok && failed.Code == transport.CodeCorrupt
-}
-
-// BlobBytes reads a blob of at most limit bytes into memory.
-func (c *Client) BlobBytes(ctx context.Context, repo ref.Image, blob oci.Descriptor, limit int64) (data []byte, err error) {
-	if blob.Size > limit {
-		return nil, oci.Invalid(oci.ReportUpstream, "the blob %s has %d bytes, beyond the limit of %d", blob.Digest, blob.Size, limit)
-	}
-	err = c.ReadBlob(ctx, repo, blob, func(r io.Reader) error {
-		data, err = io.ReadAll(r)
-		return err
-	})
-	return data, err
-}
-
-// Store keeps blobs on disk, by digest.
-type Store interface {
-	Has(oci.Descriptor) bool
-	Open(digest string) (io.ReadSeekCloser, error)
-	Write(func(io.Writer) error) (oci.Descriptor, error)
-}
-
-// Fetch downloads a blob into the store, unless it is there.
-func (c *Client) Fetch(ctx context.Context, repo ref.Image, blob oci.Descriptor, store Store) error {
-	if store.Has(blob) {
-		return nil
-	}
-	return c.ReadBlob(ctx, repo, blob, func(r io.Reader) error {
-		_, err := store.Write(func(w io.Writer) error {
-			_, err := io.Copy(w, r)
-			return err
-		})
-		return err
-	})
-}
-
-// TouchBlob asks for a blob's first byte, which shows the hosts that a download passes through.
-func (c *Client) TouchBlob(ctx context.Context, repo ref.Image, digest string) error {
-	resp, err := c.do(ctx, call{method: http.MethodGet, repo: repo, path: "blobs/" + digest, header: http.Header{"Range": {"bytes=0-0"}}})
-	if err != nil {
-		return err
-	}
-	if resp.StatusCode/100 != 2 {
-		return transport.StatusError(resp)
-	}
-	return resp.Body.Close()
-}
-
-var nextPage = regexp.MustCompile(`<([^>]+)>\s*;\s*rel="?next"?`)
-
-// Tags lists a repository's tags.
-func (c *Client) Tags(ctx context.Context, repo ref.Image) ([]string, error) {
-	const maxPages = 1000
-	var tags []string
-	page := call{method: http.MethodGet, repo: repo, path: "tags/list"}
-	for range maxPages {
-		data, resp, err := c.fetch(ctx, page, "a list of tags", 64<<20)
-		if err != nil {
-			return nil, err
-		}
-		var list struct{ Tags []string }
-		if err := json.Unmarshal(data, &list); err != nil {
-			return nil, fmt.Errorf("the tags of %s: %w", repo.Name(), err)
-		}
-		tags = append(tags, list.Tags...)
-		link := nextPage.FindStringSubmatch(resp.Header.Get("Link"))
-		if link == nil {
-			return tags, nil
-		}
-		next, err := resp.Request.URL.Parse(link[1])
-		if err != nil {
-			return nil, fmt.Errorf("the tags of %s: the link to the next page is malformed", repo.Name())
-		}
-		page.path = "tags/list?" + next.RawQuery
-	}
-	return nil, fmt.Errorf("the tags of %s fill more than %d pages", repo.Name(), maxPages)
-}
+// Hosts lists the upstream hosts that have been contacted, with their token services and CDNs.
+func (c *Client) Hosts() []string { return c.transport.Hosts() }

@@ -5,19 +5,22 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/url"
 
+	"github.com/recatalog/recatalog/internal/logging"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/transport"
 )
 
 // Sizes of an upload's requests, in bytes.
 const (
 	firstChunk = 16 << 20 // after a whole blob has failed
-	leastChunk = 64 << 10
-	askFirst   = 8 << 20 // a larger body waits for 100 Continue, so that a refusal wastes no download
+	minChunk   = 64 << 10
+	expectOver = 8 << 20 // a larger body waits for 100 Continue, so that a refusal wastes no download
 )
 
 // upload is one blob on its way into a repository. A blob goes in one request
@@ -26,40 +29,45 @@ type upload struct {
 	*Client
 	repo    ref.Image
 	blob    oci.Descriptor
-	source  *lender
+	source  *sharedSource
 	from    string
 	chunk   int64
 	session *url.URL // nil until the registry has opened one
 	offset  int64    // what the registry has taken
 }
 
-// PutBlob streams a blob into repo. If from names a repository of the same
-// registry, it asks for a mount first, and leaves source unread if it gets one.
-func (c *Client) PutBlob(ctx context.Context, repo ref.Image, blob oci.Descriptor, source io.ReadSeeker, from string) error {
-	u := &upload{Client: c, repo: repo, blob: blob, source: &lender{source: source}, from: from}
-	defer func() { _ = u.source.recall() }() // each attempt has read its error
+// PutBlob implements store.Target.
+func (c *Client) PutBlob(ctx context.Context, repo ref.Image, blob oci.Descriptor, content io.ReadSeeker, mountFrom string) error {
+	return store.RetryCorrupt(ctx, func() error {
+		u := &upload{Client: c, repo: repo, blob: blob, source: &sharedSource{source: content}, from: mountFrom}
+		return u.run(ctx)
+	})
+}
+
+func (u *upload) run(ctx context.Context) error {
 	var furthest int64
-	for repeat, corrupt := 0, 0; ; {
+	for retries := 0; ; {
 		err := u.attempt(ctx)
+		sourceErr := u.source.revoke()
 		if err == nil {
 			return nil
 		}
-		if cause := u.source.recall(); cause != nil {
-			if corrupt++; !isCorrupt(cause) || corrupt > maxCorrupt {
-				return cause
-			}
-			u.session = nil
-			continue
+		if sourceErr != nil {
+			return sourceErr
 		}
 		if u.offset > furthest {
-			furthest, repeat = u.offset, 0
+			furthest, retries = u.offset, 0
 		}
-		if transport.KindOf(err) != transport.TooLarge || !u.shrink() {
-			if err := c.transport.Backoff(ctx, &repeat, u.lostSession(err)); err != nil {
-				return c.explainWrite(repo, err)
+		if transport.KindOf(err) == transport.TooLarge && u.source.size > minChunk {
+			u.shrink()
+			logging.Retry(ctx, err.Error(), slog.Int64("chunk", u.bodyLimit()))
+		} else {
+			err := u.dropLostSession(err)
+			if err := u.transport.Backoff(ctx, &retries, err); err != nil {
+				return u.writeError(u.repo, err)
 			}
-			if repeat > 1 {
-				u.afterFaults(err)
+			if retries > 1 {
+				u.useChunks(err)
 			}
 		}
 		u.resync(ctx)
@@ -77,10 +85,7 @@ func (u *upload) bodyLimit() int64 {
 }
 
 // shrink halves the request that the registry found too large, for every later upload too.
-func (u *upload) shrink() bool {
-	if u.source.size <= leastChunk {
-		return false
-	}
+func (u *upload) shrink() {
 	size := int64(firstChunk)
 	for size >= u.source.size {
 		size /= 2
@@ -88,11 +93,10 @@ func (u *upload) shrink() bool {
 	if known := u.Client.chunk.Load(); known == 0 || size < known {
 		u.Client.chunk.Store(size)
 	}
-	return true
 }
 
-// afterFaults turns to chunks, which can be resumed, and which pass a gateway that cuts off large bodies without a word.
-func (u *upload) afterFaults(err error) {
+// useChunks switches to chunks, which can be resumed, and which pass a gateway that cuts off large bodies with no error.
+func (u *upload) useChunks(err error) {
 	failed, _ := errors.AsType[*transport.Error](err)
 	if u.session == nil || failed == nil {
 		return
@@ -100,40 +104,40 @@ func (u *upload) afterFaults(err error) {
 	if u.chunk == 0 {
 		u.chunk = firstChunk
 	}
-	if failed.Status == 0 && u.offset == 0 && u.source.size > 4*leastChunk {
+	if failed.Status == 0 && u.offset == 0 && u.source.size > 4*minChunk {
 		u.chunk = min(u.chunk, u.source.size/4)
 	}
 }
 
-// lostSession makes it a passing fault when the registry has dropped the upload, as after a restart.
-func (u *upload) lostSession(err error) error {
+// dropLostSession makes it a temporary error when the registry has dropped the upload, as after a restart.
+func (u *upload) dropLostSession(err error) error {
 	failed, ok := errors.AsType[*transport.Error](err)
-	if !ok || u.session == nil || failed.Code == CodeNoRepository {
+	if !ok || u.session == nil || failed.Code == nameUnknown {
 		return err
 	}
 	if failed.Kind == transport.NotFound || failed.Status == http.StatusRequestedRangeNotSatisfiable ||
 		failed.Code == "BLOB_UPLOAD_INVALID" || failed.Code == "DIGEST_INVALID" {
 		lost := *failed
-		lost.Kind, u.session = transport.Temporary, nil
+		lost.Kind = transport.Temporary
+		u.session = nil
 		return &lost
 	}
 	return err
 }
 
-// resync asks how much of a chunked upload has arrived; if that is not to be had, the upload starts again.
+// resync asks how much of a chunked upload has arrived; if the registry does not say, the upload starts again.
 func (u *upload) resync(ctx context.Context) {
 	session := u.session
 	u.session = nil
 	if session == nil || u.offset == 0 {
 		return
 	}
-	resp, err := u.do(ctx, call{method: http.MethodGet, repo: u.repo, url: session.String()})
+	resp, err := u.exchange(ctx, request{method: http.MethodGet, repo: u.repo, url: session.String()})
 	if err != nil {
 		return
 	}
-	transport.Discard(resp)
 	var last int64
-	if _, err := fmt.Sscanf(resp.Header.Get("Range"), "0-%d", &last); err != nil || resp.StatusCode/100 != 2 || last == 0 || last >= u.source.furthest {
+	if _, err := fmt.Sscanf(resp.Header.Get("Range"), "0-%d", &last); err != nil || last == 0 || last >= u.source.furthest {
 		return
 	}
 	if next, err := u.transport.Location(resp); err == nil {
@@ -152,7 +156,7 @@ func (u *upload) attempt(ctx context.Context) error {
 	}
 	for u.offset < u.blob.Size {
 		size := min(u.bodyLimit(), u.blob.Size-u.offset)
-		chunk := u.carry(http.MethodPatch, *u.session, size)
+		chunk := u.withBody(http.MethodPatch, *u.session, size)
 		chunk.header.Set("Content-Range", fmt.Sprintf("%d-%d", u.offset, u.offset+size-1))
 		if err := u.advance(ctx, chunk); err != nil {
 			return err
@@ -164,15 +168,14 @@ func (u *upload) attempt(ctx context.Context) error {
 
 func (u *upload) open(ctx context.Context) (mounted bool, err error) {
 	u.offset = 0
-	start := call{method: http.MethodPost, repo: u.repo, path: "blobs/uploads/"}
+	start := request{method: http.MethodPost, repo: u.repo, path: "blobs/uploads/"}
 	if u.from == "" {
 		return false, u.advance(ctx, start)
 	}
 	start.path += "?" + url.Values{"mount": {u.blob.Digest}, "from": {u.from}}.Encode()
 	start.from = u.from
-	resp, err := u.do(ctx, start)
+	resp, err := u.exchange(ctx, start)
 	if err == nil && resp.StatusCode == http.StatusCreated {
-		transport.Discard(resp)
 		return true, nil
 	}
 	if err == nil {
@@ -185,9 +188,9 @@ func (u *upload) open(ctx context.Context) (mounted bool, err error) {
 	return u.open(ctx)
 }
 
-// advance sends a call whose answer names the upload's next address.
-func (u *upload) advance(ctx context.Context, call call) error {
-	resp, err := u.do(ctx, call)
+// advance sends a request whose response names the upload's next URL.
+func (u *upload) advance(ctx context.Context, r request) error {
+	resp, err := u.exchange(ctx, r)
 	if err != nil {
 		return err
 	}
@@ -195,10 +198,6 @@ func (u *upload) advance(ctx context.Context, call call) error {
 }
 
 func (u *upload) follow(resp *http.Response) error {
-	if resp.StatusCode/100 != 2 {
-		return transport.StatusError(resp)
-	}
-	transport.Discard(resp)
 	next, err := u.transport.Location(resp)
 	if err == nil {
 		u.session = next
@@ -213,24 +212,17 @@ func (u *upload) commit(ctx context.Context) error {
 		to.RawQuery += "&"
 	}
 	to.RawQuery += "digest=" + url.QueryEscape(u.blob.Digest)
-	resp, err := u.do(ctx, u.carry(http.MethodPut, to, u.blob.Size-u.offset))
-	if err != nil {
-		return err
-	}
-	if resp.StatusCode/100 != 2 {
-		return transport.StatusError(resp)
-	}
-	transport.Discard(resp)
-	return nil
+	_, err := u.exchange(ctx, u.withBody(http.MethodPut, to, u.blob.Size-u.offset))
+	return err
 }
 
-// carry is a call with the next size bytes as its body.
-func (u *upload) carry(method string, to url.URL, size int64) call {
+// withBody is a request with the next size bytes as its body.
+func (u *upload) withBody(method string, to url.URL, size int64) request {
 	header := http.Header{"Content-Type": {"application/octet-stream"}}
-	if size > askFirst {
+	if size > expectOver {
 		header.Set("Expect", "100-continue")
 	}
 	offset := u.offset
-	return call{method: method, repo: u.repo, url: to.String(), header: header, size: size,
-		body: func() (io.ReadCloser, error) { return u.source.lend(offset, size) }}
+	return request{method: method, repo: u.repo, url: to.String(), header: header, size: size,
+		body: func() (io.ReadCloser, error) { return u.source.section(offset, size) }}
 }

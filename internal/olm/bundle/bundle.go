@@ -95,7 +95,7 @@ func (b *Bundle) apply(ctx context.Context, layer io.Reader, budget *oci.Limits)
 			added[header.Name] = make([]byte, header.Size)
 			_, err = io.ReadFull(content, added[header.Name])
 			if err != nil {
-				err = oci.Broken(err)
+				err = oci.ArchiveError(err)
 			}
 		case tar.TypeSymlink, tar.TypeLink:
 			links[header.Name], err = oci.LinkTarget(header)

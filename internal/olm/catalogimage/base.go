@@ -22,18 +22,18 @@ const (
 	defaultCache   = "tmp/cache"
 )
 
-// Base is a catalog image less its configs, its cache, and all that changes from build to build.
+// Base is a catalog image without its configs, its cache, and all that changes from build to build.
 type Base struct {
-	MediaType  types.MediaType `json:"mediaType"`  // of the manifest or the index
-	ConfigsDir string          `json:"configsDir"` // with no leading slash
-	Platforms  []Platform      `json:"platforms"`
+	MediaType  types.MediaType // of the manifest or the index
+	ConfigsDir string          // with no leading slash
+	Platforms  []Platform
 }
 
 // Platform is one platform's part of a Base.
 type Platform struct {
-	Platform v1.Platform `json:"platform"`
-	Config   v1.Config   `json:"config"`
-	Layers   []oci.Layer `json:"layers,omitempty"`
+	Platform v1.Platform
+	Config   v1.Config
+	Layers   []oci.Layer
 }
 
 // DataOnly is the Base of a catalog that the cluster's own opm serves.
@@ -51,9 +51,9 @@ func (b Base) Serves() bool {
 	})
 }
 
-// steady keeps what makes the image run. Other labels hold build dates and
+// stableConfig keeps what makes the image run. Other labels hold build dates and
 // commits, which would change our digest whenever any upstream package did.
-func steady(from v1.Config, configsDir string) v1.Config {
+func stableConfig(from v1.Config, configsDir string) v1.Config {
 	config := v1.Config{User: from.User, Env: from.Env, WorkingDir: from.WorkingDir, ExposedPorts: from.ExposedPorts,
 		Healthcheck: from.Healthcheck, StopSignal: from.StopSignal, Labels: map[string]string{}}
 	config.Entrypoint, _ = cutCache(from.Entrypoint)
@@ -84,7 +84,8 @@ func cutCache(command []string) (rest, cacheDirs []string) {
 				cacheDirs = append(cacheDirs, strings.Trim(match[1], `"'`))
 			}
 		}
-		if arg = cacheFlag.ReplaceAllString(arg, ""); arg != "" || matches == nil {
+		arg = cacheFlag.ReplaceAllString(arg, "")
+		if arg != "" || matches == nil {
 			rest = append(rest, arg)
 		}
 	}
@@ -93,8 +94,8 @@ func cutCache(command []string) (rest, cacheDirs []string) {
 
 var plainName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,99}$`)
 
-// FolderName is a file name for a package, whose own name is untrusted.
-func FolderName(pkg string) string {
+// DirName is a file name for a package, whose own name is untrusted.
+func DirName(pkg string) string {
 	if plainName.MatchString(pkg) {
 		return pkg
 	}

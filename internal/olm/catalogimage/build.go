@@ -10,10 +10,10 @@ import (
 	"github.com/recatalog/recatalog/internal/oci"
 )
 
-// PackageFile is where a package lies below the configs' folder.
-func PackageFile(pkg string) string { return FolderName(pkg) + "/catalog.json" }
+// PackageFile is where a package is stored in the configs' directory.
+func PackageFile(pkg string) string { return DirName(pkg) + "/catalog.json" }
 
-// OthersFile holds the blobs of no package. No FolderName is like it.
+// OthersFile holds the blobs of no package. No DirName is like it.
 const OthersFile = "_other.json"
 
 // WriteConfigs writes the layer of new configs.
@@ -24,16 +24,16 @@ func (b Base) WriteConfigs(w io.Writer, configs fs.FS) (oci.Layer, error) {
 			return err
 		}
 		if entry.IsDir() {
-			return writer.Folder(path.Join(b.ConfigsDir, name), 0o755)
+			return writer.Dir(path.Join(b.ConfigsDir, name), 0o755)
 		}
 		return copyFile(writer, &tar.Header{Name: path.Join(b.ConfigsDir, name), Mode: 0o644}, configs, name)
 	})
 	if err != nil {
 		return oci.Layer{}, err
 	}
-	// opm builds its cache there, and the folder may have gone with the old cache's layer.
+	// opm builds its cache there, and the directory may have gone with the old cache's layer.
 	if b.Serves() {
-		if err := writer.Folder("tmp", 0o1777); err != nil {
+		if err := writer.Dir("tmp", 0o1777); err != nil {
 			return oci.Layer{}, err
 		}
 	}
@@ -68,7 +68,8 @@ func (b Base) Build(layers ...oci.Layer) (root *oci.Manifest, images []Image) {
 		manifest, config := family.Image(p.Platform, p.Config, slices.Concat(p.Layers, layers))
 		child := manifest.Descriptor()
 		child.Platform = &p.Platform
-		images, children = append(images, Image{manifest, config}), append(children, child)
+		images = append(images, Image{manifest, config})
+		children = append(children, child)
 	}
 	if !b.MediaType.IsIndex() {
 		return images[0].Manifest, images

@@ -18,10 +18,10 @@ import (
 	"github.com/recatalog/recatalog/internal/oci"
 )
 
-// CacheDir is where a prebuilt cache lies in the image.
+// CacheDir is where a prebuilt cache is in the image.
 const CacheDir = "/" + defaultCache
 
-// WriteCache builds opm's cache of the configs in the empty folder scratch, and writes it as a layer.
+// WriteCache builds opm's cache of the configs in the empty directory scratch, and writes it as a layer.
 // Its bytes differ from build to build.
 func WriteCache(ctx context.Context, w io.Writer, configs fs.FS, scratch string) (oci.Layer, error) {
 	built, err := cache.New(scratch, cache.WithFormat(cache.FormatPogrebV1))
@@ -32,7 +32,7 @@ func WriteCache(ctx context.Context, w io.Writer, configs fs.FS, scratch string)
 		return oci.Layer{}, fault.Advise(fmt.Errorf("building opm's cache: %w", err), "check that TMPDIR is writable, or turn destination.prebuildCache off")
 	}
 	writer := oci.NewLayerWriter(w)
-	if err := writer.Folder(path.Dir(defaultCache), 0o1777); err != nil {
+	if err := writer.Dir(path.Dir(defaultCache), 0o1777); err != nil {
 		return oci.Layer{}, err
 	}
 	files := os.DirFS(scratch)
@@ -61,7 +61,9 @@ func (b Base) WithCache() (Base, error) {
 	}
 	b.Platforms = slices.Clone(b.Platforms)
 	for n := range b.Platforms {
-		if config := &b.Platforms[n].Config; !addCacheFlag(&config.Cmd) && !addCacheFlag(&config.Entrypoint) {
+		config := &b.Platforms[n].Config
+		added := addCacheFlag(&config.Cmd) || addCacheFlag(&config.Entrypoint)
+		if !added {
 			return b, fault.Advise(errors.New("the catalog's command is not opm serve, so it cannot be given a cache"), "turn destination.prebuildCache off")
 		}
 	}

@@ -16,8 +16,9 @@ import (
 
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/oci"
+	"github.com/recatalog/recatalog/internal/oci/blobdir"
 	"github.com/recatalog/recatalog/internal/oci/ref"
-	"github.com/recatalog/recatalog/internal/oci/registry"
+	"github.com/recatalog/recatalog/internal/oci/store"
 )
 
 // Limits on one platform of a catalog image. The largest real ones unpack to under 2 GiB.
@@ -29,14 +30,14 @@ const (
 
 // Reader takes one catalog image apart.
 type Reader struct {
-	Client *registry.Client
+	Source store.Source
 	Image  ref.Image
-	Store  registry.Store
+	Blobs  *blobdir.Dir
 
 	// Platforms filters an index. With ConfigsOnly, one platform is read and no Base is made.
 	Platforms   []string
 	ConfigsOnly bool
-	// IsBaseLayer says that a layer holds neither configs nor cache and is not needed in the Store; nil for never.
+	// IsBaseLayer says that a layer holds neither configs nor cache and is not needed in Blobs; nil for never.
 	IsBaseLayer func(oci.Descriptor) bool
 }
 
@@ -53,13 +54,13 @@ type platform struct {
 	manifest *oci.Manifest
 	diffIDs  []v1.Hash
 	configs  string
-	stale    []string // the configs' and the caches' folders
+	stale    []string // the configs' and the caches' directories
 	skipped  map[string]bool
 }
 
 // Read unpacks the configs into dir.
 func (r Reader) Read(ctx context.Context, dir string) (*Result, error) {
-	root, err := r.Client.Manifest(ctx, r.Image)
+	root, err := r.Source.Manifest(ctx, r.Image)
 	if err != nil {
 		return nil, err
 	}
@@ -92,11 +93,13 @@ func (r Reader) Read(ctx context.Context, dir string) (*Result, error) {
 			if p.skipped[layer.Digest] {
 				kept = &layer
 			} else if !known || into != nil {
-				if kept, err = r.sift(ctx, p, layer, &budget, into); err != nil {
+				kept, err = r.filterLayer(ctx, p, layer, &budget, into)
+				if err != nil {
 					return nil, limits.Explain("the catalog", err)
 				}
 			}
-			if seen[layer.Digest] = kept; kept != nil {
+			seen[layer.Digest] = kept
+			if kept != nil {
 				p.Layers = append(p.Layers, *kept)
 				if kept.Digest == layer.Digest {
 					result.BaseLayers = append(result.BaseLayers, layer.Digest)
@@ -106,7 +109,7 @@ func (r Reader) Read(ctx context.Context, dir string) (*Result, error) {
 		result.Base.Platforms = append(result.Base.Platforms, p.Platform)
 	}
 	if entries, _ := os.ReadDir(dir); len(entries) == 0 {
-		return nil, fault.Advise(fmt.Errorf("it holds no files under /%s, so it is no file-based catalog", platforms[0].configs),
+		return nil, fault.Advise(fmt.Errorf("it holds no files under /%s, so it is not a file-based catalog", platforms[0].configs),
 			"name a catalog image, which has the label "+configsLabel)
 	}
 	if result.Base.ConfigsDir == "." {
@@ -137,11 +140,12 @@ func (r Reader) platforms(ctx context.Context, root *oci.Manifest) ([]*platform,
 	group, ctx := errgroup.WithContext(ctx)
 	for n, child := range children {
 		group.Go(func() error {
-			manifest, err := r.Client.Manifest(ctx, r.Image.At(child.Digest))
+			manifest, err := r.Source.Manifest(ctx, r.Image.At(child.Digest))
 			if err != nil {
 				return err
 			}
-			if platforms[n], err = r.platform(ctx, manifest); err == nil && child.Platform != nil {
+			platforms[n], err = r.platform(ctx, manifest)
+			if err == nil && child.Platform != nil {
 				platforms[n].Platform.Platform = *child.Platform
 			}
 			return err
@@ -154,7 +158,7 @@ func (r Reader) platform(ctx context.Context, manifest *oci.Manifest) (*platform
 	if manifest.IsIndex() || len(manifest.Layers) > oci.MaxLayers {
 		return nil, oci.Invalid(oci.ReportUpstream, "it has an index within its index, or more than the limit of %d layers", oci.MaxLayers)
 	}
-	data, err := r.Client.BlobBytes(ctx, r.Image, *manifest.Config, oci.MaxConfig)
+	data, err := store.BlobBytes(ctx, r.Source, r.Image, *manifest.Config, oci.MaxConfig)
 	if err != nil {
 		return nil, err
 	}
@@ -177,15 +181,15 @@ func (r Reader) platform(ctx context.Context, manifest *oci.Manifest) (*platform
 	p.stale = []string{p.configs, defaultCache}
 	_, caches := cutCache(slices.Concat(file.Config.Entrypoint, file.Config.Cmd))
 	for _, cache := range caches {
-		if cache = relative(file.Config.WorkingDir, cache); cache != "." {
-			p.stale = append(p.stale, cache)
+		if dir := relative(file.Config.WorkingDir, cache); dir != "." {
+			p.stale = append(p.stale, dir)
 		}
 	}
-	p.Platform = Platform{Platform: v1.Platform{OS: file.OS, Architecture: file.Architecture, Variant: file.Variant}, Config: steady(file.Config, p.configs)}
+	p.Platform = Platform{Platform: v1.Platform{OS: file.OS, Architecture: file.Architecture, Variant: file.Variant}, Config: stableConfig(file.Config, p.configs)}
 	return p, nil
 }
 
-// relative is a path of the image as a layer spells it.
+// relative is a path of the image as a layer writes it.
 func relative(workingDir, name string) string {
 	if !path.IsAbs(name) {
 		name = path.Join("/", workingDir, name)
@@ -200,16 +204,18 @@ func (r Reader) fetchLayers(ctx context.Context, platforms []*platform) error {
 	for _, p := range platforms {
 		var size int64
 		for _, layer := range p.manifest.Layers {
-			if size += min(layer.Size, MaxBytes+1); size > MaxBytes {
-				return oci.Invalid(oci.ReportUpstream, "the catalog is beyond the limit of %d MiB", MaxBytes>>20)
+			size += min(layer.Size, MaxBytes+1)
+			if size > MaxBytes {
+				return oci.Invalid(oci.ReportUpstream, "the catalog is over the limit of %d MiB", MaxBytes>>20)
 			}
-			if p.skipped[layer.Digest] = r.IsBaseLayer != nil && r.IsBaseLayer(layer); !p.skipped[layer.Digest] {
+			p.skipped[layer.Digest] = r.IsBaseLayer != nil && r.IsBaseLayer(layer)
+			if !p.skipped[layer.Digest] {
 				wanted[layer.Digest] = layer
 			}
 		}
 	}
 	for _, layer := range wanted {
-		group.Go(func() error { return r.Client.Fetch(ctx, r.Image, layer, r.Store) })
+		group.Go(func() error { return r.Blobs.Fetch(ctx, r.Source, r.Image, layer) })
 	}
 	return group.Wait()
 }
@@ -223,15 +229,16 @@ func (p *platform) isStale(header *tar.Header) bool {
 	})
 }
 
-// sift unpacks a layer's configs, if into is set, and returns what the Base keeps of it:
+// filterLayer unpacks a layer's configs, if into is set, and returns what the Base keeps of it:
 // the layer itself, a copy without configs and cache, or nil.
-func (r Reader) sift(ctx context.Context, p *platform, layer oci.Layer, budget *oci.Limits, into *os.Root) (*oci.Layer, error) {
+func (r Reader) filterLayer(ctx context.Context, p *platform, layer oci.Layer, budget *oci.Limits, into *os.Root) (*oci.Layer, error) {
 	stale, other := false, false
 	configs := unpacker{root: into, dir: p.configs}
 	before := *budget
 	err := r.walk(ctx, layer, budget, func(header *tar.Header, content io.Reader) error {
 		isStale := p.isStale(header)
-		stale, other = stale || isStale, other || !isStale && header.Typeflag != tar.TypeDir
+		stale = stale || isStale
+		other = other || !isStale && header.Typeflag != tar.TypeDir
 		if into == nil {
 			return nil
 		}
@@ -246,8 +253,8 @@ func (r Reader) sift(ctx context.Context, p *platform, layer oci.Layer, budget *
 	case !stale:
 		return &layer, nil
 	}
-	var sifted oci.Layer
-	_, err = r.Store.Write(func(w io.Writer) error {
+	var filtered oci.Layer
+	_, err = r.Blobs.Write(func(w io.Writer) error {
 		writer := oci.NewLayerWriter(w)
 		err := r.walk(ctx, layer, &before, func(header *tar.Header, content io.Reader) error {
 			if p.isStale(header) {
@@ -256,15 +263,15 @@ func (r Reader) sift(ctx context.Context, p *platform, layer oci.Layer, budget *
 			return writer.Copy(header, content)
 		})
 		if err == nil {
-			sifted, err = writer.Close()
+			filtered, err = writer.Close()
 		}
 		return err
 	})
-	return &sifted, err
+	return &filtered, err
 }
 
 func (r Reader) walk(ctx context.Context, layer oci.Layer, budget *oci.Limits, visit oci.Visitor) error {
-	content, err := r.Store.Open(layer.Digest)
+	content, err := r.Blobs.Open(layer.Digest)
 	if err != nil {
 		return err
 	}

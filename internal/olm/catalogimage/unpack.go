@@ -12,11 +12,11 @@ import (
 	"github.com/recatalog/recatalog/internal/oci"
 )
 
-// unpacker applies one layer to the folder of configs. It makes only folders
+// unpacker applies one layer to the configs' directory. It makes only directories
 // and regular files, and os.Root keeps them inside.
 type unpacker struct {
 	root *os.Root
-	dir  string // the configs' folder in the image
+	dir  string // the configs' directory in the image
 
 	own   map[string]bool // what this layer has added, which its whiteouts spare
 	links [][2]string     // name and target
@@ -44,7 +44,8 @@ func (u *unpacker) add(header *tar.Header, content io.Reader) error {
 	name, ok := u.inside(header.Name)
 	if isLink && (ok || header.Name == u.dir) {
 		target, err := oci.LinkTarget(header)
-		if target, ok = u.inside(target); err != nil || !ok || header.Name == u.dir {
+		target, isInside := u.inside(target)
+		if err != nil || !isInside || header.Name == u.dir {
 			return oci.Invalid(oci.ReportUpstream, "the link %.200q escapes the configs, to %.200q", header.Name, header.Linkname)
 		}
 		u.links = append(u.links, [2]string{name, target})
@@ -53,7 +54,7 @@ func (u *unpacker) add(header *tar.Header, content io.Reader) error {
 		return nil
 	}
 	if header.Size > MaxFileBytes {
-		return oci.Invalid(oci.ReportUpstream, "%.200q is beyond the limit of %d MiB for one file", header.Name, MaxFileBytes>>20)
+		return oci.Invalid(oci.ReportUpstream, "%.200q is over the limit of %d MiB for one file", header.Name, MaxFileBytes>>20)
 	}
 	if err := u.clear(name); err != nil {
 		return err
@@ -64,7 +65,7 @@ func (u *unpacker) add(header *tar.Header, content io.Reader) error {
 	}
 	_, err = io.Copy(file, content)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
-		err = oci.Broken(err)
+		err = oci.ArchiveError(err)
 	}
 	return errors.Join(err, file.Close())
 }
@@ -93,8 +94,9 @@ func (u *unpacker) remove(name string) error {
 // finish makes the links, whose files may have come after them.
 func (u *unpacker) finish() error {
 	for _, link := range u.links {
-		if u.clear(link[0]) != nil || u.root.Link(link[1], link[0]) != nil {
-			return oci.Invalid(oci.ReportUpstream, "the link %.200q leads to no file of the configs", link[0])
+		err := errors.Join(u.clear(link[0]), u.root.Link(link[1], link[0]))
+		if err != nil {
+			return oci.Invalid(oci.ReportUpstream, "the link %.200q points to no file in the configs", link[0])
 		}
 	}
 	return nil

@@ -1,4 +1,4 @@
-// Package transfer is the copy stage: it copies the plan's images and files into the mirror, digests unchanged.
+// Package copy copies the plan's images and files into the mirror, digests unchanged.
 package copy
 
 import (
@@ -11,93 +11,112 @@ import (
 
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/files/artifact"
+	"github.com/recatalog/recatalog/internal/logging"
 	"github.com/recatalog/recatalog/internal/mirror"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
-	"github.com/recatalog/recatalog/internal/oci/registry"
+	"github.com/recatalog/recatalog/internal/oci/blobdir"
+	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/parallel"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 	"github.com/recatalog/recatalog/internal/progress"
-	"github.com/recatalog/recatalog/internal/transport"
 )
 
 // Stage is the copy stage.
 type Stage struct {
-	upstream *registry.Client
+	upstream store.Source
 	mirror   *mirror.Mirror
-	blobs    *workspace.Blobs
+	blobs    *blobdir.Dir
 	meter    *progress.Meter
 	images   parallel.Once[string, struct{}]
 	slots    chan struct{}
 }
 
-// New makes a Stage that has at most concurrency images under way.
-func New(upstream *registry.Client, m *mirror.Mirror, w workspace.Workspace, meter *progress.Meter, concurrency int) *Stage {
-	s := &Stage{upstream: upstream, mirror: m, blobs: w.Blobs(), meter: meter, slots: make(chan struct{}, concurrency)}
+// Result counts one shard's work.
+type Result struct {
+	Images int
+	Bytes  int64 // downloaded
+}
+
+// New makes a Stage that copies at most concurrency images at once. blobs holds their manifests, and the files.
+func New(upstream store.Source, m *mirror.Mirror, blobs *blobdir.Dir, meter *progress.Meter, concurrency int) *Stage {
+	s := &Stage{upstream: upstream, mirror: m, blobs: blobs, meter: meter, slots: make(chan struct{}, concurrency)}
 	s.images.KeepErrors = true
 	return s
 }
 
-// Run copies one shard's share, and returns the number of images in it.
-func (s *Stage) Run(ctx context.Context, plan *workspace.Plan, shard workspace.Shard) (int, error) {
-	s.mirror.AddLeads(plan.Lock.Layers)
-	mine := share(plan, shard)
-	users := plan.Lock.BundlesByImage()
+// job stores one image or file, and then creates its tags.
+type job struct {
+	name  string // in a failure
+	image model.Image
+	put   func() error
+	tags  []workspace.Tag
+}
+
+// Run copies one shard of the plan.
+func (s *Stage) Run(ctx context.Context, plan *workspace.Plan, shard workspace.Shard) (Result, error) {
+	s.mirror.AddMountHints(plan.Publication.MountHints)
+	jobs, images := s.jobs(ctx, plan, inShard(plan, shard))
+	bundles := plan.Publication.BundlesByImage()
 	var failures fault.Collector
-	tags := map[string][]workspace.Tag{}
-	for _, tag := range plan.Tags {
-		if key := (model.Image{Path: tag.Path, Digest: tag.Digest}).Key(); !tag.Move && mine(tag.Path) {
-			tags[key] = append(tags[key], tag)
+	parallel.Each(ctx, 2*cap(s.slots), jobs, func(j *job) {
+		if err := s.runJob(ctx, j); err != nil {
+			failures.Add(fault.New(j.name, bundles[j.image.Key()], err))
+		}
+	})
+	return Result{images, s.meter.Bytes()}, failures.Err(ctx)
+}
+
+func (s *Stage) jobs(ctx context.Context, plan *workspace.Plan, isMine func(path string) bool) (jobs []*job, images int) {
+	byKey := map[string]*job{}
+	add := func(name string, image model.Image, put func() error) {
+		if isMine(image.Path) && byKey[image.Key()] == nil {
+			byKey[image.Key()] = &job{name: name, image: image, put: put}
+			jobs = append(jobs, byKey[image.Key()])
 		}
 	}
-	var jobs []func()
-	add := func(name string, image model.Image, store func() error) {
-		own := tags[image.Key()]
-		delete(tags, image.Key())
-		jobs = append(jobs, func() {
-			err := store()
-			for _, tag := range own {
-				if err == nil {
-					err = s.tag(ctx, tag)
-				}
-			}
-			if transport.KindOf(err) == transport.NotFound && !s.mirror.Client.CreatesNoRepositories() {
-				err = fault.Advise(err, "if upstream has lost a part of it, list it under images.ignore or images.substitute")
-			}
-			if err != nil {
-				failures.Add(fault.New(name, users[image.Key()], err))
-			}
-		})
+	for _, c := range plan.Copies {
+		add(c.From.String(), c.Image, func() error { return s.Image(ctx, c) })
 	}
-	for _, t := range plan.Copies {
-		if mine(t.Path) {
-			add(t.From.String(), t.Image, func() error { return s.Image(ctx, t) })
-		}
-	}
-	images := len(jobs)
+	images = len(jobs)
 	for _, file := range plan.Files {
-		if mine(file.Image().Path) {
-			add(file.Name, file.Image(), func() error { return s.file(ctx, file) })
+		add(file.Name, file.Image(), func() error { return s.file(ctx, file) })
+	}
+	for _, tag := range plan.Tags {
+		if image := (model.Image{Path: tag.Path, Digest: tag.Digest}); !tag.Move && isMine(tag.Path) {
+			add(s.mirror.Repo(tag.Path).Tagged(tag.Tag).String(), image, func() error { return nil }) // if the mirror has the image already
+			byKey[image.Key()].tags = append(byKey[image.Key()].tags, tag)
 		}
 	}
-	for _, own := range tags { // new or lost tags of images that the mirror has
-		add(s.mirror.Repo(own[0].Path).Tagged(own[0].Tag).String(), model.Image{Path: own[0].Path, Digest: own[0].Digest}, func() error { return nil })
+	return jobs, images
+}
+
+func (s *Stage) runJob(ctx context.Context, j *job) error {
+	err := j.put()
+	if errors.Is(err, store.ErrNotFound) && !errors.Is(err, store.ErrCreateRepository) {
+		return fault.Advise(err, "if upstream has lost a part of it, list it under images.ignore or images.substitute")
+	} else if err != nil {
+		return err
 	}
-	parallel.Run(ctx, 2*cap(s.slots), jobs)
-	return images, failures.Err(ctx)
+	for _, tag := range j.tags {
+		if err := s.createTag(ctx, tag); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Image copies one image, unless this Stage has tried to already.
-func (s *Stage) Image(ctx context.Context, t workspace.Transfer) error {
-	return s.images.Run(ctx, t.Key(), func() error {
-		s.meter.Expect(1)
+func (s *Stage) Image(ctx context.Context, c workspace.ImageCopy) error {
+	return s.images.Run(ctx, c.Key(), func() error {
+		s.meter.AddTotal(1)
 		select {
 		case s.slots <- struct{}{}:
 			defer func() { <-s.slots }()
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		if err := s.manifest(ctx, t, t.Digest); err != nil {
+		if err := s.manifest(logging.With(ctx, "image", c.From.String()), c, c.Digest); err != nil {
 			return err
 		}
 		s.meter.Done()
@@ -105,29 +124,29 @@ func (s *Stage) Image(ctx context.Context, t workspace.Transfer) error {
 	})
 }
 
-func (s *Stage) manifest(ctx context.Context, t workspace.Transfer, digest string) error {
+func (s *Stage) manifest(ctx context.Context, c workspace.ImageCopy, digest string) error {
 	manifest, err := s.blobs.Manifest(digest)
 	if err != nil {
 		return err
 	}
 	from := s.upstream
-	if t.FromMirror {
-		from = s.mirror.Client
+	if c.FromMirror {
+		from = s.mirror.Source()
 	}
 	for _, blob := range manifest.Blobs() {
-		s.mirror.Lead(mirror.Short(blob.Digest), t.Path)
+		s.mirror.AddMountHint(blob.Digest, c.Path)
 	}
-	return s.mirror.Put(ctx, t.Path, manifest, func() error {
+	return s.mirror.PutManifest(ctx, c.Path, manifest, func() error {
 		// No part is cancelled for another's failure: other images may be waiting for it.
 		var group errgroup.Group
 		group.SetLimit(cap(s.slots))
 		for _, child := range manifest.Manifests {
-			group.Go(func() error { return s.manifest(ctx, t, child.Digest) })
+			group.Go(func() error { return s.manifest(ctx, c, child.Digest) })
 		}
 		for _, blob := range manifest.Blobs() {
 			group.Go(func() error {
-				return s.mirror.Place(ctx, t.Path, blob, func() (io.ReadSeekCloser, error) {
-					return metered{from.Blob(ctx, t.From, blob), s.meter}, nil
+				return s.mirror.PutBlob(ctx, c.Path, blob, func() (io.ReadSeekCloser, error) {
+					return metered{from.Blob(ctx, c.From, blob), s.meter}, nil
 				})
 			})
 		}
@@ -142,28 +161,28 @@ type metered struct {
 
 func (m metered) Read(p []byte) (int, error) {
 	n, err := m.ReadSeekCloser.Read(p)
-	m.meter.Moved(n)
+	m.meter.AddBytes(n)
 	return n, err
 }
 
 func (s *Stage) file(ctx context.Context, file model.File) error {
 	path, blob := file.Image().Path, artifact.Blob(file)
-	return s.mirror.Put(ctx, path, artifact.Manifest(file), func() error {
+	return s.mirror.PutManifest(ctx, path, artifact.Manifest(file), func() error {
 		if err := s.mirror.PutBytes(ctx, path, []byte(oci.ArtifactConfig)); err != nil {
 			return err
 		}
-		return s.mirror.Place(ctx, path, blob, func() (io.ReadSeekCloser, error) { return s.blobs.Open(blob.Digest) })
+		return s.mirror.PutBlob(ctx, path, blob, func() (io.ReadSeekCloser, error) { return s.blobs.Open(blob.Digest) })
 	})
 }
 
-// tag creates an image's own tag. It never moves one, since the published catalog may rely on it.
-func (s *Stage) tag(ctx context.Context, tag workspace.Tag) error {
-	named, err := s.mirror.Resolve(ctx, tag.Path, tag.Tag)
-	if err != nil || named == tag.Digest {
+// createTag never moves a tag, since the published catalog may rely on it.
+func (s *Stage) createTag(ctx context.Context, tag workspace.Tag) error {
+	tagged, err := s.mirror.Resolve(ctx, tag.Path, tag.Tag)
+	if err != nil || tagged == tag.Digest {
 		return err
 	}
-	if named != "" {
-		return fault.Advise(fmt.Errorf("the mirror's tag %s was given to %s after discover", tag.Tag, named), "run recatalog discover again")
+	if tagged != "" {
+		return fault.Advise(fmt.Errorf("the mirror's tag %s was given to %s after discover", tag.Tag, tagged), "run recatalog discover again")
 	}
 	manifest, err := s.blobs.Manifest(tag.Digest)
 	if err != nil {

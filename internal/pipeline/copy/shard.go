@@ -8,9 +8,9 @@ import (
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 )
 
-// share says which repositories are a shard's. A repository goes to one shard
-// whole, since its images share the most layers; the fullest are dealt out first.
-func share(plan *workspace.Plan, shard workspace.Shard) func(path string) bool {
+// inShard says which repositories are a shard's. A repository goes to one shard
+// only, since its images share the most layers; the largest are assigned first.
+func inShard(plan *workspace.Plan, shard workspace.Shard) func(path string) bool {
 	weights := map[string]int{}
 	for _, t := range plan.Copies {
 		weights[t.Path] += 1 + len(t.Children)
@@ -22,5 +22,5 @@ func share(plan *workspace.Plan, shard workspace.Shard) func(path string) bool {
 		loads[lightest] += weights[path]
 		owners[path] = lightest
 	}
-	return func(path string) bool { return owners[path] == shard.Index-1 } // the first takes files and stray tags
+	return func(path string) bool { return owners[path] == shard.Index-1 } // the first takes files, and tags of images that are not copied
 }

@@ -1,105 +1,104 @@
-// Package discover reads the catalog, selects bundles, finds their images and
-// files, and resolves each to a digest. It writes nothing to the mirror.
+// Package discover makes the plan, in two steps. Package resolve decides what to take,
+// and this package places it: paths, tags and what to copy. It writes nothing to the mirror.
 package discover
 
 import (
 	"context"
-	"sync"
+	"fmt"
+	"io"
 
+	"github.com/recatalog/recatalog/internal/atomicfile"
 	"github.com/recatalog/recatalog/internal/config"
-	"github.com/recatalog/recatalog/internal/mirror"
 	"github.com/recatalog/recatalog/internal/mirror/publication"
 	"github.com/recatalog/recatalog/internal/model"
-	"github.com/recatalog/recatalog/internal/oci/ref"
-	"github.com/recatalog/recatalog/internal/oci/registry"
-	"github.com/recatalog/recatalog/internal/olm/bundle"
+	"github.com/recatalog/recatalog/internal/oci/blobdir"
+	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/olm/catalog"
-	"github.com/recatalog/recatalog/internal/parallel"
+	"github.com/recatalog/recatalog/internal/pipeline/discover/resolve"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 	"github.com/recatalog/recatalog/internal/progress"
-	"github.com/recatalog/recatalog/internal/transport"
 )
 
 // Stage is the discover stage.
 type Stage struct {
 	Config    *config.Config
 	Workspace workspace.Workspace
-	Transport *transport.Client
-	Upstream  *registry.Client
+	Upstream  store.Source
 	Store     publication.Store
 	Meter     *progress.Meter
 
-	Refresh   bool // resolve and rebuild everything again
-	ResetLock bool // start as if nothing were published
+	SigningKey string // the private key's fingerprint, if this process has that key
+	Refresh    bool   // resolve and rebuild everything again
+	ResetLock  bool   // start as if nothing were published
 
-	// OnResolved, if set, is told of each whole bundle's images at once, so that copying need not wait for the plan.
-	OnResolved func([]workspace.Transfer)
-}
-
-// run is the state of one Run.
-type run struct {
-	*Stage
-	mirror  *mirror.Mirror
-	blobs   *workspace.Blobs
-	catalog *catalog.Catalog
-	past    *past
-
-	lostFiles map[model.File]bool
-
-	images    parallel.Once[ref.Image, *image]
-	downloads parallel.Once[wanted, model.File]
-	parsers   chan struct{} // bounds the bundles in memory
-
-	mu       sync.Mutex
-	outcomes map[bundleKey]*outcome
+	// OnResolved, if set, gets each image to copy as soon as its bundle is complete. It may get one twice.
+	OnResolved func(workspace.ImageCopy)
 }
 
 // Run writes the plan.
 func (s *Stage) Run(ctx context.Context) (*workspace.Plan, error) {
-	if err := s.Workspace.Begin(); err != nil {
+	if err := s.Workspace.Reset(); err != nil {
 		return nil, err
 	}
 	status, err := s.Check(ctx)
 	if err != nil {
 		return nil, err
 	}
-	r := &run{Stage: s, mirror: s.Store.Mirror, blobs: s.Workspace.Blobs(), past: remember(status.last),
-		parsers: make(chan struct{}, bundle.MaxParallel()), outcomes: map[bundleKey]*outcome{}}
-	r.images.KeepErrors, r.downloads.KeepErrors = true, true
-	plan := r.startPlan(status)
+	blobs := s.Workspace.Blobs()
+	p := &placer{Stage: s, mirror: s.Store.Mirror, previous: &model.Publication{}}
+	if status.last != nil {
+		p.previous = status.last.Publication
+	}
+	plan := p.unchangedPlan(status)
 	if status.Changed {
-		if err := r.discover(ctx, status, plan); err != nil {
+		if err := p.resolveAndPlace(ctx, plan, blobs, status.Source); err != nil {
 			return nil, err
 		}
 	}
-	if err := r.blobs.Prune(); err != nil {
+	if err := blobs.Prune(); err != nil {
 		return nil, err
 	}
 	return plan, s.Workspace.WritePlan(plan)
 }
 
-func (r *run) discover(ctx context.Context, status *Status, plan *workspace.Plan) error {
-	r.mirror.AddLeads(r.past.Layers)
-	if err := r.findLostFiles(ctx); err != nil {
-		return err
-	}
-	scratch, remove, err := r.Workspace.Scratch(workspace.Discover)
+func (p *placer) resolveAndPlace(ctx context.Context, plan *workspace.Plan, blobs *blobdir.Dir, sourceDigest string) error {
+	scratch, remove, err := p.Workspace.Scratch(workspace.Discover)
 	if err != nil {
 		return err
 	}
 	defer remove()
-	source, err := r.readSource(ctx, status.Source, scratch)
+	p.mirror.AddMountHints(p.previous.MountHints)
+	resolved, err := resolve.Run(ctx, resolve.Options{
+		Config: p.Config, Upstream: p.Upstream, Blobs: blobs, Scratch: scratch, Meter: p.Meter, Refresh: p.Refresh,
+		Previous: p.previous, Stored: p, OnResolved: p.announce,
+	}, sourceDigest)
 	if err != nil {
 		return err
 	}
-	packages, extra, err := r.choose(ctx)
-	if err != nil {
+	if err := p.place(ctx, plan, resolved); err != nil {
 		return err
 	}
-	plan.Base, plan.Lock = source.Base, r.draftLock(source, packages, extra)
-	r.gather(ctx, plan, extra)
-	if plan.Tags, err = r.assignTags(ctx, plan.Lock); err != nil {
-		return err
+	return p.writeCatalog(resolved.Catalog, plan.Publication)
+}
+
+func (p *placer) announce(images []*resolve.Image) {
+	for _, image := range images {
+		if !image.Reused && p.OnResolved != nil {
+			p.OnResolved(p.placeImage(image))
+		}
 	}
-	return r.writeCatalog(plan.Lock)
+}
+
+// writeCatalog stores the selected part of the catalog for rewrite.
+func (s *Stage) writeCatalog(source *catalog.Catalog, pub *model.Publication) error {
+	for _, pkg := range pub.Packages {
+		if len(pkg.Bundles) == 0 {
+			continue
+		}
+		err := atomicfile.Write(s.Workspace.PackagePath(pkg.Name), func(w io.Writer) error { return source.Write(w, &pkg) })
+		if err != nil {
+			return fmt.Errorf("package %s: %w", pkg.Name, err)
+		}
+	}
+	return atomicfile.Write(s.Workspace.OthersPath(), source.WriteOthers)
 }

@@ -15,15 +15,15 @@ import (
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 )
 
-// claim is one reference's wish for a tag.
+// claim is one reference that wants a tag.
 type claim struct {
 	*model.Reference
 	bundle  *model.Bundle // nil for images.extra
 	version semver.Version
 }
 
-// contest is all the claims on one tag.
-type contest struct {
+// tagClaims is all the claims on one tag.
+type tagClaims struct {
 	workspace.Tag
 	claims []claim
 	owner  string // the digest that has the tag, or had it until the mirror lost it; or ""
@@ -31,83 +31,85 @@ type contest struct {
 }
 
 // assignTags gives each tag to one digest, marks the references that lose, and returns the tags to write.
-func (r *run) assignTags(ctx context.Context, l *model.Publication) (tags []workspace.Tag, err error) {
-	contests := gatherClaims(l)
-	keys := slices.Sorted(maps.Keys(contests))
+func (p *placer) assignTags(ctx context.Context, pub *model.Publication) (tags []workspace.Tag, err error) {
+	byTag := groupClaims(pub)
+	keys := slices.Sorted(maps.Keys(byTag))
 	var failures fault.Collector
-	parallel.Each(ctx, r.Config.Network.Concurrency, keys, func(key string) {
-		if err := r.findOwner(ctx, key, contests[key]); err != nil {
-			failures.Add(fault.New(r.mirror.Layout.Repository.String()+"/"+key, nil, err))
+	parallel.Each(ctx, p.Config.Network.Concurrency, keys, func(key string) {
+		if err := p.findOwner(ctx, key, byTag[key]); err != nil {
+			failures.Add(fault.New(p.mirror.Layout.Repository.String()+"/"+key, nil, err))
 		}
 	})
 	if err := failures.Err(ctx); err != nil {
 		return nil, err
 	}
-	l.Tags = map[string]string{}
-	maps.Copy(l.Tags, r.past.Tags)
+	pub.Tags = map[string]string{}
+	maps.Copy(pub.Tags, p.previous.Tags)
 	for _, key := range keys {
-		c := contests[key]
-		c.Digest = c.winner(r.Refresh)
-		// A tag that was never ours stays out of the lock, which vouches for what it lists.
+		c := byTag[key]
+		c.Digest = c.winner(p.Refresh)
+		// A tag that recatalog did not write stays out of the lock, which vouches for what it lists.
 		if c.isClaimed(c.Digest) {
 			c.Move = c.exists && c.owner != c.Digest
-			if l.Tags[key] = c.Digest; !c.exists || c.Move {
+			pub.Tags[key] = c.Digest
+			if !c.exists || c.Move {
 				tags = append(tags, c.Tag)
 			}
 		}
-		c.markLosers(l)
+		c.markConflicts(pub)
 	}
 	return tags, nil
 }
 
-func gatherClaims(l *model.Publication) map[string]*contest {
-	contests := map[string]*contest{}
+func groupClaims(pub *model.Publication) map[string]*tagClaims {
+	byTag := map[string]*tagClaims{}
 	add := func(references []model.Reference, bundle *model.Bundle, version semver.Version) {
 		for n, reference := range references {
 			if reference.Tag == "" {
 				continue
 			}
 			key := reference.Path + ":" + reference.Tag
-			if contests[key] == nil {
-				contests[key] = &contest{Tag: workspace.Tag{Path: reference.Path, Tag: reference.Tag}}
+			if byTag[key] == nil {
+				byTag[key] = &tagClaims{Tag: workspace.Tag{Path: reference.Path, Tag: reference.Tag}}
 			}
-			contests[key].claims = append(contests[key].claims, claim{&references[n], bundle, version})
+			byTag[key].claims = append(byTag[key].claims, claim{&references[n], bundle, version})
 		}
 	}
-	add(l.Extra, nil, semver.Version{})
-	for _, bundle := range l.Bundles() {
+	add(pub.Extra, nil, semver.Version{})
+	for _, bundle := range pub.Bundles() {
 		version, _ := semver.ParseTolerant(bundle.Version)
 		add(bundle.References, bundle, version)
 	}
-	return contests
+	return byTag
 }
 
-// findOwner takes the lock's word, unless the mirror has lost the tag or a refresh doubts it.
-func (r *run) findOwner(ctx context.Context, key string, c *contest) error {
-	c.owner = r.past.Tags[key]
-	listing, err := r.mirror.Listed(ctx, c.Path)
+// findOwner trusts the lock, unless the mirror has lost the tag or this is a refresh.
+func (p *placer) findOwner(ctx context.Context, key string, c *tagClaims) error {
+	c.owner = p.previous.Tags[key]
+	tags, err := p.mirror.CachedTags(ctx, c.Path)
 	if err != nil {
 		return err
 	}
-	named := c.owner
-	if listing.Lacks(c.Tag.Tag) {
-		named = ""
-	} else if c.owner == "" || r.Refresh || listing == nil {
-		named, err = r.mirror.Resolve(ctx, c.Path, c.Tag.Tag)
+	tagged := c.owner
+	if tags.Lacks(c.Tag.Tag) {
+		tagged = ""
+	} else if c.owner == "" || p.Refresh || tags == nil {
+		tagged, err = p.mirror.Resolve(ctx, c.Path, c.Tag.Tag)
 	}
-	if c.exists = named != ""; c.exists || !c.isClaimed(c.owner) {
-		c.owner = named
+	c.exists = tagged != ""
+	if c.exists || !c.isClaimed(c.owner) {
+		c.owner = tagged
 	}
 	return err
 }
 
-func (c *contest) isClaimed(digest string) bool {
+func (c *tagClaims) isClaimed(digest string) bool {
 	return slices.ContainsFunc(c.claims, func(one claim) bool { return one.Digest == digest })
 }
 
 // winner is the digest already published, else an unpinned use's, else the newest bundle's.
 // A refresh takes a tag only from a digest that nothing names by it any more.
-func (c *contest) winner(refresh bool) string {
+func (c *tagClaims) winner(refresh bool) string {
 	if ref.IsReservedTag(c.Tag.Tag) {
 		return ""
 	}
@@ -123,17 +125,17 @@ func (c *contest) winner(refresh bool) string {
 	return best.Digest
 }
 
-func (c *contest) markLosers(l *model.Publication) {
+func (c *tagClaims) markConflicts(pub *model.Publication) {
 	for _, one := range c.claims {
 		if one.Digest == c.Digest || one.bundle != nil && (one.bundle.Digest != "" || one.bundle.RewrittenInCatalog) { // a published bundle stays as it is
 			continue
 		}
 		one.TagTaken = true
 		finding := model.Finding{Kind: model.TagConflict, Value: one.Source.String(),
-			Why:  fmt.Sprintf("the mirror's tag %s stands for another image, so this one is named with its digest", c.Tag.Tag),
+			Why:  fmt.Sprintf("the mirror's tag %s points to another image, so this one is named with its digest", c.Tag.Tag),
 			Next: "--refresh moves the tag, once nothing names the other image by it"}
 		if one.bundle == nil {
-			l.Findings = append(l.Findings, finding)
+			pub.Findings = append(pub.Findings, finding)
 		} else {
 			finding.Bundle = one.bundle.Name
 			one.bundle.Findings = append(one.bundle.Findings, finding)

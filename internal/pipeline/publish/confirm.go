@@ -15,38 +15,38 @@ import (
 	"github.com/recatalog/recatalog/internal/signature"
 )
 
-// confirm checks all that the lock lists. A fresh list of each repository's tags
-// answers for what this process or the last publication has proved; the rest is asked for and verified.
-func (s Stage) confirm(ctx context.Context, plan *workspace.Plan, l *model.Publication) error {
+// confirm checks all that the publication lists. A fresh list of each repository's tags
+// answers for what this process or the last publication has proved; the rest is requested and verified.
+func (s Stage) confirm(ctx context.Context, plan *workspace.Plan, pub *model.Publication) error {
 	m := s.Store.Mirror
-	contents, carried, users := l.Contents(), plan.CarriedKeys(), l.BundlesByImage()
+	contents, bundles := pub.Contents(), pub.BundlesByImage()
 	ownTags := map[string][]string{}
-	for key, digest := range l.Tags {
+	for key, digest := range pub.Tags {
 		path, tag, _ := strings.Cut(key, ":")
 		image := model.Image{Path: path, Digest: digest}
 		ownTags[image.Key()] = append(ownTags[image.Key()], tag)
 	}
 	named := map[string]bool{} // the lock also keeps tags that no bundle names any more
-	for reference := range l.References() {
+	for reference := range pub.References() {
 		named[reference.Path+":"+reference.Tag] = true
 	}
-	var listings parallel.Once[string, mirror.Listing]
+	var tagLists parallel.Once[string, mirror.TagList]
 	var failures fault.Collector
-	s.Meter.Expect(len(contents))
+	s.Meter.AddTotal(len(contents))
 	parallel.Each(ctx, s.Store.Config.Network.Concurrency, contents, func(image model.Image) {
-		listing, err := listings.Do(ctx, image.Path, func() (mirror.Listing, error) { return m.List(ctx, image.Path) })
+		tags, err := tagLists.Do(ctx, image.Path, func() (mirror.TagList, error) { return m.Tags(ctx, image.Path) })
 		for _, digest := range image.Digests() {
 			if err == nil {
-				err = s.confirmOne(ctx, listing, signature.Subject{Path: image.Path, Digest: digest}, carried[image.Key()])
+				err = s.confirmOne(ctx, tags, signature.Subject{Path: image.Path, Digest: digest}, plan.Reused[image.Key()])
 			}
 		}
 		for _, tag := range ownTags[image.Key()] {
-			if err == nil && named[image.Path+":"+tag] && !listing[tag] {
+			if err == nil && named[image.Path+":"+tag] && !tags[tag] {
 				err = s.confirmPresent(ctx, image.Path, tag)
 			}
 		}
 		if err != nil {
-			failures.Add(fault.New(m.Repo(image.Path).At(image.Digest).String(), users[image.Key()], err))
+			failures.Add(fault.New(m.Repo(image.Path).At(image.Digest).String(), bundles[image.Key()], err))
 			return
 		}
 		s.Meter.Done()
@@ -54,15 +54,15 @@ func (s Stage) confirm(ctx context.Context, plan *workspace.Plan, l *model.Publi
 	return failures.Err(ctx)
 }
 
-func (s Stage) confirmOne(ctx context.Context, listing mirror.Listing, subject signature.Subject, carried bool) error {
-	proved := carried || s.Store.Mirror.Wrote(subject.Path, subject.Digest)
-	if !proved || !listing[ref.KeepTag(subject.Digest)] {
+func (s Stage) confirmOne(ctx context.Context, tags mirror.TagList, subject signature.Subject, reused bool) error {
+	proved := reused || s.Store.Mirror.Wrote(subject.Path, subject.Digest)
+	if !proved || !tags[ref.KeepTag(subject.Digest)] {
 		if err := s.confirmPresent(ctx, subject.Path, subject.Digest); err != nil {
 			return err
 		}
 	}
-	notary := s.Store.Notary
-	if notary == nil || (carried || notary.Signed(subject)) && listing[ref.SignatureTag(subject.Digest)] {
+	signed := reused || s.Signer != nil && s.Signer.Signed(subject)
+	if signed && tags[ref.SignatureTag(subject.Digest)] {
 		return nil
 	}
 	return s.confirmSignature(ctx, subject)
@@ -77,10 +77,10 @@ func (s Stage) confirmPresent(ctx context.Context, path, identifier string) erro
 }
 
 func (s Stage) confirmSignature(ctx context.Context, subject signature.Subject) error {
-	if s.Store.Notary == nil {
+	if s.Store.Verifier == nil {
 		return nil
 	}
-	_, err := s.Store.Notary.Verify(ctx, subject)
+	_, err := s.Store.Verifier.Verify(ctx, subject)
 	if errors.Is(err, signature.ErrUnsigned) {
 		return fault.Advise(fmt.Errorf("%s is unsigned: %w", subject.Digest, err), "check that sign.publicKeys has the signing key's, or "+mirror.Repair)
 	}

@@ -7,7 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/recatalog/recatalog/internal/atomicfile"
 	"github.com/recatalog/recatalog/internal/cluster"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
@@ -15,16 +17,16 @@ import (
 )
 
 // outputs maps each file below publish/ to its writer.
-func (s Stage) outputs(l *model.Publication) (map[string]func(io.Writer) error, error) {
-	manifests, err := cluster.Manifests(l, s.Store.Config, cluster.Options{})
+func (s Stage) outputs(pub *model.Publication) (map[string]func(io.Writer) error, error) {
+	manifests, err := cluster.Manifests(pub, s.Store.Config, cluster.Options{})
 	if err != nil {
 		return nil, err
 	}
-	told := report.New(l, s.Store.Config)
+	page := report.New(pub, s.Store.Config)
 	outputs := map[string]func(io.Writer) error{
-		"report.json": told.WriteJSON,
-		"report.html": told.WriteHTML,
-		"images.txt":  func(w io.Writer) error { return s.listImages(w, l) },
+		"report.json": page.WriteJSON,
+		"report.html": page.WriteHTML,
+		"images.txt":  func(w io.Writer) error { return s.listImages(w, pub) },
 	}
 	for _, manifest := range manifests {
 		outputs[manifest.Path] = func(w io.Writer) error {
@@ -41,23 +43,42 @@ func (s Stage) write(outputs map[string]func(io.Writer) error) error {
 		return err
 	}
 	for name, write := range outputs {
-		if err := workspace.WriteFile(s.Workspace.Path(workspace.Publish, filepath.FromSlash(name)), write); err != nil {
+		if err := atomicfile.Write(s.Workspace.Path(workspace.Publish, filepath.FromSlash(name)), write); err != nil {
 			return fmt.Errorf("the catalog is published, but writing %s failed: %w", name, err)
 		}
 	}
 	return nil
 }
 
+func (s Stage) summary(plan *workspace.Plan, pub *model.Publication) (string, error) {
+	var text strings.Builder
+	page := report.New(pub, s.Store.Config)
+	if pub.Catalog.Digest == plan.Previous.CatalogDigest {
+		fmt.Fprintln(&text, "The catalog has not changed.")
+		page.ClearChanges(pub.Catalog.Digest) // the lock's are an earlier run's
+	} else {
+		fmt.Fprintln(&text, "Published a new catalog.")
+	}
+	if err := page.WriteText(&text); err != nil {
+		return "", err
+	}
+	if note := cluster.SecretNote(pub, s.Store.Config); note != "" {
+		fmt.Fprintln(&text, note)
+	}
+	fmt.Fprintf(&text, "The cluster's manifests and the report are in %s\n", s.Workspace.Path(workspace.Publish))
+	return text.String(), nil
+}
+
 // listImages writes every image that the cluster may pull, one a line, with its digest.
-func (s Stage) listImages(w io.Writer, l *model.Publication) error {
+func (s Stage) listImages(w io.Writer, pub *model.Publication) error {
 	pullAs := s.Store.Mirror.Layout.PullAs
-	names := map[string]bool{pullAs.Join(l.Catalog.Path).At(l.Catalog.Digest).String(): true}
-	for _, bundle := range l.Bundles() {
+	names := map[string]bool{pullAs.Join(pub.Catalog.Path).At(pub.Catalog.Digest).String(): true}
+	for _, bundle := range pub.Bundles() {
 		if bundle.Digest != "" {
 			names[pullAs.Join(bundle.Path).At(bundle.Digest).String()] = true
 		}
 	}
-	for reference := range l.References() {
+	for reference := range pub.References() {
 		names[reference.Pinned(pullAs).String()] = true
 	}
 	for _, name := range slices.Sorted(maps.Keys(names)) {

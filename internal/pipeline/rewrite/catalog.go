@@ -12,6 +12,7 @@ import (
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
+	"github.com/recatalog/recatalog/internal/oci/blobdir"
 	"github.com/recatalog/recatalog/internal/olm/catalogimage"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 )
@@ -21,18 +22,18 @@ import (
 const slowStart = 400 << 20
 
 // catalog rewrites the configs, and pushes the catalog's image.
-func (r *run) catalog(ctx context.Context, l *model.Publication, plan *workspace.Plan) error {
+func (r *run) catalog(ctx context.Context, pub *model.Publication, plan *workspace.Plan) error {
 	scratch, remove, err := r.Workspace.Scratch(workspace.Rewrite)
 	if err != nil {
 		return err
 	}
 	defer remove()
 	dir := filepath.Join(scratch, "configs")
-	size, err := r.configs(ctx, l, dir)
+	size, err := r.configs(ctx, pub, dir)
 	if err != nil {
 		return err
 	}
-	made := &layers{store: workspace.Workspace{Dir: scratch}.Blobs()}
+	made := &layers{store: blobdir.New(filepath.Join(scratch, "blobs"))}
 	base := plan.Base
 	if err := made.add(func(w io.Writer) (oci.Layer, error) { return base.WriteConfigs(w, os.DirFS(dir)) }); err != nil {
 		return err
@@ -41,15 +42,16 @@ func (r *run) catalog(ctx context.Context, l *model.Publication, plan *workspace
 	switch last := plan.Previous.Catalog; {
 	case !r.Config.Destination.PrebuildCache:
 		if size > slowStart {
-			l.Findings = append(l.Findings, model.Finding{Kind: model.Warning, Next: "set destination.prebuildCache, or take fewer versions",
+			pub.Findings = append(pub.Findings, model.Finding{Kind: model.Warning, Next: "set destination.prebuildCache, or take fewer versions",
 				Why: fmt.Sprintf("the catalog has %d MiB of configs, and opm may need longer to start on them than the 150 s that OLM allows", size>>20)})
 		}
 	case last.Uncached == root.Digest && !plan.Refresh: // a new cache would only change the digest
-		l.Catalog.Digest, l.Catalog.Children, l.Catalog.CacheDir, l.Catalog.Uncached = last.Digest, last.Children, last.CacheDir, last.Uncached
+		pub.Catalog.Digest, pub.Catalog.Children, pub.Catalog.CacheDir, pub.Catalog.Uncached = last.Digest, last.Children, last.CacheDir, last.Uncached
 		return nil
 	default:
-		l.Catalog.CacheDir, l.Catalog.Uncached = catalogimage.CacheDir, root.Digest
-		if base, err = base.WithCache(); err != nil {
+		pub.Catalog.CacheDir, pub.Catalog.Uncached = catalogimage.CacheDir, root.Digest
+		base, err = base.WithCache()
+		if err != nil {
 			return err
 		}
 		if err := made.add(func(w io.Writer) (oci.Layer, error) {
@@ -59,19 +61,19 @@ func (r *run) catalog(ctx context.Context, l *model.Publication, plan *workspace
 		}
 		root, images = base.Build(made.list...)
 	}
-	if err := r.push(ctx, l.Catalog.Path, root, images, made.store); err != nil {
+	if err := r.push(ctx, pub.Catalog.Path, root, images, made.store); err != nil {
 		return fault.List{fault.New(r.Config.Catalog().Name(), nil, err)}
 	}
-	l.Catalog.Digest = root.Digest
+	pub.Catalog.Digest = root.Digest
 	for _, child := range root.Manifests {
-		l.Catalog.Children = append(l.Catalog.Children, child.Digest)
+		pub.Catalog.Children = append(pub.Catalog.Children, child.Digest)
 	}
 	return nil
 }
 
 // layers are those that this stage makes.
 type layers struct {
-	store *workspace.Blobs
+	store *blobdir.Dir
 	list  []oci.Layer
 }
 
@@ -84,9 +86,9 @@ func (l *layers) add(write func(io.Writer) (oci.Layer, error)) error {
 	return err
 }
 
-func (r *run) push(ctx context.Context, path string, root *oci.Manifest, images []catalogimage.Image, made *workspace.Blobs) error {
+func (r *run) push(ctx context.Context, path string, root *oci.Manifest, images []catalogimage.Image, made *blobdir.Dir) error {
 	for _, image := range images {
-		err := r.Mirror.Put(ctx, path, image.Manifest, func() error {
+		err := r.Mirror.PutManifest(ctx, path, image.Manifest, func() error {
 			var group errgroup.Group
 			group.Go(func() error { return r.Mirror.PutBytes(ctx, path, image.Config) })
 			for _, layer := range image.Manifest.Layers {
@@ -95,7 +97,7 @@ func (r *run) push(ctx context.Context, path string, root *oci.Manifest, images 
 					store = made
 				}
 				group.Go(func() error {
-					return r.Mirror.Place(ctx, path, layer, func() (io.ReadSeekCloser, error) { return store.Open(layer.Digest) })
+					return r.Mirror.PutBlob(ctx, path, layer, func() (io.ReadSeekCloser, error) { return store.Open(layer.Digest) })
 				})
 			}
 			return group.Wait()

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/recatalog/recatalog/internal/atomicfile"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
@@ -17,21 +18,21 @@ import (
 	"github.com/recatalog/recatalog/internal/olm/catalog"
 	"github.com/recatalog/recatalog/internal/olm/catalogimage"
 	"github.com/recatalog/recatalog/internal/parallel"
-	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 )
 
 // configs writes the new catalog's files into dir, and returns their size.
-func (r *run) configs(ctx context.Context, l *model.Publication, dir string) (int64, error) {
+func (r *run) configs(ctx context.Context, pub *model.Publication, dir string) (int64, error) {
 	var failures fault.Collector
 	var size atomic.Int64
-	kept := slices.DeleteFunc(slices.Clone(l.Packages), func(pkg model.Package) bool { return len(pkg.Bundles) == 0 })
+	kept := slices.DeleteFunc(slices.Clone(pub.Packages), func(pkg model.Package) bool { return len(pkg.Bundles) == 0 })
 	parallel.Each(ctx, cap(r.parsers), kept, func(pkg model.Package) {
 		edit := func(w io.Writer, from io.Reader) error { return r.editPackage(ctx, w, from, pkg) }
 		if pkg.Held { // its file is the published one
 			edit = copyAll
 		}
 		written, err := convert(r.Workspace.PackagePath(pkg.Name), filepath.Join(dir, catalogimage.PackageFile(pkg.Name)), edit)
-		if size.Add(written); err != nil {
+		size.Add(written)
+		if err != nil {
 			failures.Add(fault.New("", []string{pkg.Name}, err))
 		}
 	})
@@ -55,7 +56,7 @@ func convert(from, to string, edit func(io.Writer, io.Reader) error) (int64, err
 		return 0, fault.Advise(err, "run recatalog discover again")
 	}
 	defer in.Close()
-	if err := workspace.WriteFile(to, func(w io.Writer) error { return edit(w, in) }); err != nil {
+	if err := atomicfile.Write(to, func(w io.Writer) error { return edit(w, in) }); err != nil {
 		return 0, err
 	}
 	info, err := os.Stat(to)
@@ -74,14 +75,14 @@ func (r *run) editPackage(ctx context.Context, w io.Writer, from io.Reader, pkg 
 		return r.editEntry(entry, pkg.Name, pkg.Bundles[n])
 	})
 	if err != nil {
-		return unfixable(err)
+		return notRewritable(err)
 	}
 	return nil
 }
 
 // editEntry makes a bundle's entry name the mirror, in its copies of the manifests too.
 func (r *run) editEntry(entry *catalog.Entry, pkg string, b *model.Bundle) error {
-	subject, pullAs := r.subject(pkg, b), r.Mirror.Layout.PullAs
+	repointer, pullAs := r.repointer(pkg, b), r.Mirror.Layout.PullAs
 	own := ""
 	if b.Source != "" {
 		own = pullAs.Join(b.Path).At(b.Digest).String() // OLM v1 refuses a tag beside the digest
@@ -89,11 +90,12 @@ func (r *run) editEntry(entry *catalog.Entry, pkg string, b *model.Bundle) error
 	} else if !b.RewrittenInCatalog {
 		objects, err := entry.Manifests()
 		if err == nil {
-			_, err = subject.Rewrite(bundle.FromObjects(objects).Files, b)
+			_, err = repointer.Rewrite(bundle.FromObjects(objects).Files, b)
 		}
-		if b.RewrittenInCatalog = true; err != nil {
+		if err != nil {
 			return err
 		}
+		b.RewrittenInCatalog = true
 	}
 	mirrored := map[ref.Image]string{}
 	var all []string
@@ -108,5 +110,5 @@ func (r *run) editEntry(entry *catalog.Entry, pkg string, b *model.Bundle) error
 		}
 		return mirrored[image], mirrored[image] != ""
 	}, all)
-	return entry.EditManifests(func(data []byte) ([]byte, error) { return subject.RewriteCatalogCopy(data, b) })
+	return entry.EditManifests(func(data []byte) ([]byte, error) { return repointer.RewriteCatalogCopy(data, b) })
 }

@@ -4,14 +4,15 @@ package rewrite
 
 import (
 	"context"
-	"encoding/json"
 	"io"
 
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/logging"
 	"github.com/recatalog/recatalog/internal/mirror"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
+	"github.com/recatalog/recatalog/internal/oci/blobdir"
 	"github.com/recatalog/recatalog/internal/olm/bundle"
 	"github.com/recatalog/recatalog/internal/parallel"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
@@ -26,71 +27,60 @@ type Stage struct {
 	Mirror    *mirror.Mirror
 	Meter     *progress.Meter
 
-	// OnPushed, if set, is told of each bundle once it is in the mirror, so that signing need not wait.
+	// OnPushed, if set, is page of each bundle once it is in the mirror, so that signing need not wait.
 	OnPushed func(model.Image)
 }
 
 type run struct {
 	*Stage
-	blobs   *workspace.Blobs
+	blobs   *blobdir.Dir
 	parsers chan struct{} // bounds the bundles in memory
 }
 
-// Run returns the plan's lock with every digest in it. The plan itself stays as it is.
+// Run returns the plan's publication with every digest in it. The plan itself stays as it is.
 func (s *Stage) Run(ctx context.Context, plan *workspace.Plan) (*model.Publication, error) {
 	if !plan.Changed {
-		return plan.Lock, nil
+		return plan.Publication, nil
 	}
-	l, err := clone(plan.Lock)
-	if err != nil {
-		return nil, err
-	}
+	pub := plan.Publication.Clone()
 	r := &run{Stage: s, blobs: s.Workspace.Blobs(), parsers: make(chan struct{}, bundle.MaxParallel())}
-	if err := r.bundles(ctx, l); err != nil {
+	if err := r.bundles(ctx, pub); err != nil {
 		return nil, err
 	}
-	if err := r.catalog(ctx, l, plan); err != nil {
+	if err := r.catalog(ctx, pub, plan); err != nil {
 		return nil, err
 	}
-	for reference := range l.References() {
+	for reference := range pub.References() {
 		for n, use := range reference.Uses {
 			if use.After == "" && (use.File == "config" || use.File == "catalog" && reference.Kind == model.Declared) {
 				reference.Uses[n].After = reference.Pinned(s.Mirror.Layout.PullAs).String()
 			}
 		}
 	}
-	if l.Changes = plan.Changes(l); l.Catalog.Digest == plan.Published && plan.Previous.Bundles != nil {
-		l.Changes = plan.Previous.Changes // the same catalog has the same story, and so the same lock
+	pub.Changes = plan.Changes(pub)
+	if pub.Catalog.Digest == plan.Previous.CatalogDigest && plan.Previous.Bundles != nil {
+		pub.Changes = plan.Previous.Changes // the same catalog must get the same lock
 	}
-	return l, nil
+	return pub, nil
 }
 
-func clone(l *model.Publication) (*model.Publication, error) {
-	data, err := json.Marshal(l)
-	if err != nil {
-		return nil, err
-	}
-	var copied model.Publication
-	return &copied, json.Unmarshal(data, &copied)
-}
-
-func (r *run) subject(pkg string, b *model.Bundle) repoint.Bundle {
+func (r *run) repointer(pkg string, b *model.Bundle) repoint.Bundle {
 	return repoint.Bundle{Config: r.Config, Package: pkg, Name: b.Name, Version: b.Version}
 }
 
-func (r *run) bundles(ctx context.Context, l *model.Publication) error {
+func (r *run) bundles(ctx context.Context, pub *model.Publication) error {
 	var failures fault.Collector
 	var jobs []func()
-	for pkg, b := range l.Bundles() {
+	for pkg, b := range pub.Bundles() {
 		if b.Digest == "" && b.Source != "" {
 			jobs = append(jobs, func() {
-				if err := r.bundle(ctx, pkg.Name, b); err != nil {
+				if err := r.bundle(logging.With(ctx, "bundle", b.Name), pkg.Name, b); err != nil {
 					failures.Add(fault.New(b.Source, []string{b.Name}, err))
 				}
 			})
 		}
 	}
-	r.Meter.Expect(len(jobs))
+	r.Meter.AddTotal(len(jobs))
 	parallel.Run(ctx, max(cap(r.parsers), r.Config.Network.Concurrency/2), jobs)
 	return failures.Err(ctx)
 }
@@ -122,8 +112,9 @@ func (r *run) build(ctx context.Context, pkg string, b *model.Bundle) (*oci.Mani
 	if err != nil {
 		return nil, nil, err
 	}
-	if content.Files, err = r.subject(pkg, b).Rewrite(content.Files, b); err != nil {
-		return nil, nil, unfixable(err)
+	content.Files, err = r.repointer(pkg, b).Rewrite(content.Files, b)
+	if err != nil {
+		return nil, nil, notRewritable(err)
 	}
 	if err := content.CheckUnpack(); err != nil {
 		return nil, nil, err
@@ -131,6 +122,6 @@ func (r *run) build(ctx context.Context, pkg string, b *model.Bundle) (*oci.Mani
 	return content.Build()
 }
 
-func unfixable(err error) error {
-	return fault.Advise(err, "leave this version out, or mend the package's entry in the config")
+func notRewritable(err error) error {
+	return fault.Advise(err, "leave this version out, or fix the package's entry in the config")
 }

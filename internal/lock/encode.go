@@ -1,0 +1,60 @@
+package lock
+
+import "github.com/recatalog/recatalog/internal/model"
+
+// Encode converts a publication to the current format.
+func Encode(p *model.Publication) *Document {
+	return &Document{
+		Version: Version, Rules: p.Rules, Config: p.ConfigHash, Source: source(p.Source), Catalog: Catalog(p.Catalog),
+		PullAs: p.PullAs, Trusted: p.TrustedKeys, ExtraHeld: p.ExtraHeld, Tags: p.Tags, Layers: p.MountHints,
+		Packages: model.Convert(p.Packages, encodePackage),
+		Extra:    model.Convert(p.Extra, encodeReference),
+		Images:   model.Convert(p.Images, func(i model.Image) Image { return Image(i) }),
+		Files:    model.Convert(p.Files, func(f model.File) File { return File(f) }),
+		Findings: model.Convert(p.Findings, encodeFinding),
+		Changes:  EncodeChanges(p.Changes),
+	}
+}
+
+// EncodeChanges converts c to the current format.
+func EncodeChanges(c model.Changes) Changes {
+	id := func(id model.BundleID) bundleID { return bundleID(id) }
+	return Changes{c.Previous, model.Convert(c.Added, id), model.Convert(c.Rebuilt, id), model.Convert(c.Dropped, id)}
+}
+
+func encodePackage(p model.Package) pkg {
+	return pkg{
+		Name: p.Name, DefaultChannel: p.DefaultChannel, Held: p.Held,
+		Channels: model.Convert(p.Channels, func(c model.Channel) channel {
+			return channel{c.Name, c.Head, model.Convert(c.Entries, func(e model.Entry) entry { return entry(e) })}
+		}),
+		Bundles:  model.Convert(p.Bundles, encodeBundle),
+		History:  model.Convert(p.History, func(r model.Release) release { return release(r) }),
+		Findings: model.Convert(p.Findings, encodeFinding),
+	}
+}
+
+func encodeBundle(b *model.Bundle) bundle {
+	return bundle{
+		Name: b.Name, Version: b.Version, Reasons: b.Reasons, Source: b.Source, SourceDigest: b.SourceDigest, Basis: b.InputHash,
+		Rules: b.Rules, Path: b.Path, Digest: b.Digest, Settled: b.RewrittenInCatalog, Install: install(b.Install),
+		References: model.Convert(b.References, encodeReference),
+		Downloads: model.Convert(b.Downloads, func(d model.Download) download {
+			return download{File(d.File), string(d.Kind), model.Convert(d.Uses, encodeUse)}
+		}),
+		Left:     model.Convert(b.Unmirrored, func(u model.Unmirrored) unmirrored { return unmirrored(u) }),
+		Settings: model.Convert(b.Settings, func(s model.Setting) setting { return setting(s) }),
+		Findings: model.Convert(b.Findings, encodeFinding),
+	}
+}
+
+func encodeReference(r model.Reference) reference {
+	return reference{Source: r.Source, Kind: string(r.Kind), Upstream: r.Upstream, Path: r.Path, Tag: r.Tag, Digest: r.Digest,
+		Unpinned: r.Unpinned, TagLost: r.TagTaken, Uses: model.Convert(r.Uses, encodeUse)}
+}
+
+func encodeUse(u model.Use) use { return use(u) }
+
+func encodeFinding(f model.Finding) finding {
+	return finding{Kind: string(f.Kind), Bundle: f.Bundle, File: f.File, Field: f.Field, Value: f.Value, Why: f.Why, Next: f.Next}
+}

@@ -1,0 +1,51 @@
+package mirror
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/recatalog/recatalog/internal/oci/ref"
+)
+
+// maxHints bounds the repositories that are checked for a blob before it is downloaded.
+const maxHints = 8
+
+// ShortDigest is enough of a digest for a mount hint, which is checked before it is used.
+func ShortDigest(digest string) string { return ref.Hex(digest)[:12] }
+
+// AddMountHint notes that path may have a blob.
+func (m *Mirror) AddMountHint(digest, path string) { m.addHint(ShortDigest(digest), path) }
+
+// AddMountHints takes a publication's hints.
+func (m *Mirror) AddMountHints(hints map[string][]string) {
+	for _, path := range slices.Sorted(maps.Keys(hints)) {
+		for _, short := range hints[path] {
+			m.addHint(short, path)
+		}
+	}
+}
+
+func (m *Mirror) addHint(short, path string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if known := m.hints[short]; len(known) < maxHints && !slices.Contains(known, path) {
+		m.hints[short] = append(known, path)
+	}
+}
+
+// FindBlob follows the mount hints, other than skip, to a repository that has the blob; "" if none does.
+func (m *Mirror) FindBlob(ctx context.Context, digest, skip string) (string, error) {
+	m.mu.Lock()
+	paths := slices.Clone(m.hints[ShortDigest(digest)])
+	m.mu.Unlock()
+	for _, path := range paths {
+		if path == skip {
+			continue
+		}
+		if has, err := m.HasBlob(ctx, path, digest); has || ctx.Err() != nil {
+			return path, err
+		}
+	}
+	return "", nil
+}

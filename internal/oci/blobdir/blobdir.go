@@ -1,0 +1,107 @@
+// Package blobdir keeps blobs in a directory, each in a file named after its digest.
+package blobdir
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/recatalog/recatalog/internal/atomicfile"
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/oci"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/oci/store"
+)
+
+// Dir is safe for concurrent use.
+type Dir struct {
+	dir  string
+	used sync.Map
+}
+
+// New uses dir, which need not exist yet.
+func New(dir string) *Dir { return &Dir{dir: dir} }
+
+func (d *Dir) path(digest string) string {
+	name := filepath.Base(ref.Hex(digest))
+	d.used.Store(name, true)
+	return filepath.Join(d.dir, name)
+}
+
+// Has says whether a file of the blob's name and size is there.
+func (d *Dir) Has(blob oci.Descriptor) bool {
+	info, err := os.Stat(d.path(blob.Digest))
+	return err == nil && info.Size() == blob.Size
+}
+
+// Write stores what write writes, and returns its digest and size.
+func (d *Dir) Write(write func(io.Writer) error) (oci.Descriptor, error) {
+	digester := oci.NewDigester()
+	err := atomicfile.WriteIn(d.dir, func(w io.Writer) (string, error) {
+		err := write(io.MultiWriter(w, digester))
+		return d.path(digester.Descriptor().Digest), err
+	})
+	return digester.Descriptor(), err
+}
+
+// Put stores what r holds.
+func (d *Dir) Put(r io.Reader) error {
+	_, err := d.Write(func(w io.Writer) error {
+		_, err := io.Copy(w, r)
+		return err
+	})
+	return err
+}
+
+// Fetch downloads a blob, unless it is there.
+func (d *Dir) Fetch(ctx context.Context, from store.Source, repo ref.Image, blob oci.Descriptor) error {
+	if d.Has(blob) {
+		return nil
+	}
+	return store.ReadBlob(ctx, from, repo, blob, d.Put)
+}
+
+// Open opens a blob.
+func (d *Dir) Open(digest string) (io.ReadSeekCloser, error) {
+	file, err := os.Open(d.path(digest))
+	if err != nil {
+		return nil, fault.Advise(fmt.Errorf("a blob is missing from the working directory: %w", err), "run recatalog discover again")
+	}
+	return file, nil
+}
+
+// Manifest reads a stored manifest, and checks its digest.
+func (d *Dir) Manifest(digest string) (*oci.Manifest, error) {
+	file, err := d.Open(digest)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(file)
+	if err != nil {
+		return nil, err
+	}
+	if ref.Digest(data) != digest {
+		return nil, fault.Advise(fmt.Errorf("%s is corrupt", d.path(digest)), "delete it, and run recatalog discover again")
+	}
+	return oci.Parse(data)
+}
+
+// Prune deletes the blobs that this Dir has not been asked about, so that a reused workspace does not grow.
+func (d *Dir) Prune() error {
+	entries, err := os.ReadDir(d.dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, entry := range entries {
+		if _, used := d.used.Load(entry.Name()); !used {
+			err = errors.Join(err, os.Remove(filepath.Join(d.dir, entry.Name())))
+		}
+	}
+	return err
+}

@@ -1,0 +1,96 @@
+package registry
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/oci/store"
+	"github.com/recatalog/recatalog/internal/transport"
+)
+
+// Codes in a registry's errors.
+const (
+	nameUnknown       = "NAME_UNKNOWN"
+	insufficientScope = "insufficient_scope"
+)
+
+// storeError puts a failed request into the store's classes.
+type storeError struct {
+	error
+	failed *transport.Error
+}
+
+func (e storeError) Unwrap() error { return e.error }
+
+func (e storeError) Is(class error) bool {
+	kind := e.failed.Kind
+	switch class {
+	case store.ErrNotFound:
+		return kind == transport.NotFound
+	case store.ErrNoRepository:
+		return e.failed.Code == nameUnknown
+	case store.ErrNoAccess:
+		return kind == transport.NoAccess
+	case store.ErrForbidden:
+		return e.failed.Status == http.StatusForbidden
+	case store.ErrUnreachable:
+		return kind == transport.Denied || kind == transport.ProxyDenied || kind == transport.NoHost || kind == transport.NotAllowed ||
+			e.failed.Code == insufficientScope
+	case store.ErrNotAllowed:
+		return kind == transport.NotAllowed
+	case store.ErrUnavailable:
+		return kind == transport.RetriesExhausted
+	}
+	return false
+}
+
+// classify is the last step of every exported method.
+func classify(err error) error {
+	if failed, ok := errors.AsType[*transport.Error](err); ok {
+		return storeError{err, failed}
+	}
+	return err
+}
+
+// classified is a download whose errors pass through classify.
+type classified struct{ io.ReadSeekCloser }
+
+func (c classified) Read(p []byte) (int, error) {
+	n, err := c.ReadSeekCloser.Read(p)
+	return n, classify(err)
+}
+
+func refused(host, next, format string, args ...any) *transport.Error {
+	return &transport.Error{Kind: transport.Refused, Host: host, Cause: fmt.Sprintf(format, args...), Next: next}
+}
+
+// writeError adds the fix for the known limits of registries.
+func (c *Client) writeError(image ref.Image, err error) error {
+	cause, ok := errors.AsType[*transport.Error](err)
+	if !ok || cause.Code != nameUnknown {
+		return classify(c.hintAtDepth(image, err))
+	}
+	failed := *cause // others may hold the same error
+	failed.Cause = fmt.Sprintf("the mirror has no repository %s: %s", image.Path, failed.Cause)
+	failed.Next = "create it first"
+	return store.Classify(classify(&failed), store.ErrCreateRepository)
+}
+
+// hintAtDepth names the likely cause when the mirror refuses a deep path, which registries do with a bare 400 or 401.
+func (c *Client) hintAtDepth(image ref.Image, err error) error {
+	cause, ok := errors.AsType[*transport.Error](err)
+	if !ok || !c.options.Mirror || strings.Count(image.Path, "/") < 2 {
+		return err
+	}
+	if cause.Status != http.StatusUnauthorized && cause.Status != http.StatusForbidden &&
+		(cause.Status != http.StatusBadRequest || cause.Code != "" && cause.Code != "NAME_INVALID") {
+		return err
+	}
+	failed := *cause
+	failed.Next += "; a registry that limits the depth of paths gives the same answer, and needs destination.maxDepth"
+	return &failed
+}

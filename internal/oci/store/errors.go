@@ -1,0 +1,37 @@
+package store
+
+import "errors"
+
+// The classes of a store's errors, for errors.Is. An error keeps its own message, and may be of several classes.
+var (
+	// ErrNotFound means that the store says it has no such thing.
+	ErrNotFound = errors.New("not found")
+	// ErrNoRepository means that it says so of the whole repository.
+	ErrNoRepository = errors.New("no such repository")
+	// ErrNoAccess means that our credentials are valid, but not for this repository.
+	// Many registries answer so for a repository that does not exist.
+	ErrNoAccess = errors.New("no access to the repository")
+	// ErrForbidden means that something on the way answered 403.
+	ErrForbidden = errors.New("forbidden")
+	// ErrUnreachable means that it cannot be read with these settings: there are no
+	// credentials for it, the proxy or the config forbids the host, or there is no such host.
+	ErrUnreachable = errors.New("unreachable")
+	// ErrNotAllowed means that the config does not allow the host.
+	ErrNotAllowed = errors.New("host not allowed")
+	// ErrUnavailable means that temporary errors outlasted the retries.
+	ErrUnavailable = errors.New("unavailable")
+	// ErrCorrupt means that bytes do not match their digest.
+	ErrCorrupt = errors.New("digest mismatch")
+	// ErrCreateRepository means that a write failed because the store does not create repositories on push.
+	ErrCreateRepository = errors.New("the repository must be created first")
+)
+
+type classified struct {
+	error
+	class error
+}
+
+func (c classified) Unwrap() []error { return []error{c.error, c.class} }
+
+// Classify puts err into a class, and leaves its message as it is.
+func Classify(err, class error) error { return classified{err, class} }

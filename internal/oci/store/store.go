@@ -1,0 +1,45 @@
+// Package store is the interface between the stages and storage. A registry and an OCI layout implement it.
+package store
+
+import (
+	"context"
+	"io"
+
+	"github.com/recatalog/recatalog/internal/oci"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+)
+
+// Source is where images and files are read. It is safe for concurrent use,
+// retries what is worth retrying, and returns errors that match this package's.
+type Source interface {
+	// Resolve returns the digest of the manifest that an image's digest, or else its tag, names.
+	Resolve(ctx context.Context, image ref.Image) (digest string, err error)
+	// Manifest reads a manifest or an index, and checks it against the image's digest, if that is set.
+	Manifest(ctx context.Context, image ref.Image) (*oci.Manifest, error)
+	// Tags lists a repository's tags. A store that will not list them returns errors.ErrUnsupported.
+	Tags(ctx context.Context, repo ref.Image) ([]string, error)
+	// Referrers lists the manifests whose subject is the image's digest.
+	Referrers(ctx context.Context, image ref.Image) ([]oci.Descriptor, error)
+
+	// StatBlob returns nil if the repository has the blob.
+	StatBlob(ctx context.Context, repo ref.Image, digest string) error
+	// Blob does nothing until its first Read, resumes by itself, and can seek back to what it has read.
+	// Unless all its bytes match the digest, its last Read returns ErrCorrupt and no bytes.
+	Blob(ctx context.Context, repo ref.Image, blob oci.Descriptor) io.ReadSeekCloser
+	// File reads the download at an http or https URL. Its errors come from Read.
+	File(ctx context.Context, url string) io.ReadCloser
+}
+
+// Target is where images are written.
+type Target interface {
+	Source
+
+	// PutBlob stores a blob. mountFrom may name the path of a repository on the same host that has it;
+	// if the store can use that, content stays unread.
+	PutBlob(ctx context.Context, repo ref.Image, blob oci.Descriptor, content io.ReadSeeker, mountFrom string) error
+	// PutManifest stores a manifest under the image's tag, or under its digest alone. What it lists must be there.
+	PutManifest(ctx context.Context, image ref.Image, manifest *oci.Manifest) error
+	// Delete removes the manifest at the image's digest from its repository, with its tags.
+	// A store that cannot delete returns errors.ErrUnsupported.
+	Delete(ctx context.Context, image ref.Image) error
+}

@@ -1,0 +1,139 @@
+package discover
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/files/artifact"
+	"github.com/recatalog/recatalog/internal/mirror"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/pipeline/discover/resolve"
+	"github.com/recatalog/recatalog/internal/pipeline/workspace"
+	"github.com/recatalog/recatalog/internal/refs/repoint"
+)
+
+// placer is all that discover knows of the destination.
+type placer struct {
+	*Stage
+	mirror   *mirror.Mirror
+	previous *model.Publication // empty before the first
+}
+
+// hasSameName says whether clusters knew the mirror by today's name at the last publication.
+func (p *placer) hasSameName() bool { return p.previous.PullAs == p.mirror.Layout.PullAs.String() }
+
+// unchangedPlan is the plan of a run that changes nothing.
+func (p *placer) unchangedPlan(status *Status) *workspace.Plan {
+	plan := &workspace.Plan{ConfigHash: p.Config.PlanHash(), Changed: status.Changed, Refresh: p.Refresh, Publication: p.previous, Reused: map[string]bool{},
+		Previous: workspace.Previous{CatalogDigest: status.Published, LockDigest: status.lockDigest, Changes: p.previous.Changes, Catalog: p.previous.Catalog}}
+	if status.last == nil {
+		return plan
+	}
+	plan.Previous.Bundles = map[string]map[string]string{}
+	for pkg, bundle := range p.previous.Bundles() {
+		if plan.Previous.Bundles[pkg.Name] == nil {
+			plan.Previous.Bundles[pkg.Name] = map[string]string{}
+		}
+		plan.Previous.Bundles[pkg.Name][bundle.Name] = bundle.Digest
+	}
+	// Signatures claim the cluster's name for an image, so a new name needs new ones.
+	if !p.Refresh && p.hasSameName() {
+		plan.Signers = status.last.Signers
+		for _, image := range p.previous.Contents() {
+			plan.Reused[image.Key()] = true
+		}
+	}
+	return plan
+}
+
+// place makes the next publication of what was resolved, and lists in the plan what the mirror lacks of it.
+func (p *placer) place(ctx context.Context, plan *workspace.Plan, resolved *resolve.Result) (err error) {
+	path, _ := p.Config.CatalogName()
+	source := resolved.Source
+	pub := &model.Publication{
+		Rules: repoint.Rules, ConfigHash: p.Config.Hash(), PullAs: p.mirror.Layout.PullAs.String(),
+		Source: model.Source{Catalog: p.Config.Source.Catalog, Digest: source.Digest},
+		Catalog: model.Catalog{Destination: p.Config.Catalog(), Path: path,
+			ConfigsDir: "/" + source.Base.ConfigsDir, DataOnly: !source.Base.Serves(), BaseLayers: source.BaseLayers},
+		Packages: resolved.Packages, Findings: resolved.Findings,
+		Extra: resolved.Extra, ExtraHeld: resolved.ExtraMissing && p.Config.OnMissing == config.Hold,
+	}
+	if p.Store.Verifier != nil {
+		pub.TrustedKeys = p.Store.Verifier.Fingerprints()
+	}
+	for reference := range pub.References() {
+		if reference.Path == "" {
+			reference.Path = p.mirror.Layout.ImagePath(reference.Upstream)
+		}
+	}
+	for pkg, b := range pub.Bundles() {
+		if b.Path == "" {
+			b.Path = p.mirror.Layout.BundlePath(pkg.Name)
+			b.InputHash = p.inputHash(resolved.Catalog.Package(pkg.Name).Bundle(b.Name), b)
+		}
+		if pkg.Held && !p.hasSameName() {
+			p.warnOfOldName(b)
+		}
+	}
+	plan.Publication, plan.Base = pub, source.Base
+	p.placeImages(plan, resolved.Images)
+	p.placeFiles(plan, resolved.Files)
+	plan.Tags, err = p.assignTags(ctx, pub)
+	return err
+}
+
+func (p *placer) warnOfOldName(b *model.Bundle) {
+	if !slices.ContainsFunc(b.Findings, func(f model.Finding) bool { return f.Kind == model.Warning && f.Value == p.previous.PullAs }) {
+		b.Findings = append(b.Findings, model.Finding{Kind: model.Warning, Bundle: b.Name, Value: p.previous.PullAs,
+			Why: "the held bundle still names the mirror by this earlier name", Next: "keep that name working until the package is fixed"})
+	}
+}
+
+func (p *placer) placeImage(image *resolve.Image) workspace.ImageCopy {
+	placed := workspace.ImageCopy{Image: image.Image, From: image.From, FromMirror: image.FromStored}
+	if !image.Reused {
+		placed.Path = p.mirror.Layout.ImagePath(image.Upstream)
+	}
+	return placed
+}
+
+func (p *placer) placeImages(plan *workspace.Plan, resolved []*resolve.Image) {
+	images := map[string]*resolve.Image{}
+	for _, image := range resolved {
+		if key := p.placeImage(image).Key(); images[key] == nil || images[key].Reused {
+			images[key] = image
+		}
+	}
+	pub, hints := plan.Publication, map[string][]string{}
+	maps.Copy(hints, p.previous.MountHints)
+	for _, key := range slices.Sorted(maps.Keys(images)) {
+		placed := p.placeImage(images[key])
+		pub.Images = append(pub.Images, placed.Image)
+		if !images[key].Reused {
+			plan.Copies = append(plan.Copies, placed)
+			hints[placed.Path] = slices.Concat(hints[placed.Path], model.Convert(images[key].Layers, mirror.ShortDigest))
+		}
+	}
+	for path, layers := range hints {
+		hints[path] = slices.Compact(slices.Sorted(slices.Values(layers)))
+	}
+	pub.MountHints = hints
+}
+
+func (p *placer) placeFiles(plan *workspace.Plan, files []resolve.File) {
+	pub := plan.Publication
+	for _, file := range files {
+		if file.Lost {
+			pub.Findings = append(pub.Findings, model.Finding{Kind: model.Warning, Value: file.ServedAt(p.Config.Files.BaseURL),
+				Why: "the mirror has lost this file, and " + artifact.Redact(file.URL) + " no longer serves it", Next: "check whether a running operator still requests it"})
+			continue
+		}
+		pub.Files = append(pub.Files, file.File)
+		if file.Fetched {
+			plan.Files = append(plan.Files, file.File)
+			delete(plan.Reused, file.Image().Key())
+		}
+	}
+}

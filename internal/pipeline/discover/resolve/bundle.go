@@ -1,0 +1,178 @@
+package resolve
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/oci/store"
+	"github.com/recatalog/recatalog/internal/olm/bundle"
+	"github.com/recatalog/recatalog/internal/olm/catalog"
+	"github.com/recatalog/recatalog/internal/refs/repoint"
+)
+
+// resolveBundle reuses the published bundle if nothing that affects it has changed, and else scans upstream's.
+func (r *resolver) resolveBundle(ctx context.Context, entry *catalog.Bundle) *resolved {
+	published := r.previous.bundles[model.BundleID{Package: entry.Package, Bundle: entry.Name}]
+	if published != nil && published.Source != entry.Image {
+		published = nil
+	}
+	upToDate := published != nil && r.Stored.IsUpToDate(entry, published)
+	if upToDate && !r.Refresh && !r.hasLostFiles(published) && !r.hasNewlyAvailable(ctx, published) {
+		return r.reuseBundle(ctx, published)
+	}
+	b := &resolved{label: entry.Name, Bundle: &model.Bundle{Name: entry.Name, Version: entry.Version, Source: entry.Image, Rules: repoint.Rules}}
+	if !strings.Contains(entry.Name, entry.Package) {
+		b.label = entry.Package + "/" + entry.Name
+	}
+	manifest, missing, err := r.fetchBundle(ctx, b.Bundle, published)
+	if (missing || manifest == nil && mayBeDeleted(err)) && published != nil && r.Stored.HasBundle(ctx, published) {
+		b = r.reuseBundle(ctx, published)
+		b.addFindingOnce(model.RemovedUpstream, entry.Image, "the published bundle is kept, because its image could not be fetched from upstream: "+err.Error(), "")
+		if !upToDate {
+			b.addFindingOnce(model.Warning, entry.Image, "changes to the config or to its catalog entry were not applied, because upstream no longer has its image", "choose another version")
+		}
+		return b
+	}
+	var needs *repoint.Needs
+	if err == nil {
+		needs, err = r.scanBundle(ctx, entry, manifest, b.Bundle)
+		missing = isMissing(err)
+	}
+	if err != nil {
+		b.problems = []problem{{what: entry.Image, use: model.Use{File: "catalog", Field: "image"}, err: err, missing: missing}}
+		return b
+	}
+	b.Install = needs.Install
+	for _, finding := range needs.Findings {
+		finding.Bundle = b.Name
+		b.Findings = append(b.Findings, finding)
+	}
+	r.resolveNeeds(ctx, b, needs, published)
+	return b
+}
+
+// reuseBundle keeps a bundle as it was published. Under Refresh its images are still checked, and repaired where upstream has them.
+func (r *resolver) reuseBundle(ctx context.Context, published *model.Bundle) *resolved {
+	b := &resolved{Bundle: published.Clone(), reused: true}
+	for _, reference := range b.References {
+		image := r.previous.image(reference)
+		if r.Refresh && r.Stored.IsInPlace(reference) {
+			if again, err := r.lookUp(ctx, reference.Upstream); err == nil && again.Digest == image.Digest {
+				image = again
+			}
+		}
+		b.images = append(b.images, image)
+	}
+	return b
+}
+
+// fetchBundle stores a bundle's image, and sets b.SourceDigest. missing tells an image that upstream lacks from a failure on the way.
+func (r *resolver) fetchBundle(ctx context.Context, b, published *model.Bundle) (manifest *oci.Manifest, missing bool, err error) {
+	if b.Source == "" {
+		return nil, false, nil
+	}
+	source, err := ref.Parse(b.Source)
+	if err != nil {
+		return nil, true, oci.Invalid(oci.ReportUpstream, "%w", err)
+	}
+	source = r.Config.Images.Route(source)
+	if published != nil && !r.Refresh {
+		source = source.At(published.SourceDigest)
+	}
+	manifest, err = r.bundleManifest(ctx, source)
+	if err != nil {
+		return nil, isMissing(err), err
+	}
+	b.SourceDigest = manifest.Digest
+	if err := r.Blobs.Put(bytes.NewReader(manifest.Raw)); err != nil {
+		return nil, false, err
+	}
+	var group errgroup.Group
+	for _, blob := range manifest.Blobs() {
+		group.Go(func() error { return r.Blobs.Fetch(ctx, r.Upstream, source, blob) })
+	}
+	// A blocked CDN would make every bundle look missing, so only a 404 counts here.
+	err = group.Wait()
+	return manifest, errors.Is(err, store.ErrNotFound), err
+}
+
+func (r *resolver) bundleManifest(ctx context.Context, source ref.Image) (*oci.Manifest, error) {
+	manifest, err := r.Upstream.Manifest(ctx, source)
+	if err == nil && manifest.IsIndex() && len(manifest.Runnable()) > 0 { // every platform holds the same files
+		manifest, err = r.Upstream.Manifest(ctx, source.At(manifest.Runnable()[0].Digest))
+	}
+	if err != nil {
+		return nil, err
+	}
+	if manifest.IsIndex() {
+		return nil, oci.Invalid(oci.ReportUpstream, "it is an index with no image in it")
+	}
+	return manifest, bundle.CheckSize(manifest)
+}
+
+// scanBundle lists what a bundle and its entry in the catalog need.
+func (r *resolver) scanBundle(ctx context.Context, entry *catalog.Bundle, manifest *oci.Manifest, b *model.Bundle) (*repoint.Needs, error) {
+	r.parsers <- struct{}{}
+	defer func() { <-r.parsers }()
+	stored, err := entry.Entry()
+	if err != nil {
+		return nil, err
+	}
+	objects, err := stored.Manifests()
+	if err != nil {
+		return nil, oci.Invalid(oci.ReportUpstream, "%w", err)
+	}
+	content := bundle.FromObjects(objects)
+	if manifest != nil {
+		content, err = bundle.Read(ctx, manifest, func(blob oci.Descriptor) (io.ReadCloser, error) { return r.Blobs.Open(blob.Digest) })
+		if err != nil {
+			return nil, err
+		}
+	}
+	// rewrite catches what it pushes over the limit itself; a bundle that is too large upstream falls under onMissing.
+	if manifest != nil && r.Config.OnMissing != config.Fail {
+		if err := content.CheckUnpack(); err != nil {
+			return nil, oci.Invalid(oci.ReportUpstream, "%w", err)
+		}
+	}
+	needs, err := repoint.Bundle{Config: r.Config, Package: entry.Package, Name: entry.Name, Version: entry.Version}.Scan(content.Files, objects)
+	if err != nil {
+		return nil, oci.Invalid(oci.ReportUpstream, "%w", err)
+	}
+	addRelated(needs, entry, b)
+	return needs, nil
+}
+
+// addRelated declares the images that the catalog lists for a bundle.
+func addRelated(needs *repoint.Needs, entry *catalog.Bundle, b *model.Bundle) {
+	for n, text := range entry.Related {
+		use := model.Use{File: "catalog", Field: fmt.Sprintf("relatedImages[%d].image", n), Before: text}
+		named, err := ref.Parse(text)
+		if err != nil {
+			needs.Findings = append(needs.Findings, model.Finding{Kind: model.Invalid, File: use.File, Field: use.Field, Value: text,
+				Why: "it is not an image reference, so the rebuilt catalog leaves it out"})
+			continue
+		}
+		if b.IsSource(named) {
+			continue
+		}
+		at, known := slices.BinarySearchFunc(needs.Images, named.String(), func(need repoint.Need, name string) int {
+			return strings.Compare(need.Image.String(), name)
+		})
+		if !known {
+			needs.Images = slices.Insert(needs.Images, at, repoint.Need{Image: named, Uses: []model.Use{use}})
+		}
+		needs.Images[at].Kind = model.Declared
+	}
+}

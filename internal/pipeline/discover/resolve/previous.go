@@ -1,0 +1,75 @@
+package resolve
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/blobdir"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/oci/store"
+	"github.com/recatalog/recatalog/internal/olm/catalog"
+)
+
+// Stored says what can be reused of earlier runs' work, and hides where that is.
+type Stored interface {
+	// IsUpToDate says whether a published bundle is what its catalog entry and the config would give now.
+	IsUpToDate(entry *catalog.Bundle, published *model.Bundle) bool
+	// HasBundle says whether a published bundle is still there, and usable as it is.
+	HasBundle(ctx context.Context, published *model.Bundle) bool
+	// IsInPlace says whether a published image is where this run would put it.
+	IsInPlace(published model.Reference) bool
+	// Locate names the stored copy of an image, with no digest if none is known. Of wanted, only Upstream need be set.
+	Locate(wanted model.Reference) (store.Source, ref.Image)
+	// HasFile says whether a published file is still there.
+	HasFile(ctx context.Context, published model.File) (bool, error)
+	// HasCatalogLayer says whether the published catalog's layer is still there.
+	HasCatalogLayer(ctx context.Context, digest string) bool
+	// ReadConfigs unpacks the published catalog's configs into dir.
+	ReadConfigs(ctx context.Context, blobs *blobdir.Dir, dir string) error
+}
+
+// previous is the last publication, indexed. It is empty before the first.
+type previous struct {
+	*model.Publication
+	packages map[string]*model.Package
+	bundles  map[model.BundleID]*model.Bundle
+	images   map[string]model.Image // by Key
+	// references maps what was fetched, by its digest and by its tag, to the newest reference that fetched it.
+	references map[ref.Image]model.Reference
+}
+
+func index(pub *model.Publication) *previous {
+	p := &previous{Publication: cmp.Or(pub, &model.Publication{}), packages: map[string]*model.Package{},
+		bundles: map[model.BundleID]*model.Bundle{}, images: map[string]model.Image{}, references: map[ref.Image]model.Reference{}}
+	for n, pkg := range p.Packages {
+		p.packages[pkg.Name] = &p.Packages[n]
+	}
+	for pkg, bundle := range p.Bundles() {
+		p.bundles[model.BundleID{Package: pkg.Name, Bundle: bundle.Name}] = bundle
+	}
+	for _, image := range p.Images {
+		p.images[image.Key()] = image
+	}
+	for reference := range p.References() {
+		from := reference.Upstream
+		p.references[from.At(from.Digest)] = *reference
+		if reference.Tag != "" {
+			p.references[from.Tagged(reference.Tag)] = *reference
+		}
+	}
+	return p
+}
+
+// image is the published image of one of its references.
+func (p *previous) image(r model.Reference) *Image {
+	return &Image{Image: p.images[r.Image().Key()], Upstream: r.Upstream, Reused: true}
+}
+
+func (p *previous) history() map[string][]model.Release {
+	history := map[string][]model.Release{}
+	for _, pkg := range p.Packages {
+		history[pkg.Name] = pkg.History
+	}
+	return history
+}

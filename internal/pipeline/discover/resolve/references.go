@@ -1,0 +1,183 @@
+package resolve
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/files/artifact"
+	"github.com/recatalog/recatalog/internal/logging"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/oci/store"
+	"github.com/recatalog/recatalog/internal/parallel"
+	"github.com/recatalog/recatalog/internal/refs/repoint"
+)
+
+// lookup is the result for one image or file.
+type lookup struct {
+	image       *Image
+	file        model.File
+	upstreamErr error // set where the stored copy is used instead
+	err         error
+}
+
+const usesStoredCopy = "the mirror's copy is used, because it could not be fetched from upstream: "
+
+// resolveNeeds looks up what a bundle needs. published is the bundle as it was published, or nil.
+func (r *resolver) resolveNeeds(ctx context.Context, b *resolved, needs *repoint.Needs, published *model.Bundle) {
+	published = cmp.Or(published, &model.Bundle{})
+	images, files := make([]lookup, len(needs.Images)), make([]lookup, len(needs.Files))
+	var jobs []func()
+	for n, need := range needs.Images {
+		if !r.Config.Images.Ignores(need.Image) {
+			jobs = append(jobs, func() { images[n] = r.lookUpImage(ctx, need, published) })
+		}
+	}
+	for n, need := range needs.Files {
+		jobs = append(jobs, func() { files[n] = r.lookUpFile(ctx, need, published) })
+	}
+	parallel.Run(ctx, 8, jobs)
+	if ctx.Err() != nil {
+		b.problems = append(b.problems, problem{err: ctx.Err()})
+		return
+	}
+	for n, need := range needs.Images {
+		r.recordImage(b, need, images[n])
+	}
+	for n, need := range needs.Files {
+		b.recordFile(need, files[n])
+	}
+}
+
+func (r *resolver) lookUpImage(ctx context.Context, need repoint.Need, published *model.Bundle) lookup {
+	name := r.Config.Images.Route(need.Image)
+	locked := name
+	if n := slices.IndexFunc(published.References, func(known model.Reference) bool { return known.Source == need.Image }); n >= 0 {
+		// The lock applies only while the same name is fetched.
+		if was := published.References[n].Upstream; was.Name() == name.Name() && was.Tag == name.Tag && name.Digest == "" {
+			locked = was
+		}
+	}
+	if !r.Refresh {
+		name = locked
+	}
+	image, err := r.lookUp(ctx, name)
+	// A temporary error must not take away an image that an earlier run confirmed.
+	if err != nil && (mayBeDeleted(err) || need.Kind != model.Declared) {
+		if stored := r.findStored(ctx, locked); stored != nil {
+			return lookup{image: stored, upstreamErr: err}
+		}
+	}
+	return lookup{image: image, err: err}
+}
+
+func (r *resolver) recordImage(b *resolved, need repoint.Need, l lookup) {
+	name, fetched := need.Image.String(), r.Config.Images.Route(need.Image)
+	if r.Config.Images.Ignores(need.Image) {
+		b.Unmirrored = append(b.Unmirrored, model.Unmirrored{Source: need.Image})
+		b.addFinding(model.Ignored, name, need.Uses, "it matches images.ignore, so it was neither copied nor rewritten", "")
+		return
+	}
+	if fetched != need.Image && l.err != nil {
+		l.err = fmt.Errorf("its substitute %s: %w", fetched, l.err)
+	}
+	if l.err != nil {
+		b.recordUnmirrored(model.Unmirrored{Source: need.Image}, name, need.Kind, need.Uses, l.err)
+		return
+	}
+	upstream := fetched
+	upstream.Digest = l.image.Upstream.Digest
+	b.References = append(b.References, model.Reference{Source: need.Image, Kind: need.Kind, Upstream: upstream,
+		Tag: fetched.ImpliedTag(), Digest: l.image.Digest, Unpinned: need.Unpinned, Uses: need.Uses})
+	b.images = append(b.images, l.image)
+	if fetched != need.Image {
+		b.addFinding(model.Substituted, name, need.Uses, "images.substitute replaces it with "+fetched.String(), "")
+	}
+	if l.upstreamErr != nil {
+		b.addFinding(model.RemovedUpstream, name, need.Uses, usesStoredCopy+l.upstreamErr.Error(), "")
+	}
+	if l.image.Digest != upstream.Digest {
+		b.addFinding(model.Filtered, name, need.Uses, "images.platforms makes it a new index, which upstream's signature of "+upstream.Digest+" does not cover", "")
+	}
+	if l.image.Foreign {
+		b.addFinding(model.Warning, name, need.Uses, "it has foreign layers, which runtimes fetch from outside URLs", "leave its Windows platforms out with images.platforms")
+	}
+}
+
+func (b *resolved) recordFile(need repoint.FileNeed, l lookup) {
+	name := artifact.Redact(need.URL)
+	if l.err != nil {
+		b.recordUnmirrored(model.Unmirrored{URL: need.URL}, name, need.Kind, need.Uses, l.err)
+		return
+	}
+	b.Downloads = append(b.Downloads, model.Download{File: l.file, Kind: need.Kind, Uses: need.Uses})
+	b.files = append(b.files, l.file)
+	if l.upstreamErr != nil {
+		b.addFinding(model.RemovedUpstream, name, need.Uses, usesStoredCopy+l.upstreamErr.Error(), "")
+	}
+}
+
+// recordUnmirrored records what could not be had: as a problem if it is declared, else as a finding.
+func (b *resolved) recordUnmirrored(unmirrored model.Unmirrored, what string, kind model.Kind, uses []model.Use, err error) {
+	if kind == model.Declared {
+		b.problems = append(b.problems, problem{what: what, use: firstUse(uses), err: err, missing: isMissing(err)})
+		return
+	}
+	next := ""
+	if adviser, ok := errors.AsType[fault.Adviser](err); ok {
+		next = adviser.Advice()
+	}
+	switch notFound := errors.Is(err, store.ErrNotFound); {
+	case notFound && unmirrored.URL != "": // a release's files may come after its bundle
+		unmirrored.Retry = true
+		b.addFinding(model.Unconfirmed, what, uses, "the file was not found upstream: "+err.Error(), "if the operator needs it, name the right one in the package's entry")
+	case notFound && kind == model.FromRecipe: // a setting that needed it has a warning of its own
+		b.addFinding(model.NotFound, what, uses, "expected operand image not found upstream", "")
+	case notFound && kind == model.Partial:
+		b.addFinding(model.NotRewritten, what, uses, "the image that these fields name together was not found upstream, so they were not rewritten", "list the image in the package's entry, and set it in your resource")
+	case notFound:
+		b.addFinding(model.NotFound, what, uses, "the image was not found upstream, so the value was not rewritten", "")
+	case errors.Is(err, store.ErrNotAllowed):
+		unmirrored.Retry = true
+		b.addFinding(model.PrivateHost, what, uses, err.Error(), next)
+	default:
+		unmirrored.Retry = true
+		b.addFinding(model.Unconfirmed, what, uses, err.Error(), next)
+	}
+	b.Unmirrored = append(b.Unmirrored, unmirrored)
+}
+
+// hasNewlyAvailable looks again for what a published bundle left unconfirmed.
+func (r *resolver) hasNewlyAvailable(ctx context.Context, published *model.Bundle) bool {
+	return slices.ContainsFunc(published.Unmirrored, func(u model.Unmirrored) bool {
+		if !u.Retry {
+			return false
+		}
+		if u.URL != "" {
+			return r.lookUpFile(ctx, repoint.FileNeed{URL: u.URL, Kind: model.Found}, &model.Bundle{}).err == nil
+		}
+		_, err := r.lookUp(ctx, r.Config.Images.Route(u.Source))
+		return err == nil
+	})
+}
+
+// resolveExtra resolves images.extra, as if one bundle declared them.
+func (r *resolver) resolveExtra(ctx context.Context) *resolved {
+	b := &resolved{Bundle: &model.Bundle{}, label: "images.extra"}
+	ctx = logging.With(ctx, "bundle", b.label)
+	var needs repoint.Needs
+	for _, text := range slices.Sorted(slices.Values(r.Config.Images.Extra)) {
+		named, _ := ref.Parse(text) // the config is valid
+		if !slices.ContainsFunc(needs.Images, func(need repoint.Need) bool { return need.Image == named }) {
+			use := model.Use{File: "config", Field: "images.extra", Before: text}
+			needs.Images = append(needs.Images, repoint.Need{Image: named, Kind: model.Declared, Unpinned: named.Digest == "", Uses: []model.Use{use}})
+		}
+	}
+	r.resolveNeeds(ctx, b, &needs, &model.Bundle{References: r.previous.Extra})
+	b.log(ctx)
+	return b
+}

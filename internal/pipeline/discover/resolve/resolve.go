@@ -1,0 +1,101 @@
+// Package resolve is the first step of discover: it reads the catalog, selects bundles, finds
+// their images and files, and resolves each to a digest. It does not know the destination.
+package resolve
+
+import (
+	"context"
+	"sync"
+
+	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/blobdir"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/oci/store"
+	"github.com/recatalog/recatalog/internal/olm/bundle"
+	"github.com/recatalog/recatalog/internal/olm/catalog"
+	"github.com/recatalog/recatalog/internal/olm/catalogimage"
+	"github.com/recatalog/recatalog/internal/parallel"
+	"github.com/recatalog/recatalog/internal/progress"
+)
+
+// Options is what resolving works with.
+type Options struct {
+	Config   *config.Config
+	Upstream store.Source
+	Blobs    *blobdir.Dir // takes the manifests, bundles and files
+	Scratch  string       // an empty directory, which must outlive the Result's Catalog
+	Meter    *progress.Meter
+	Refresh  bool // resolve everything again
+
+	// Previous is the last publication, and Stored answers for what earlier runs stored. With no destination, both are nil.
+	Previous *model.Publication
+	Stored   Stored
+
+	// OnResolved, if set, gets each complete bundle's images at once, so that copying need not wait for the Result.
+	OnResolved func([]*Image)
+}
+
+// Result is what to take. Its new bundles, references and images have no Path yet.
+type Result struct {
+	Catalog  *catalog.Catalog // upstream's, with each held package as it was published
+	Source   *catalogimage.Result
+	Packages []model.Package
+	Images   []*Image // of every reference, so some are there twice
+	Files    []File   // those of earlier publications too
+
+	Extra        []model.Reference // images.extra
+	ExtraMissing bool
+	Findings     []model.Finding // about images.extra
+}
+
+// resolver is the state of one Run.
+type resolver struct {
+	Options
+	catalog   *catalog.Catalog
+	previous  *previous
+	lostFiles map[model.File]bool // for each file of Previous, whether it is no longer stored
+
+	images    parallel.Once[ref.Image, *Image]
+	downloads parallel.Once[fileRequest, model.File]
+	parsers   chan struct{} // bounds the bundles in memory
+
+	mu      sync.Mutex
+	bundles map[model.BundleID]*resolved
+}
+
+// Run resolves the source at the given digest.
+func Run(ctx context.Context, o Options, sourceDigest string) (*Result, error) {
+	o.Config = withoutDestination(o.Config)
+	r := &resolver{Options: o, previous: index(o.Previous), parsers: make(chan struct{}, bundle.MaxParallel()), bundles: map[model.BundleID]*resolved{}}
+	r.images.KeepErrors, r.downloads.KeepErrors = true, true
+	if err := r.findLostFiles(ctx); err != nil {
+		return nil, err
+	}
+	source, err := r.readSource(ctx, sourceDigest)
+	if err != nil {
+		return nil, err
+	}
+	packages, extra, err := r.selectBundles(ctx)
+	if err != nil {
+		return nil, err
+	}
+	result := &Result{Catalog: r.catalog, Source: source, Packages: packages, Images: extra.images,
+		Extra: extra.References, ExtraMissing: !extra.isComplete(), Findings: extra.Findings}
+	var files []model.File
+	for _, pkg := range packages {
+		for _, b := range pkg.Bundles {
+			kept := r.bundles[model.BundleID{Package: pkg.Name, Bundle: b.Name}]
+			result.Images = append(result.Images, kept.images...)
+			files = append(files, kept.files...)
+		}
+	}
+	result.Files = r.listFiles(ctx, files)
+	return result, nil
+}
+
+// withoutDestination removes the settings that say where things go, so that none can shape the Result.
+func withoutDestination(c *config.Config) *config.Config {
+	source := *c
+	source.Destination, source.Files, source.Cluster, source.Sign = config.Destination{}, config.Files{}, config.Cluster{}, config.Sign{}
+	return &source
+}

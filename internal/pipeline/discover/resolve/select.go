@@ -1,0 +1,219 @@
+package resolve
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/logging"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/store"
+	"github.com/recatalog/recatalog/internal/olm/selection"
+	"github.com/recatalog/recatalog/internal/parallel"
+)
+
+// selector selects again until every kept bundle is complete, since dropping
+// a broken bundle or holding a package back changes what else is needed.
+type selector struct {
+	*resolver
+	request  selection.Request
+	findings map[string][]model.Finding // by package
+	held     map[string]bool
+	failures fault.Collector
+}
+
+// selectBundles returns the packages with their bundles resolved, and images.extra.
+func (r *resolver) selectBundles(ctx context.Context) ([]model.Package, *resolved, error) {
+	s := &selector{resolver: r, findings: map[string][]model.Finding{}, held: map[string]bool{}, request: selection.Request{
+		Config: r.Config, History: r.previous.history(), Broken: map[string]map[string]bool{}, Held: map[string]bool{}}}
+	var extra *resolved
+	for {
+		packages, err := selection.Select(r.catalog, s.request)
+		if err != nil {
+			return nil, nil, err
+		}
+		s.resolveAll(ctx, packages)
+		if extra == nil {
+			extra = r.resolveExtra(ctx)
+			extra.Findings = append(extra.Findings, s.applyOnMissing(extra)...)
+		}
+		broken := s.findBroken(packages)
+		if err := s.failures.Err(ctx); err != nil {
+			return nil, nil, err
+		}
+		if len(broken) == 0 {
+			packages = s.finish(ctx, packages)
+			return packages, extra, s.checkNotEmpty(ctx, packages)
+		}
+		if err := s.exclude(ctx, broken); err != nil {
+			return nil, nil, err
+		}
+	}
+}
+
+// resolveAll resolves the selected bundles that no earlier pass has.
+func (s *selector) resolveAll(ctx context.Context, packages []model.Package) {
+	var ids []model.BundleID
+	for _, pkg := range packages {
+		for _, b := range pkg.Bundles {
+			if id := (model.BundleID{Package: pkg.Name, Bundle: b.Name}); s.bundles[id] == nil && !s.held[pkg.Name] {
+				ids = append(ids, id)
+			}
+		}
+	}
+	s.Meter.AddTotal(len(ids))
+	parallel.Each(ctx, s.Config.Network.Concurrency, ids, func(id model.BundleID) {
+		defer s.Meter.Done()
+		ctx := logging.With(ctx, "bundle", id.Bundle)
+		b := s.resolveBundle(ctx, s.catalog.Package(id.Package).Bundle(id.Bundle))
+		b.log(ctx)
+		if b.isComplete() && s.OnResolved != nil {
+			s.OnResolved(b.images)
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.bundles[id] = b
+	})
+}
+
+// findBroken returns the incomplete bundles, and records their problems.
+func (s *selector) findBroken(packages []model.Package) (broken []model.BundleID) {
+	for _, pkg := range packages {
+		for _, kept := range pkg.Bundles {
+			id := model.BundleID{Package: pkg.Name, Bundle: kept.Name}
+			if b := s.bundles[id]; b != nil && !b.isComplete() && !s.held[pkg.Name] {
+				broken = append(broken, id)
+				s.findings[pkg.Name] = append(s.findings[pkg.Name], s.applyOnMissing(b)...)
+			}
+		}
+	}
+	return broken
+}
+
+// applyOnMissing makes each problem a failure of the run, or a finding where onMissing allows that.
+func (s *selector) applyOnMissing(b *resolved) (findings []model.Finding) {
+	for _, p := range b.problems {
+		failure := fault.New(p.what, []string{b.label}, p.err)
+		if errors.Is(p.err, store.ErrNotFound) {
+			failure.Next = "name a replacement under images.substitute, or choose other versions"
+		}
+		if p.missing && s.Config.OnMissing != config.Fail {
+			findings = append(findings, model.Finding{Kind: model.Missing, Bundle: b.Name, File: p.use.File, Field: p.use.Field,
+				Value: p.what, Why: failure.Cause, Next: failure.Next})
+			continue
+		}
+		if p.missing {
+			failure.Next += "; onMissing: hold or skip publishes the rest"
+		}
+		s.failures.Add(failure)
+	}
+	return findings
+}
+
+const becauseMissing = ", because an image or a file that it needs is missing"
+
+func (s *selector) exclude(ctx context.Context, broken []model.BundleID) error {
+	for _, id := range broken {
+		logging.From(ctx).Debug("bundle left out", "package", id.Package, "bundle", id.Bundle, "onMissing", string(s.Config.OnMissing))
+		if s.request.Broken[id.Package] == nil {
+			s.request.Broken[id.Package] = map[string]bool{}
+		}
+		if s.Config.OnMissing == config.Skip {
+			s.request.Broken[id.Package][id.Bundle] = true
+			s.findings[id.Package] = append(s.findings[id.Package], model.Finding{Kind: model.Skipped, Bundle: id.Bundle, Why: "the bundle was skipped" + becauseMissing})
+		} else if err := s.hold(ctx, id.Package); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *selector) hold(ctx context.Context, pkg string) error {
+	if s.held[pkg] {
+		return nil
+	}
+	s.held[pkg] = true
+	if published := s.previous.packages[pkg]; published != nil && len(published.Bundles) > 0 {
+		s.findings[pkg] = append(s.findings[pkg], model.Finding{Kind: model.HeldBack, Why: "the package stays as it was last published" + becauseMissing})
+		s.request.Held[pkg] = true
+		return s.restorePackage(ctx, pkg)
+	}
+	s.findings[pkg] = append(s.findings[pkg], model.Finding{Kind: model.HeldBack, Why: "the package is not published yet" + becauseMissing})
+	for _, entry := range s.catalog.Package(pkg).Bundles {
+		s.request.Broken[pkg][entry.Name] = true
+	}
+	return nil
+}
+
+// finish puts the resolved bundles into the selection, with each package's findings and history.
+func (s *selector) finish(ctx context.Context, selected []model.Package) []model.Package {
+	packages := map[string]model.Package{}
+	for _, pkg := range selected {
+		for n, kept := range pkg.Bundles {
+			id := model.BundleID{Package: pkg.Name, Bundle: kept.Name}
+			reason := strings.Join(kept.Reasons, "; ")
+			if s.held[pkg.Name] {
+				s.bundles[id] = s.reuseBundle(ctx, s.previous.bundles[id])
+				reason = "its package is held back"
+			} else {
+				s.bundles[id].Reasons = kept.Reasons
+			}
+			logging.From(ctx).Debug("bundle kept", "package", pkg.Name, "bundle", kept.Name, "reason", reason, "fromLock", s.bundles[id].reused)
+			pkg.Bundles[n] = s.bundles[id].Bundle
+		}
+		packages[pkg.Name] = pkg
+	}
+	names := slices.Concat(slices.Collect(maps.Keys(packages)), slices.Collect(maps.Keys(s.findings)), slices.Collect(maps.Keys(s.previous.packages)))
+	slices.Sort(names)
+	var all []model.Package
+	for _, name := range slices.Compact(names) {
+		pkg := packages[name]
+		pkg.Name, pkg.Held = name, s.held[name]
+		pkg.Findings = slices.Concat(s.findings[name], pkg.Findings)
+		pkg.History = history(pkg, s.request.History[name])
+		if len(pkg.History)+len(pkg.Findings) > 0 {
+			all = append(all, pkg)
+		}
+	}
+	return all
+}
+
+// checkNotEmpty keeps a run in which everything is missing, as behind a proxy that refuses every host, from emptying the catalog.
+func (s *selector) checkNotEmpty(ctx context.Context, packages []model.Package) error {
+	if slices.ContainsFunc(packages, func(pkg model.Package) bool { return len(pkg.Bundles) > 0 }) {
+		return nil
+	}
+	for _, pkg := range packages {
+		for _, f := range pkg.Findings {
+			if f.Kind == model.Missing {
+				s.failures.Add(fault.Failure{Image: f.Value, Bundles: []string{f.Bundle}, Cause: f.Why, Next: f.Next})
+			}
+		}
+	}
+	s.failures.AddError(fault.Advise(errors.New("no bundle is left to publish"), "check source.catalog and packages, and fix what is missing"))
+	return s.failures.Err(ctx)
+}
+
+// history adds today's bundles to those published before.
+func history(pkg model.Package, before []model.Release) []model.Release {
+	releases := map[string]model.Release{}
+	for _, release := range before {
+		releases[release.Name] = release
+	}
+	versions := map[string]string{}
+	for _, bundle := range pkg.Bundles {
+		versions[bundle.Name] = bundle.Version
+	}
+	for _, channel := range pkg.Channels {
+		for _, entry := range channel.Entries {
+			channels := slices.Sorted(slices.Values(append(slices.Clone(releases[entry.Name].Channels), channel.Name)))
+			releases[entry.Name] = model.Release{Name: entry.Name, Version: versions[entry.Name], Channels: slices.Compact(channels)}
+		}
+	}
+	return slices.SortedFunc(maps.Values(releases), func(a, b model.Release) int { return cmp.Compare(a.Name, b.Name) })
+}

@@ -1,0 +1,90 @@
+package discover
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"fmt"
+	"strings"
+
+	"github.com/recatalog/recatalog/internal/files/artifact"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/blobdir"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/oci/store"
+	"github.com/recatalog/recatalog/internal/olm/catalog"
+	"github.com/recatalog/recatalog/internal/pipeline/discover/resolve"
+)
+
+var _ resolve.Stored = (*placer)(nil)
+
+func (p *placer) IsUpToDate(entry *catalog.Bundle, published *model.Bundle) bool {
+	return published.InputHash == p.inputHash(entry, published)
+}
+
+// inputHash covers everything besides its image that affects a rebuilt bundle. The rules for images
+// count only by what they do to its own, so that a new rule rebuilds no other.
+// Locks store it, so any change to its text rebuilds every user's bundles.
+func (p *placer) inputHash(entry *catalog.Bundle, b *model.Bundle) string {
+	c, layout := p.Config, p.mirror.Layout
+	var named []ref.Image
+	for _, reference := range b.References {
+		named = append(named, reference.Source)
+	}
+	for _, unmirrored := range b.Unmirrored {
+		named = append(named, unmirrored.Source)
+	}
+	parts := []string{hex.EncodeToString(entry.Sum[:]), layout.PullAs.String(), layout.BundlePath(entry.Package), fmt.Sprint(layout.MaxDepth),
+		string(c.Images.Pin), strings.Join(c.Images.Platforms, ","), c.Cluster.PullSecret, c.Package(entry.Package).RecipeHash()}
+	for _, image := range named {
+		if image != (ref.Image{}) {
+			parts = append(parts, fmt.Sprint(c.Images.Ignores(image), c.Images.Route(image)))
+		}
+	}
+	if len(b.Downloads) > 0 {
+		parts = append(parts, c.Files.BaseURL)
+	}
+	return ref.Digest([]byte(strings.Join(parts, "\n")))
+}
+
+func (p *placer) HasBundle(ctx context.Context, published *model.Bundle) bool {
+	if !p.hasSameName() {
+		return false
+	}
+	digest, err := p.mirror.Resolve(ctx, published.Path, published.Digest)
+	return err == nil && digest != ""
+}
+
+func (p *placer) IsInPlace(published model.Reference) bool {
+	return published.Path == p.mirror.Layout.ImagePath(published.Upstream)
+}
+
+// Locate takes a tag only from the signed lock: anyone who can push could have set the mirror's own.
+func (p *placer) Locate(wanted model.Reference) (store.Source, ref.Image) {
+	if wanted.Path == "" {
+		wanted.Path = p.mirror.Layout.ImagePath(wanted.Upstream)
+		wanted.Digest = cmp.Or(wanted.Upstream.Digest, p.previous.Tags[wanted.Path+":"+wanted.Upstream.Tag])
+	}
+	return p.mirror.Source(), p.mirror.Repo(wanted.Path).At(wanted.Digest)
+}
+
+func (p *placer) HasFile(ctx context.Context, published model.File) (bool, error) {
+	path := published.Image().Path
+	has, err := p.mirror.HasManifest(ctx, path, published.Artifact)
+	if has && p.Refresh {
+		has, err = p.mirror.HasBlob(ctx, path, artifact.Blob(published).Digest)
+	}
+	if err != nil {
+		return false, fmt.Errorf("reading %s: %w", p.mirror.Repo(path), err)
+	}
+	return has, nil
+}
+
+func (p *placer) HasCatalogLayer(ctx context.Context, digest string) bool {
+	has, _ := p.mirror.HasBlob(ctx, p.previous.Catalog.Path, digest) // on any doubt it is fetched
+	return has
+}
+
+func (p *placer) ReadConfigs(ctx context.Context, blobs *blobdir.Dir, dir string) error {
+	return p.Store.ReadConfigs(ctx, p.previous, blobs, dir)
+}

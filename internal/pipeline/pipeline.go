@@ -1,0 +1,205 @@
+// Package pipeline defines a run. Each stage is one method, and Run calls those same methods, overlapped.
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/logging"
+	"github.com/recatalog/recatalog/internal/mirror/publication"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/store"
+	"github.com/recatalog/recatalog/internal/pipeline/copy"
+	"github.com/recatalog/recatalog/internal/pipeline/discover"
+	"github.com/recatalog/recatalog/internal/pipeline/publish"
+	"github.com/recatalog/recatalog/internal/pipeline/rewrite"
+	"github.com/recatalog/recatalog/internal/pipeline/sign"
+	"github.com/recatalog/recatalog/internal/pipeline/workspace"
+	"github.com/recatalog/recatalog/internal/progress"
+	"github.com/recatalog/recatalog/internal/signature"
+)
+
+// Pipeline is one run of one catalog. A stage takes what earlier stages made
+// from the workspace, unless they ran on this same Pipeline.
+type Pipeline struct {
+	Config    *config.Config
+	Workspace workspace.Workspace
+	Upstream  store.Source
+	Store     publication.Store
+	Signer    signature.Signer // nil without the private key, which only Sign needs
+	Progress  *progress.Display
+
+	// These are for Discover. The later stages follow its plan.
+	Refresh, ResetLock bool
+
+	plan      *workspace.Plan
+	rewritten *model.Publication
+	copier    *copy.Stage
+	signer    *sign.Stage
+
+	// Run sets these, to start on an image before the stage that needs it.
+	onResolved func(workspace.ImageCopy)
+	onPushed   func(model.Image)
+}
+
+// Discover decides what to take and where to put it, and writes the plan.
+func (p *Pipeline) Discover(ctx context.Context) (*workspace.Plan, error) {
+	err := p.record(ctx, workspace.Discover, workspace.Unsharded(), func(ctx context.Context) (err error) {
+		p.plan, err = p.discoverStage().Run(ctx)
+		return err
+	})
+	return p.plan, err
+}
+
+func (p *Pipeline) discoverStage() *discover.Stage {
+	p.Store.Mirror.Recheck = p.Refresh
+	stage := &discover.Stage{Config: p.Config, Workspace: p.Workspace, Upstream: p.Upstream, Store: p.Store,
+		Meter: p.Progress.Meter("discover", "bundles"), Refresh: p.Refresh, ResetLock: p.ResetLock, OnResolved: p.onResolved}
+	if p.Signer != nil {
+		stage.SigningKey = p.Signer.Fingerprint()
+	}
+	return stage
+}
+
+// Copy copies one shard of the plan's images and files.
+func (p *Pipeline) Copy(ctx context.Context, shard workspace.Shard) (result copy.Result, err error) {
+	err = p.laterStage(ctx, workspace.Copy, shard, func(ctx context.Context) (err error) {
+		result, err = p.copyStage().Run(ctx, p.plan, shard)
+		if err != nil {
+			return p.addRepositoriesToCreate(ctx, err)
+		}
+		return p.Workspace.FinishCopy(p.plan, shard)
+	})
+	return result, err
+}
+
+func (p *Pipeline) copyStage() *copy.Stage {
+	if p.copier == nil {
+		p.copier = copy.New(p.Upstream, p.Store.Mirror, p.Workspace.Blobs(), p.Progress.Meter("copy", "images"), p.Config.Network.Concurrency)
+	}
+	return p.copier
+}
+
+// Rewrite builds and pushes the bundles and the catalog.
+func (p *Pipeline) Rewrite(ctx context.Context) (*model.Publication, error) {
+	err := p.laterStage(ctx, workspace.Rewrite, workspace.Unsharded(), func(ctx context.Context) (err error) {
+		if p.onPushed == nil { // else Run is copying at the same time, and waits for that itself
+			if err := p.Workspace.Copied(p.plan); err != nil {
+				return err
+			}
+		}
+		stage := rewrite.Stage{Config: p.Config, Workspace: p.Workspace, Mirror: p.Store.Mirror, Meter: p.Progress.Meter("rewrite", "bundles"), OnPushed: p.onPushed}
+		p.rewritten, err = stage.Run(ctx, p.plan)
+		if err != nil {
+			return p.addRepositoriesToCreate(ctx, err)
+		}
+		return p.Workspace.FinishRewrite(p.plan, p.rewritten)
+	})
+	return p.rewritten, err
+}
+
+// Sign signs the publication and its lock, unless signing is disabled, and counts the signatures that it wrote.
+func (p *Pipeline) Sign(ctx context.Context) (written int, err error) {
+	err = p.laterStage(ctx, workspace.Sign, workspace.Unsharded(), func(ctx context.Context) (err error) {
+		if err := p.loadRewritten(); err != nil {
+			return err
+		}
+		switch {
+		case p.Config.Sign.Disabled:
+		case p.Signer == nil:
+			return fault.Usagef("signing needs the private key; set sign.key, or pass --key")
+		default:
+			written, err = p.signStage().Run(ctx, p.plan, p.rewritten)
+			if err != nil {
+				return err
+			}
+		}
+		return p.Workspace.FinishSign(p.plan)
+	})
+	return written, err
+}
+
+func (p *Pipeline) signStage() *sign.Stage {
+	if p.signer == nil {
+		p.signer = &sign.Stage{Store: p.Store, Signer: p.Signer, Meter: p.Progress.Meter("sign", "images")}
+	}
+	return p.signer
+}
+
+// Published is how a run ended.
+type Published struct {
+	*model.Publication
+	Changed bool
+	Summary string // for people
+}
+
+// Publish confirms that all is present and signed, moves the catalog's tag, and writes the outputs.
+func (p *Pipeline) Publish(ctx context.Context) (published *Published, err error) {
+	err = p.laterStage(ctx, workspace.Publish, workspace.Unsharded(), func(ctx context.Context) error {
+		if err := p.loadRewritten(); err != nil {
+			return err
+		}
+		if !p.Config.Sign.Disabled {
+			if err := p.Workspace.Signed(p.plan); err != nil {
+				return err
+			}
+		}
+		stage := publish.Stage{Workspace: p.Workspace, Store: p.Store, Signer: p.Signer, Meter: p.Progress.Meter("publish", "images confirmed")}
+		summary, err := stage.Run(ctx, p.plan, p.rewritten)
+		if err != nil {
+			return err
+		}
+		published = &Published{p.rewritten, p.plan.Changed, summary}
+		return p.Workspace.FinishPublish(p.plan, summary)
+	})
+	return published, err
+}
+
+func (p *Pipeline) loadRewritten() (err error) {
+	if p.rewritten == nil {
+		p.rewritten, err = p.Workspace.Rewritten(p.plan)
+	}
+	return err
+}
+
+// laterStage runs a stage that starts from the plan.
+func (p *Pipeline) laterStage(ctx context.Context, stage workspace.Stage, shard workspace.Shard, work func(context.Context) error) error {
+	return p.record(ctx, stage, shard, func(ctx context.Context) error {
+		if p.plan == nil {
+			plan, err := p.Workspace.ReadPlan(p.Config)
+			if err != nil {
+				return err
+			}
+			p.plan = plan
+			p.Store.Mirror.Recheck = plan.Refresh
+		}
+		return work(ctx)
+	})
+}
+
+// record runs a stage, and keeps its failures in the workspace, for summary.
+func (p *Pipeline) record(ctx context.Context, stage workspace.Stage, shard workspace.Shard, work func(context.Context) error) error {
+	err := work(inStage(ctx, stage))
+	if err != nil && ctx.Err() != nil {
+		err = fault.Stopped(ctx)
+	}
+	recordErr := p.Workspace.RecordFailures(stage, shard, err)
+	return cmp.Or(err, recordErr)
+}
+
+func inStage(ctx context.Context, stage workspace.Stage) context.Context {
+	return logging.With(ctx, "stage", string(stage))
+}
+
+// addRepositoriesToCreate names them all at once, on a registry that creates none on push.
+func (p *Pipeline) addRepositoriesToCreate(ctx context.Context, err error) error {
+	if !errors.Is(err, store.ErrCreateRepository) || ctx.Err() != nil {
+		return err
+	}
+	missing, _ := p.Store.Mirror.MissingRepositories(ctx, p.plan.Publication.Paths()) // err matters more
+	return append(fault.Of(err), fault.Failure{Cause: "the mirror does not create repositories on push", Next: "create these first: " + strings.Join(missing, " ")})
+}

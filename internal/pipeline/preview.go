@@ -1,0 +1,43 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+
+	"github.com/recatalog/recatalog/internal/logging"
+	"github.com/recatalog/recatalog/internal/mirror"
+	"github.com/recatalog/recatalog/internal/oci/layout"
+	"github.com/recatalog/recatalog/internal/olm/catalog"
+	"github.com/recatalog/recatalog/internal/pipeline/discover"
+	"github.com/recatalog/recatalog/internal/pipeline/discover/resolve"
+	"github.com/recatalog/recatalog/internal/pipeline/plan"
+)
+
+// ReadCatalog reads the source's packages. It needs no destination.
+func (p *Pipeline) ReadCatalog(ctx context.Context) (*catalog.Catalog, error) {
+	return resolve.ReadCatalog(ctx, p.Config, p.Upstream, p.Workspace.Dir)
+}
+
+// Check says whether a run would change anything.
+func (p *Pipeline) Check(ctx context.Context) (*discover.Status, error) {
+	return p.discoverStage().Check(ctx)
+}
+
+// Plan runs discover, and says what the other stages would do. The estimate is nil if discover fails.
+func (p *Pipeline) Plan(ctx context.Context, network plan.Network) (*plan.Estimate, error) {
+	// People need the proxy's list of hosts before they have a mirror.
+	if _, err := p.Store.CatalogDigest(ctx); err != nil && ctx.Err() == nil {
+		logging.From(ctx).Warn(fmt.Sprintf("planning for an empty mirror, after an error %v", err))
+		empty, err := layout.Open(filepath.Join(p.Workspace.Dir, "empty"))
+		if err != nil {
+			return nil, err
+		}
+		p.Store.Mirror = mirror.New(empty, p.Config.Layout(), p.Config.Network.Concurrency)
+	}
+	discovered, err := p.Discover(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return plan.Estimator{Config: p.Config, Upstream: p.Upstream, Network: network, Mirror: p.Store.Mirror, Blobs: p.Workspace.Blobs()}.Run(ctx, discovered)
+}

@@ -1,0 +1,73 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"sync"
+
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/pipeline/workspace"
+)
+
+// Run runs every stage. It starts to copy and sign each image as soon as that is known. The stages
+// remember this work, so they wait for it rather than repeat it, and they report its failures.
+func (p *Pipeline) Run(ctx context.Context) (*Published, error) {
+	stop := p.startEarlyWork(ctx)
+	defer stop()
+	if _, err := p.Discover(ctx); err != nil {
+		return nil, err
+	}
+	var copying sync.WaitGroup
+	var copyErr error
+	copying.Go(func() { _, copyErr = p.Copy(ctx, workspace.Unsharded()) })
+	_, rewriteErr := p.Rewrite(ctx)
+	copying.Wait()
+	if err := join(ctx, copyErr, rewriteErr); err != nil {
+		return nil, err
+	}
+	if _, err := p.Sign(ctx); err != nil {
+		return nil, err
+	}
+	return p.Publish(ctx)
+}
+
+// startEarlyWork sets the hooks. stop ends what is still running, which no stage needed.
+func (p *Pipeline) startEarlyWork(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	var started sync.Map
+	copier := p.copyStage()
+	sign := func(model.Image) {}
+	if p.Signer != nil {
+		signer := p.signStage()
+		sign = func(image model.Image) { _ = signer.Image(inStage(ctx, workspace.Sign), image) }
+	}
+	p.onResolved = func(image workspace.ImageCopy) {
+		_, isRepeat := started.LoadOrStore(image.Key(), true)
+		if isRepeat {
+			return
+		}
+		running.Go(func() {
+			if err := copier.Image(inStage(ctx, workspace.Copy), image); err == nil {
+				sign(image.Image)
+			}
+		})
+	}
+	p.onPushed = func(image model.Image) { running.Go(func() { sign(image) }) }
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+// join lists the failures of two stages, each once.
+func join(ctx context.Context, first, second error) error {
+	if first == nil || second == nil {
+		return cmp.Or(first, second)
+	}
+	var failures fault.Collector
+	failures.AddError(first)
+	failures.AddError(second)
+	return failures.Err(ctx)
+}

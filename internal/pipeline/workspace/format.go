@@ -1,0 +1,141 @@
+package workspace
+
+import (
+	"maps"
+	"slices"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/olm/catalogimage"
+)
+
+// These types are the workspace's JSON, format 1. It is released: its keys never change.
+
+// header starts every file.
+type header struct {
+	Version int `json:"version"`
+}
+
+type planFile struct {
+	header
+	Config        string         `json:"config"`
+	Changed       bool           `json:"changed"`
+	Refresh       bool           `json:"refresh,omitempty"`
+	Published     string         `json:"published,omitempty"`
+	PublishedLock string         `json:"publishedLock,omitempty"`
+	Carried       []string       `json:"carried,omitempty"`
+	Signers       []string       `json:"signers,omitempty"`
+	Copies        []copyJSON     `json:"copies,omitempty"`
+	Files         []lock.File    `json:"files,omitempty"`
+	Tags          []tagJSON      `json:"tags,omitempty"`
+	Base          baseJSON       `json:"base"`
+	Lock          *lock.Document `json:"lock"`
+	Previous      previousJSON   `json:"previous"`
+}
+
+type previousJSON struct {
+	Bundles map[string]map[string]string `json:"bundles,omitempty"`
+	Changes lock.Changes                 `json:"changes"`
+	Catalog lock.Catalog                 `json:"catalog,omitzero"`
+}
+
+type copyJSON struct {
+	lock.Image
+	From       ref.Image `json:"from"`
+	FromMirror bool      `json:"fromMirror,omitempty"`
+}
+
+type tagJSON struct {
+	Path   string `json:"path"`
+	Tag    string `json:"tag"`
+	Digest string `json:"digest"`
+	Move   bool   `json:"move,omitempty"`
+}
+
+type baseJSON struct {
+	MediaType  types.MediaType `json:"mediaType"`
+	ConfigsDir string          `json:"configsDir"`
+	Platforms  []platformJSON  `json:"platforms"`
+}
+
+type platformJSON struct {
+	Platform v1.Platform `json:"platform"`
+	Config   v1.Config   `json:"config"`
+	Layers   []layerJSON `json:"layers,omitempty"`
+}
+
+type layerJSON struct {
+	oci.Descriptor
+	DiffID string `json:"diffID"`
+}
+
+// resultFile says that a stage has finished one plan.
+type resultFile struct {
+	header
+	Plan    string         `json:"plan"`
+	Shard   shardJSON      `json:"shard,omitzero"`
+	Lock    *lock.Document `json:"lock,omitempty"`
+	Summary string         `json:"summary,omitempty"`
+}
+
+type shardJSON struct {
+	Index int `json:"index"`
+	Count int `json:"count"`
+}
+
+type failuresFile struct {
+	header
+	Stage    Stage         `json:"stage"`
+	Failures []failureJSON `json:"failures"`
+}
+
+type failureJSON struct {
+	Image   string   `json:"image,omitempty"`
+	Bundles []string `json:"bundles,omitempty"`
+	Cause   string   `json:"cause"`
+	Next    string   `json:"next"`
+}
+
+func encodePlan(p *Plan) planFile {
+	return planFile{
+		header: header{Version}, Config: p.ConfigHash, Changed: p.Changed, Refresh: p.Refresh,
+		Published: p.Previous.CatalogDigest, PublishedLock: p.Previous.LockDigest,
+		Carried: slices.Sorted(maps.Keys(p.Reused)), Signers: p.Signers,
+		Copies: model.Convert(p.Copies, func(c ImageCopy) copyJSON { return copyJSON{lock.Image(c.Image), c.From, c.FromMirror} }),
+		Files:  model.Convert(p.Files, func(f model.File) lock.File { return lock.File(f) }),
+		Tags:   model.Convert(p.Tags, func(t Tag) tagJSON { return tagJSON(t) }),
+		Base: baseJSON{p.Base.MediaType, p.Base.ConfigsDir, model.Convert(p.Base.Platforms, func(p catalogimage.Platform) platformJSON {
+			return platformJSON{p.Platform, p.Config, model.Convert(p.Layers, func(l oci.Layer) layerJSON { return layerJSON(l) })}
+		})},
+		Lock:     lock.Encode(p.Publication),
+		Previous: previousJSON{p.Previous.Bundles, lock.EncodeChanges(p.Previous.Changes), lock.Catalog(p.Previous.Catalog)},
+	}
+}
+
+func (f planFile) decode() (*Plan, error) {
+	pub, err := f.Lock.Decode()
+	if err != nil {
+		return nil, err
+	}
+	p := &Plan{
+		ConfigHash: f.Config, Changed: f.Changed, Refresh: f.Refresh, Publication: pub, Reused: map[string]bool{}, Signers: f.Signers,
+		Previous: Previous{f.Published, f.PublishedLock, f.Previous.Bundles, f.Previous.Changes.Decode(), model.Catalog(f.Previous.Catalog)},
+		Copies:   model.Convert(f.Copies, func(c copyJSON) ImageCopy { return ImageCopy{model.Image(c.Image), c.From, c.FromMirror} }),
+		Files:    model.Convert(f.Files, func(f lock.File) model.File { return model.File(f) }),
+		Tags:     model.Convert(f.Tags, func(t tagJSON) Tag { return Tag(t) }),
+		Base:     catalogimage.Base{MediaType: f.Base.MediaType, ConfigsDir: f.Base.ConfigsDir, Platforms: model.Convert(f.Base.Platforms, platformJSON.decode)},
+	}
+	for _, key := range f.Carried {
+		p.Reused[key] = true
+	}
+	return p, nil
+}
+
+func (p platformJSON) decode() catalogimage.Platform {
+	return catalogimage.Platform{Platform: p.Platform, Config: p.Config, Layers: model.Convert(p.Layers, func(l layerJSON) oci.Layer { return oci.Layer(l) })}
+}

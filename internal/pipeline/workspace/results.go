@@ -1,0 +1,118 @@
+package workspace
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/model"
+)
+
+const resultName = "result.json"
+
+// Shard is one part of the copying: Index of Count, from 1.
+type Shard struct{ Index, Count int }
+
+// Unsharded is all of a stage's work.
+func Unsharded() Shard { return Shard{1, 1} }
+
+func (s Shard) String() string { return fmt.Sprintf("%d/%d", s.Index, s.Count) }
+
+func (s Shard) file(kind string) string {
+	return fmt.Sprintf("%s-%d-of-%d.json", kind, s.Index, s.Count)
+}
+
+func writeResult(p *Plan, path string, r resultFile) error {
+	r.Version, r.Plan = Version, p.id
+	_, err := writeJSON(path, r)
+	return err
+}
+
+func readResult(p *Plan, stage Stage, path string) (resultFile, error) {
+	var r resultFile
+	if _, err := readJSON(path, stage, &r); err != nil {
+		return r, err
+	}
+	if r.Plan != p.id {
+		return r, &unfinishedError{stage, path}
+	}
+	return r, nil
+}
+
+// FinishCopy records that one shard has finished.
+func (w Workspace) FinishCopy(p *Plan, shard Shard) error {
+	return writeResult(p, w.Path(Copy, shard.file("shard")), resultFile{Shard: shardJSON(shard)})
+}
+
+// Copied is nil once, for some N, all N shards have finished.
+func (w Workspace) Copied(p *Plan) error {
+	done := map[Shard]bool{}
+	for _, path := range w.files(Copy, "shard-") {
+		if r, err := readResult(p, Copy, path); err == nil {
+			done[Shard(r.Shard)] = true
+		}
+	}
+	missing := Unsharded()
+	for shard := range done {
+		index := 1
+		for done[Shard{index, shard.Count}] {
+			index++
+		}
+		if index > shard.Count {
+			return nil
+		}
+		if shard.Count > missing.Count {
+			missing = Shard{index, shard.Count}
+		}
+	}
+	err := &unfinishedError{Copy, w.Path(Copy, missing.file("shard"))}
+	if missing.Count > 1 {
+		return fault.Advise(err, "run recatalog copy --shard "+missing.String()+" first")
+	}
+	return err
+}
+
+// FinishRewrite records the publication, with every digest in it.
+func (w Workspace) FinishRewrite(p *Plan, pub *model.Publication) error {
+	return writeResult(p, w.Path(Rewrite, resultName), resultFile{Lock: lock.Encode(pub)})
+}
+
+// Rewritten is the publication that rewrite finished.
+func (w Workspace) Rewritten(p *Plan) (*model.Publication, error) {
+	path := w.Path(Rewrite, resultName)
+	r, err := readResult(p, Rewrite, path)
+	if err != nil {
+		return nil, err
+	}
+	if r.Lock == nil {
+		return nil, &unfinishedError{Rewrite, path}
+	}
+	return r.Lock.Decode()
+}
+
+// FinishSign records that everything is signed.
+func (w Workspace) FinishSign(p *Plan) error {
+	return writeResult(p, w.Path(Sign, resultName), resultFile{})
+}
+
+// Signed is nil once sign has finished.
+func (w Workspace) Signed(p *Plan) error {
+	_, err := readResult(p, Sign, w.Path(Sign, resultName))
+	return err
+}
+
+// FinishPublish records the summary that the run ends with.
+func (w Workspace) FinishPublish(p *Plan, summary string) error {
+	return writeResult(p, w.Path(Publish, resultName), resultFile{Summary: summary})
+}
+
+// published is what FinishPublish recorded, or "".
+func (w Workspace) published() (string, error) {
+	var r resultFile
+	_, err := readJSON(w.Path(Publish, resultName), Publish, &r)
+	if _, unfinished := errors.AsType[*unfinishedError](err); unfinished {
+		return "", nil
+	}
+	return r.Summary, err
+}

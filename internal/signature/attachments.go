@@ -1,0 +1,76 @@
+package signature
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"slices"
+
+	"github.com/sigstore/cosign/v2/pkg/oci/static"
+	cosigntypes "github.com/sigstore/cosign/v2/pkg/types"
+
+	"github.com/recatalog/recatalog/internal/mirror"
+	"github.com/recatalog/recatalog/internal/oci"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+)
+
+const maxPayload = 64 << 10
+
+// attachments stores a digest's signatures as cosign does: each is a layer of the manifest under its ".sig" tag.
+type attachments struct{ mirror *mirror.Mirror }
+
+// list returns a subject's signatures, whoever made them.
+func (a attachments) list(ctx context.Context, s Subject) ([]oci.Descriptor, error) {
+	manifest, err := a.mirror.Manifest(ctx, s.Path, ref.SignatureTag(s.Digest))
+	if mirror.IsAbsent(err) || errors.Is(err, oci.ErrInvalid) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return manifest.Layers, nil
+}
+
+// listCached is list, with no request for a subject that had no signature when this run listed its repository.
+func (a attachments) listCached(ctx context.Context, s Subject) ([]oci.Descriptor, error) {
+	tags, err := a.mirror.CachedTags(ctx, s.Path)
+	if err != nil || tags.Lacks(ref.SignatureTag(s.Digest)) {
+		return nil, err
+	}
+	return a.list(ctx, s)
+}
+
+// payload returns what a signature signs, or nil if that is missing or too large.
+func (a attachments) payload(ctx context.Context, s Subject, signature oci.Descriptor) ([]byte, error) {
+	body, err := a.mirror.BlobBytes(ctx, s.Path, signature, maxPayload)
+	if mirror.IsAbsent(err) || errors.Is(err, oci.ErrInvalid) {
+		return nil, nil
+	}
+	return body, err
+}
+
+// add stores a signature beside the others.
+func (a attachments) add(ctx context.Context, s Subject, others []oci.Descriptor, payload, signature []byte) error {
+	described, err := static.NewSignature(payload, base64.StdEncoding.EncodeToString(signature))
+	if err != nil {
+		return err
+	}
+	layer := oci.Describe(cosigntypes.SimpleSigningMediaType, payload)
+	layer.Annotations, err = described.Annotations()
+	if err != nil {
+		return err
+	}
+	if err := a.putBlobs(ctx, s, payload); err != nil {
+		return err
+	}
+	return a.mirror.Tag(ctx, s.Path, ref.SignatureTag(s.Digest), oci.Artifact("", append(slices.Clip(others), layer)...), len(others) > 0)
+}
+
+func (a attachments) putBlobs(ctx context.Context, s Subject, payload []byte) error {
+	return a.mirror.PutBytes(ctx, s.Path, payload, []byte(oci.ArtifactConfig))
+}
+
+// signatureOf is the raw signature in a layer; a malformed one verifies with no key.
+func signatureOf(layer oci.Descriptor) []byte {
+	raw, _ := base64.StdEncoding.DecodeString(layer.Annotations[static.SignatureAnnotationKey])
+	return raw
+}

@@ -1,0 +1,144 @@
+package transport
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/recatalog/recatalog/internal/logging"
+)
+
+// limiter bounds the requests in flight to one host, holds all of
+// them back after a 429, and notices when the host is down.
+type limiter struct {
+	host     string
+	options  *Options
+	slots    chan struct{}
+	upstream bool // guarded by Client.mu
+
+	mu      sync.Mutex
+	until   time.Time
+	limited int // pauses since the last good answer
+	failed  int // requests given up since the last good answer
+}
+
+// downAfter requests have spent all their retries with no good answer between,
+// others get one try each. Else a dead host would cost half a minute an image.
+const downAfter = 3
+
+func (c *Client) limiterOf(host string) *limiter {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.limiters[host] == nil {
+		c.limiters[host] = &limiter{host: host, options: &c.route.Options, slots: make(chan struct{}, c.route.PerHost)}
+	}
+	return c.limiters[host]
+}
+
+func (c *Client) limiter(req *http.Request) *limiter {
+	l := c.limiterOf(req.URL.Host)
+	if req.Context().Value(mirrorKey{}) == nil {
+		c.mu.Lock()
+		l.upstream = true
+		c.mu.Unlock()
+	}
+	return l
+}
+
+func (l *limiter) acquire(ctx context.Context) (release func(), err error) {
+	select {
+	case l.slots <- struct{}{}:
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	release = sync.OnceFunc(func() { <-l.slots })
+	for {
+		l.mu.Lock()
+		until := l.until
+		l.mu.Unlock()
+		wait := time.Until(until)
+		if wait <= 0 {
+			return release, nil
+		}
+		if wait > l.options.Policy.Budget {
+			err = l.overBudget(until)
+		} else {
+			err = sleep(ctx, wait)
+		}
+		if err != nil {
+			release()
+			return nil, err
+		}
+	}
+}
+
+func (l *limiter) overBudget(until time.Time) error {
+	err := newError(RetriesExhausted, l.host, "run again after that, or log in to the host for a higher rate limit",
+		"%s is rate limiting, and asks for a wait of %s, until %s, which is over the retry budget of %s",
+		l.host, time.Until(until).Round(time.Second), until.UTC().Format(time.RFC3339), l.options.Policy.Budget)
+	err.Status = http.StatusTooManyRequests
+	return err
+}
+
+// pause holds back all requests for as long as Retry-After asks, and returns the error to report.
+func (l *limiter) pause(ctx context.Context, refusal *Error) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	wait, now := refusal.retryAfter, time.Now()
+	sameBurst := now.Before(l.until)
+	if !sameBurst {
+		l.limited++
+	}
+	// A burst's refusals can come before its good answers, so one pause without any proves nothing.
+	refusal.queued = l.limited <= 2
+	if wait <= 0 && !sameBurst {
+		wait = l.options.Policy.wait(l.limited + 1)
+	}
+	if wait >= 5*time.Second && wait <= l.options.Policy.Budget && now.After(l.until) {
+		logging.From(ctx).Warn(fmt.Sprintf("%s answered %d; waiting %s", l.host, refusal.Status, wait.Round(time.Second)), "host", l.host)
+	}
+	if until := now.Add(wait); until.After(l.until) {
+		l.until = until
+	}
+	if wait > l.options.Policy.Budget {
+		return l.overBudget(l.until)
+	}
+	return refusal
+}
+
+func (l *limiter) answered() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.limited, l.failed = 0, 0
+}
+
+func (l *limiter) gaveUp() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.failed++
+}
+
+func (l *limiter) isDown() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.failed >= downAfter
+}
+
+func retryAfter(resp *http.Response) time.Duration {
+	value := resp.Header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(value, 10, 31); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	at, err := http.ParseTime(value)
+	if err != nil {
+		return 0
+	}
+	// The host's own clock, where it shows it, spares us any skew.
+	if now, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
+		return at.Sub(now)
+	}
+	return time.Until(at)
+}
