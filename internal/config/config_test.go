@@ -169,7 +169,7 @@ func TestIgnoreAndSubstitute(t *testing.T) {
 		"k8s.gcr.io/pause:2.0": "quay.io/mine/pause:3.9", "k8s.gcr.io/pause-amd64:2.0": "registry.k8s.io/pause-amd64:2.0",
 		"bitnami/redis:7": "docker.io/bitnamilegacy/redis:7", "gcr.io/other:1": "gcr.io/other:1",
 	} {
-		if got := rules.Route(parse(image)).String(); got != want {
+		if got := rules.Fetched(parse(image)).String(); got != want {
 			t.Errorf("Route(%s) = %s, want %s", image, got, want)
 		}
 	}

@@ -72,8 +72,8 @@ func glob(pattern, text string) bool {
 	return ok && strings.HasSuffix(text, parts[len(parts)-1])
 }
 
-// Route is the image to fetch for one that a bundle references: itself, or the result of the most specific rule of images.substitute.
-func (i Images) Route(image ref.Image) ref.Image {
+// Fetched is the image to fetch for one that a bundle references: itself, or the result of the most specific rule of images.substitute.
+func (i Images) Fetched(image ref.Image) ref.Image {
 	routed, best := image, -1
 	for _, rule := range i.Substitute {
 		from, _ := parseScope(rule.From)

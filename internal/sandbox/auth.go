@@ -14,7 +14,7 @@ import (
 type grants struct {
 	mu          sync.Mutex
 	ttl         time.Duration
-	credentials map[string]Login // by host
+	credentials map[string]Credentials // by host
 	issued      map[string]grant
 }
 
@@ -23,9 +23,9 @@ type grant struct {
 	expires time.Time
 }
 
-// RequireLogin makes a host private: without credentials its repositories return
-// 401, and wrong ones get no token. The zero Login makes it public again.
-func (u *Upstream) RequireLogin(host string, credentials Login) {
+// RequireCredentials makes a host private: without credentials its repositories return
+// 401, and wrong ones get no token. The zero Credentials makes it public again.
+func (u *Upstream) RequireCredentials(host string, credentials Credentials) {
 	u.grants.mu.Lock()
 	defer u.grants.mu.Unlock()
 	u.grants.credentials[host] = credentials

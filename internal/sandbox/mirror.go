@@ -77,8 +77,8 @@ func newMirror(t T, caFile string) *Mirror {
 	return m
 }
 
-// RequireLogin makes the mirror return 401 for any other credentials. Sandbox.LogIn gives them to the client.
-func (m *Mirror) RequireLogin(credentials Login) { m.setCredentials(credentials) }
+// RequireCredentials makes the mirror return 401 for any other credentials. Sandbox.SetCredentials gives them to the client.
+func (m *Mirror) RequireCredentials(credentials Credentials) { m.setCredentials(credentials) }
 
 // Empty removes everything from the mirror.
 func (m *Mirror) Empty() {

@@ -37,13 +37,13 @@ func newProxy(t T, upstream *Upstream) *Proxy {
 	return p
 }
 
-// RequireLogin makes the proxy return 407 for any other credentials.
-func (p *Proxy) RequireLogin(credentials Login) { p.setCredentials(credentials) }
+// RequireCredentials makes the proxy return 407 for any other credentials.
+func (p *Proxy) RequireCredentials(credentials Credentials) { p.setCredentials(credentials) }
 
 // URL is the proxy's address, with the credentials that it requires.
 func (p *Proxy) URL() *url.URL {
 	address := &url.URL{Scheme: "http", Host: p.Host}
-	if credentials := p.requiredCredentials(); credentials != (Login{}) {
+	if credentials := p.requiredCredentials(); credentials != (Credentials{}) {
 		address.User = url.UserPassword(credentials.User, credentials.Password)
 	}
 	return address

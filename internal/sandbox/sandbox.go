@@ -61,15 +61,17 @@ type Sandbox struct {
 	credentials map[string]dockerAuth
 }
 
-// Login is a user name and password. The zero Login means none.
-type Login struct{ User, Password string }
+// Credentials is a user name and password. The zero Credentials means none.
+type Credentials struct{ User, Password string }
 
-func (l Login) encoded() string {
+func (l Credentials) encoded() string {
 	return base64.StdEncoding.EncodeToString([]byte(l.User + ":" + l.Password))
 }
 
 // accepts says whether an Authorization header satisfies a server that requires l.
-func (l Login) accepts(header string) bool { return l == Login{} || header == "Basic "+l.encoded() }
+func (l Credentials) accepts(header string) bool {
+	return l == Credentials{} || header == "Basic "+l.encoded()
+}
 
 // Key is a cosign key pair, as the paths of its two files.
 type Key struct{ Private, Public string }
@@ -86,7 +88,7 @@ func New(t T) *Sandbox {
 	s.Proxy = newProxy(t, s.Upstream)
 	s.Mirror = newMirror(t, filepath.Join(s.Dir, "mirror-ca.pem"))
 	s.Key = sync.OnceValue(s.NewKey)
-	s.LogIn(s.Mirror.Host, Login{})
+	s.SetCredentials(s.Mirror.Host, Credentials{})
 	return s
 }
 
@@ -99,14 +101,14 @@ func (s *Sandbox) Env() []string {
 	}
 }
 
-// LogIn stores the client's credentials for a host in its Docker config. The zero Login removes them.
-func (s *Sandbox) LogIn(host string, credentials Login) {
+// SetCredentials stores the client's credentials for a host in its Docker config. The zero Credentials removes them.
+func (s *Sandbox) SetCredentials(host string, credentials Credentials) {
 	s.t.Helper()
 	if host == "docker.io" {
 		host = "https://index.docker.io/v1/"
 	}
 	delete(s.credentials, host)
-	if credentials != (Login{}) {
+	if credentials != (Credentials{}) {
 		s.credentials[host] = dockerAuth{credentials.encoded()}
 	}
 	Files{"config.json": string(marshal(s.t, map[string]map[string]dockerAuth{"auths": s.credentials}))}.Write(s.t, s.Dir)

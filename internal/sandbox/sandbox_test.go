@@ -26,9 +26,9 @@ import (
 
 const app = "quay.io/team/app:1"
 
-func client(s *Sandbox, credentials Login) []crane.Option {
+func client(s *Sandbox, credentials Credentials) []crane.Option {
 	auth := authn.Anonymous
-	if credentials != (Login{}) {
+	if credentials != (Credentials{}) {
 		auth = &authn.Basic{Username: credentials.User, Password: credentials.Password}
 	}
 	return []crane.Option{crane.WithTransport(s.Transport()), crane.WithAuth(auth)}
@@ -36,7 +36,7 @@ func client(s *Sandbox, credentials Login) []crane.Option {
 
 func copyIn(t *testing.T, s *Sandbox, from, to string) {
 	t.Helper()
-	check(t, crane.Copy(from, s.Mirror.Repository+"/"+to, client(s, Login{})...))
+	check(t, crane.Copy(from, s.Mirror.Repository+"/"+to, client(s, Credentials{})...))
 }
 
 // fetch makes one request, and follows no redirect.
@@ -121,7 +121,7 @@ func TestTagsCanBeMovedAndDeleted(t *testing.T) {
 	second := s.Upstream.PutImage(app, Image{Seed: "rebuilt"})
 	want := func(name, digest string) {
 		t.Helper()
-		if got, err := crane.Digest(name, client(s, Login{})...); got != digest || first == second {
+		if got, err := crane.Digest(name, client(s, Credentials{})...); got != digest || first == second {
 			t.Errorf("%s is %q (%v), not %q", name, got, err, digest)
 		}
 	}
@@ -138,20 +138,20 @@ func TestTagsCanBeMovedAndDeleted(t *testing.T) {
 
 func TestRegistriesRequireTheirCredentials(t *testing.T) {
 	s := New(t)
-	credentials := Login{"user", "right"}
+	credentials := Credentials{"user", "right"}
 	s.Upstream.PutImage(app, Image{})
 	copyIn(t, s, app, "app:1")
-	s.Upstream.RequireLogin("quay.io", credentials)
-	s.Mirror.RequireLogin(credentials)
+	s.Upstream.RequireCredentials("quay.io", credentials)
+	s.Mirror.RequireCredentials(credentials)
 	for _, image := range []string{app, s.Mirror.Repository + "/app:1"} {
-		for offered, status := range map[Login]int{{}: 401, {"user", "wrong"}: 401, credentials: 200} {
+		for offered, status := range map[Credentials]int{{}: 401, {"user", "wrong"}: 401, credentials: 200} {
 			_, err := crane.Manifest(image, client(s, offered)...)
 			wantStatus(t, image+" with "+offered.Password, status, err)
 		}
 	}
-	s.LogIn("docker.io", credentials)
+	s.SetCredentials("docker.io", credentials)
 	t.Setenv("DOCKER_CONFIG", s.Dir)
-	s.Upstream.RequireLogin("docker.io", credentials)
+	s.Upstream.RequireCredentials("docker.io", credentials)
 	s.Upstream.PutImage("private/app:1", Image{})
 	_, err := remote.Get(name.MustParseReference("private/app:1"), remote.WithTransport(s.Transport()), remote.WithAuthFromKeychain(authn.DefaultKeychain))
 	wantStatus(t, "with the stored credentials", 200, err)
@@ -190,14 +190,14 @@ func TestBlobsComeFromSignedURLsThatExpire(t *testing.T) {
 	want(signed, nil, 403, "")
 	want(blob, bearer, 401, "")
 	s.Upstream.SetTokenLife(-time.Second)
-	_, err := crane.ListTags("quay.io/team/app", client(s, Login{})...)
+	_, err := crane.ListTags("quay.io/team/app", client(s, Credentials{})...)
 	wantStatus(t, "with tokens that are issued expired", 401, err)
 }
 
 func TestProxyRejectsBlockedHostsAndWrongCredentials(t *testing.T) {
 	s := New(t)
 	s.Upstream.PutFile("https://example.com/file", []byte("text"))
-	s.Proxy.RequireLogin(Login{"user", "p#ss"})
+	s.Proxy.RequireCredentials(Credentials{"user", "p#ss"})
 	s.Proxy.Deny("*.blocked.com")
 	for url, want := range map[string]int{"http://example.com/file": 200, "https://example.com/file": 200, "https://example.com/other": 404, "http://a.blocked.com/": 403, "http://files.olm.svc/": 503} {
 		if status, _, body := fetch(t, s, url, nil); status != want || (status == 200) == strings.Contains(body, "<html>") {
@@ -206,7 +206,7 @@ func TestProxyRejectsBlockedHostsAndWrongCredentials(t *testing.T) {
 	}
 	outdated := s.Transport()
 	outdated.Proxy = http.ProxyURL(s.Proxy.URL())
-	s.Proxy.RequireLogin(Login{"user", "changed"})
+	s.Proxy.RequireCredentials(Credentials{"user", "changed"})
 	if _, err := crane.Manifest(app, crane.WithTransport(outdated)); err == nil || !strings.Contains(err.Error(), "Proxy Authentication Required") {
 		t.Errorf("got %v", err)
 	}

@@ -18,7 +18,7 @@ type Server struct {
 
 	mu          sync.Mutex
 	wrappers    []*wrapper
-	credentials Login
+	credentials Credentials
 	stats       Stats
 	served      map[string]int64 // the size of each blob that was asked for
 }
@@ -113,13 +113,13 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	handler.ServeHTTP(w, r)
 }
 
-func (s *Server) setCredentials(credentials Login) {
+func (s *Server) setCredentials(credentials Credentials) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.credentials = credentials
 }
 
-func (s *Server) requiredCredentials() Login {
+func (s *Server) requiredCredentials() Credentials {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.credentials

@@ -56,7 +56,7 @@ func newUpstream(t T, caFile string) *Upstream {
 	t.Helper()
 	u := &Upstream{
 		CAFile: caFile, t: t, ca: newCA(t, "Sandbox Upstream CA", caFile), blobDir: t.TempDir(),
-		grants:       grants{ttl: 5 * time.Minute, credentials: map[string]Login{}, issued: map[string]grant{}},
+		grants:       grants{ttl: 5 * time.Minute, credentials: map[string]Credentials{}, issued: map[string]grant{}},
 		repositories: map[string]*repository{}, files: map[string][]byte{}, layers: map[layerKey]storedLayer{},
 	}
 	u.handler = http.HandlerFunc(u.route)

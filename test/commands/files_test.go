@@ -64,9 +64,9 @@ func TestServeAnswersOnlyForPublishedFiles(t *testing.T) {
 	w := newWorld(t)
 	tarball := sandbox.Files{"crds/bases/a.yaml": "a"}.Tarball(t)
 	w.Upstream.PutFile(tarballURL, tarball)
-	login := sandbox.Login{User: "serve", Password: sandbox.Secret}
-	w.Mirror.RequireLogin(login)
-	w.LogIn(w.Mirror.Host, login)
+	login := sandbox.Credentials{User: "serve", Password: sandbox.Secret}
+	w.Mirror.RequireCredentials(login)
+	w.SetCredentials(w.Mirror.Host, login)
 	w.configure("")
 	base, path := w.serve(), "/"+ref.Hex(ref.Digest(tarball))+"/crds.tar.gz"
 	equal(t, "health before anything is published", status(t, http.MethodGet, base+"/healthz"), http.StatusOK)

@@ -125,6 +125,6 @@ func TestManifestsAndReportNeedOnlyTheMirror(t *testing.T) {
 func TestPlanNeedsNoMirrorYet(t *testing.T) {
 	w := newWorld(t)
 	w.offerOne(sandbox.Operator{})
-	w.Mirror.RequireLogin(sandbox.Login{User: "u", Password: "p"})
+	w.Mirror.RequireCredentials(sandbox.Credentials{User: "u", Password: "p"})
 	w.command("plan").ok("planning for an empty mirror", "app.v1.0.0", sandbox.CDNHost, "/olm/bundles/app")
 }

@@ -317,7 +317,7 @@ func TestCheckTellsOfNewerRules(t *testing.T) {
 	path := filepath.Join(w.workspace, "rewrite", "result.json")
 	data, err := os.ReadFile(path)
 	must(t, err)
-	older := strings.ReplaceAll(string(data), fmt.Sprintf(`"rules": %d`, repoint.Rules), fmt.Sprintf(`"rules": %d`, repoint.Rules-1))
+	older := strings.ReplaceAll(string(data), fmt.Sprintf(`"rules": %d`, repoint.RulesVersion), fmt.Sprintf(`"rules": %d`, repoint.RulesVersion-1))
 	must(t, os.WriteFile(path, []byte(older), 0o644))
 	w.stage("publish").ok()
 	w.command("check").ok("No change", "newer rewriting rules than those that built 1 bundle")

@@ -114,12 +114,12 @@ func TestUpstreamsAnswerDecidesByKind(t *testing.T) {
 	}{
 		"not found": {func(w *world) { w.Upstream.Delete(image) }, "404", true, model.NotFound},
 		"no credentials": {func(w *world) {
-			w.Upstream.RequireLogin("private.example.com", sandbox.Login{User: "u", Password: "p"})
+			w.Upstream.RequireCredentials("private.example.com", sandbox.Credentials{User: "u", Password: "p"})
 		}, "no credentials for private.example.com", true, model.Unconfirmed},
 		"the proxy refuses": {func(w *world) { w.Proxy.Deny("private.example.com") }, "refuses private.example.com (403)", true, model.Unconfirmed},
 		"wrong credentials": {func(w *world) {
-			w.Upstream.RequireLogin("private.example.com", sandbox.Login{User: "u", Password: "p"})
-			w.LogIn("private.example.com", sandbox.Login{User: "u", Password: sandbox.Secret})
+			w.Upstream.RequireCredentials("private.example.com", sandbox.Credentials{User: "u", Password: "p"})
+			w.SetCredentials("private.example.com", sandbox.Credentials{User: "u", Password: sandbox.Secret})
 		}, "the credentials for private.example.com were rejected", false, model.Unconfirmed},
 		"faults outlast the retries": {func(w *world) {
 			w.Upstream.Wrap(refuse("", "private.example.com", http.StatusBadGateway, "DOWN"))
@@ -176,9 +176,9 @@ func TestMissingExtraImageCountsAsHeld(t *testing.T) {
 func TestImageSurvivesARepositoryThatTheCredentialsNoLongerCover(t *testing.T) {
 	w := newWorld(t)
 	w.offerOne(sandbox.Operator{})
-	login := sandbox.Login{User: "u", Password: "p"}
-	w.Upstream.RequireLogin("quay.io", login)
-	w.LogIn("quay.io", login)
+	login := sandbox.Credentials{User: "u", Password: "p"}
+	w.Upstream.RequireCredentials("quay.io", login)
+	w.SetCredentials("quay.io", login)
 	w.run().ok()
 	w.Upstream.Wrap(refuse("", "/v2/app/operator/", http.StatusUnauthorized, "UNAUTHORIZED"))
 	w.run("--refresh").ok("The catalog has not changed")

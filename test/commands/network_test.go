@@ -59,7 +59,7 @@ func TestEverythingUpstreamGoesThroughTheProxyAndTheMirrorDoesNot(t *testing.T) 
 func TestProxyCredentials(t *testing.T) {
 	w := newWorld(t)
 	w.offerOne(sandbox.Operator{})
-	w.Proxy.RequireLogin(sandbox.Login{User: "me", Password: sandbox.Secret + "#1"})
+	w.Proxy.RequireCredentials(sandbox.Credentials{User: "me", Password: sandbox.Secret + "#1"})
 	through := func(login string) result {
 		w.Proxy.ResetStats()
 		w.env["HTTPS_PROXY"] = "http://" + login + w.Proxy.Host
@@ -130,15 +130,15 @@ func TestUnknownAuthoritiesAreNamed(t *testing.T) {
 func TestRegistryCredentialsStayWithTheirHosts(t *testing.T) {
 	w := newWorld(t)
 	w.offerOne(sandbox.Operator{})
-	upstream, mirror := sandbox.Login{User: "up", Password: sandbox.Secret + "-up"}, sandbox.Login{User: "down", Password: sandbox.Secret + "-down"}
-	w.Upstream.RequireLogin("quay.io", upstream)
-	w.Mirror.RequireLogin(mirror)
-	w.LogIn("quay.io", upstream)
+	upstream, mirror := sandbox.Credentials{User: "up", Password: sandbox.Secret + "-up"}, sandbox.Credentials{User: "down", Password: sandbox.Secret + "-down"}
+	w.Upstream.RequireCredentials("quay.io", upstream)
+	w.Mirror.RequireCredentials(mirror)
+	w.SetCredentials("quay.io", upstream)
 	w.run().exits(1, "no credentials for "+w.Mirror.Host)
-	w.LogIn(w.Mirror.Host, upstream)
+	w.SetCredentials(w.Mirror.Host, upstream)
 	w.run().exits(1, "the credentials for "+w.Mirror.Host+" were rejected")
 	equal(t, "requests with a wrong password: the greeting, and one", w.Mirror.Stats().Requests, 2)
-	w.LogIn(w.Mirror.Host, mirror)
+	w.SetCredentials(w.Mirror.Host, mirror)
 	w.Upstream.Wrap(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
 		if r.Host == sandbox.CDNHost && r.Header.Get("Authorization") != "" {
 			t.Error("the CDN was sent a login")

@@ -51,7 +51,7 @@ func newTestEnv(t *testing.T) *testEnv {
 	}
 	e := &testEnv{
 		upstream: setting("E2E_UPSTREAM"), downloads: setting("E2E_DOWNLOADS"), mirror: setting("E2E_MIRROR"),
-		mirrorCredentials: setting("E2E_MIRROR_LOGIN"), caFile: setting("E2E_CA_FILE"), opm: setting("E2E_OPM_IMAGE"),
+		mirrorCredentials: setting("E2E_MIRROR_CREDENTIALS"), caFile: setting("E2E_CA_FILE"), opm: setting("E2E_OPM_IMAGE"),
 		dir: t.TempDir(),
 	}
 	var err error

@@ -53,7 +53,7 @@ func (p *placer) place(ctx context.Context, plan *workspace.Plan, resolved *reso
 	path, _ := p.Config.CatalogName()
 	source := resolved.Source
 	pub := &model.Publication{
-		Rules: repoint.Rules, ConfigHash: p.Config.Hash(), PullAs: p.mirror.Layout.PullAs.String(),
+		Rules: repoint.RulesVersion, ConfigHash: p.Config.Hash(), PullAs: p.mirror.Layout.PullAs.String(),
 		Source: model.Source{Catalog: p.Config.Source.Catalog, Digest: source.Digest},
 		Catalog: model.Catalog{Destination: p.Config.Catalog(), Path: path,
 			ConfigsDir: "/" + source.Base.ConfigsDir, DataOnly: !source.Base.Serves(), BaseLayers: source.BaseLayers},

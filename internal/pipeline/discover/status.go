@@ -51,7 +51,7 @@ func (s *Stage) Check(ctx context.Context) (*Status, error) {
 		because(s.hasNewKey(last), "there is a new signing key")
 		status.Held = last.Count().Held
 		for _, bundle := range last.Bundles() {
-			if bundle.Rules < repoint.Rules {
+			if bundle.Rules < repoint.RulesVersion {
 				status.Outdated++
 			}
 		}

@@ -38,7 +38,7 @@ func (p *placer) inputHash(entry *catalog.Bundle, b *model.Bundle) string {
 		string(c.Images.Pin), strings.Join(c.Images.Platforms, ","), c.Cluster.PullSecret, c.Package(entry.Package).RecipeHash()}
 	for _, image := range named {
 		if image != (ref.Image{}) {
-			parts = append(parts, fmt.Sprint(c.Images.Ignores(image), c.Images.Route(image)))
+			parts = append(parts, fmt.Sprint(c.Images.Ignores(image), c.Images.Fetched(image)))
 		}
 	}
 	if len(b.Downloads) > 0 {

@@ -125,7 +125,7 @@ func (e Estimator) hosts(ctx context.Context, plan *workspace.Plan, failures *fa
 	var fileHosts []string
 	for _, bundle := range plan.Publication.Bundles() {
 		source, err := ref.Parse(bundle.Source)
-		sample(e.Config.Images.Route(source), err)
+		sample(e.Config.Images.Fetched(source), err)
 		for _, file := range bundle.Downloads {
 			if address, err := url.Parse(file.URL); err == nil {
 				fileHosts = append(fileHosts, address.Host)

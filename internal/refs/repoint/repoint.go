@@ -9,8 +9,8 @@ import (
 	"github.com/recatalog/recatalog/internal/refs/recipe"
 )
 
-// Rules is the version of the rewriting rules. It goes up when a bundle could come out differently.
-const Rules = 2
+// RulesVersion is the version of the rewriting rules. It goes up when a bundle could come out differently.
+const RulesVersion = 2
 
 // inCatalog is the File of a use that only the catalog's copy of a manifest has.
 const inCatalog = "catalog"

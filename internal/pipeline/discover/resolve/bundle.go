@@ -31,7 +31,7 @@ func (r *resolver) resolveBundle(ctx context.Context, entry *catalog.Bundle) *re
 	if upToDate && !r.Refresh && !r.hasLostFiles(published) && !r.hasNewlyAvailable(ctx, published) {
 		return r.reuseBundle(ctx, published)
 	}
-	b := &resolved{label: entry.Name, Bundle: &model.Bundle{Name: entry.Name, Version: entry.Version, Source: entry.Image, Rules: repoint.Rules}}
+	b := &resolved{label: entry.Name, Bundle: &model.Bundle{Name: entry.Name, Version: entry.Version, Source: entry.Image, Rules: repoint.RulesVersion}}
 	if !strings.Contains(entry.Name, entry.Package) {
 		b.label = entry.Package + "/" + entry.Name
 	}
@@ -86,7 +86,7 @@ func (r *resolver) fetchBundle(ctx context.Context, b, published *model.Bundle) 
 	if err != nil {
 		return nil, true, oci.Invalid(oci.ReportUpstream, "%w", err)
 	}
-	source = r.Config.Images.Route(source)
+	source = r.Config.Images.Fetched(source)
 	if published != nil && !r.Refresh {
 		source = source.At(published.SourceDigest)
 	}

@@ -54,7 +54,7 @@ func (r *resolver) resolveNeeds(ctx context.Context, b *resolved, needs *repoint
 }
 
 func (r *resolver) lookUpImage(ctx context.Context, need repoint.Need, published *model.Bundle) lookup {
-	name := r.Config.Images.Route(need.Image)
+	name := r.Config.Images.Fetched(need.Image)
 	locked := name
 	if n := slices.IndexFunc(published.References, func(known model.Reference) bool { return known.Source == need.Image }); n >= 0 {
 		// The lock applies only while the same name is fetched.
@@ -76,7 +76,7 @@ func (r *resolver) lookUpImage(ctx context.Context, need repoint.Need, published
 }
 
 func (r *resolver) recordImage(b *resolved, need repoint.Need, l lookup) {
-	name, fetched := need.Image.String(), r.Config.Images.Route(need.Image)
+	name, fetched := need.Image.String(), r.Config.Images.Fetched(need.Image)
 	if r.Config.Images.Ignores(need.Image) {
 		b.Unmirrored = append(b.Unmirrored, model.Unmirrored{Source: need.Image})
 		b.addFinding(model.Ignored, name, need.Uses, "it matches images.ignore, so it was neither copied nor rewritten", "")
@@ -160,7 +160,7 @@ func (r *resolver) hasNewlyAvailable(ctx context.Context, published *model.Bundl
 		if u.URL != "" {
 			return r.lookUpFile(ctx, repoint.FileNeed{URL: u.URL, Kind: model.Found}, &model.Bundle{}).err == nil
 		}
-		_, err := r.lookUp(ctx, r.Config.Images.Route(u.Source))
+		_, err := r.lookUp(ctx, r.Config.Images.Fetched(u.Source))
 		return err == nil
 	})
 }
