@@ -58,3 +58,21 @@ func TestMalformedAuthFileIsNamedAndNotQuoted(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestHelpersStderrShowsOnlyInItsError(t *testing.T) {
+	dir := t.TempDir()
+	write(t, filepath.Join(dir, "config.json"), `{"credHelpers": {"a.example": "locked", "b.example": "empty", "c.example": "token"}}`)
+	write(t, filepath.Join(dir, "docker-credential-locked"), "#!/bin/sh\necho 'the keyring is locked' >&2\nexit 1\n")
+	write(t, filepath.Join(dir, "docker-credential-empty"), "#!/bin/sh\necho 'credentials not found in native keychain'\nexit 1\n")
+	write(t, filepath.Join(dir, "docker-credential-token"), "#!/bin/sh\necho '{\"Username\":\"<token>\",\"Secret\":\"refresh\"}'\n")
+	t.Setenv("PATH", dir)
+	keychain := NewKeychain(func(name string) string { return map[string]string{"DOCKER_CONFIG": dir}[name] })
+	if _, err := keychain.lookup(t.Context(), ref.Image{Host: "a.example"}); err == nil || !strings.Contains(err.Error(), "the keyring is locked") {
+		t.Errorf("got %v", err)
+	}
+	for host, want := range map[string]credentials{"b.example": {}, "c.example": {identityToken: "refresh"}} {
+		if got, err := keychain.lookup(t.Context(), ref.Image{Host: host}); err != nil || got != want {
+			t.Errorf("%s: got %+v, %v", host, got, err)
+		}
+	}
+}
