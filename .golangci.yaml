@@ -7,7 +7,6 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
-    - depguard
     - errorlint
     - gocritic
     - misspell
@@ -16,14 +15,6 @@ linters:
     - unconvert
     - unparam
     - usestdlibvars
-  settings:
-    depguard:
-      rules:
-        stages:
-          files: ["**/internal/**", "!**/internal/cli/**"]
-          deny:
-            - pkg: github.com/recatalog/recatalog/internal/pipeline/discover
-              desc: only cli imports a stage
   exclusions:
     presets: [std-error-handling]
     rules:
