@@ -32,7 +32,7 @@ func storedWorld(t *testing.T) (w *world, versions []sandbox.Bundle) {
 	return w, versions
 }
 
-// A sample has 1.0.0 published, and a workspace on which discover has seen 1.1.0.
+// A sample has 1.0.0 published, and two workspaces of the run for 1.1.0: one after discover, one after sign.
 func TestStoredSampleIsWritten(t *testing.T) {
 	if *writeSample == "" {
 		t.Skip("only with -write-sample")
@@ -47,7 +47,12 @@ func TestStoredSampleIsWritten(t *testing.T) {
 	w.offer(versions[:2]...)
 	w.workspace = ""
 	w.stage("discover").ok()
-	for prefix, dir := range map[string]string{"mirror/": w.Mirror.Dir, "workspace/": w.workspace} {
+	discovered := w.workspace
+	w.workspace = sandbox.ReadFiles(t, os.DirFS(discovered)).Write(t, t.TempDir())
+	for _, stage := range []string{"copy", "rewrite", "sign"} {
+		w.stage(stage).ok()
+	}
+	for prefix, dir := range map[string]string{"mirror/": w.Mirror.Dir, "discover/": discovered, "sign/": w.workspace} {
 		for name, text := range sandbox.ReadFiles(t, os.DirFS(dir)) {
 			sample[prefix+name] = text
 		}
@@ -61,29 +66,37 @@ func TestStoredFormatsOfEveryReleaseStillOpen(t *testing.T) {
 		t.Fatal("there is no sample")
 	}
 	for _, sample := range samples {
-		t.Run(filepath.Base(sample), func(t *testing.T) {
-			w, versions := storedWorld(t)
-			w.workspace = t.TempDir()
-			file, err := os.Open(sample)
-			must(t, err)
-			defer file.Close()
-			must(t, oci.Walk(t.Context(), file, &oci.Limits{Bytes: 1 << 30, Entries: 1 << 20}, func(header *tar.Header, content io.Reader) error {
-				data, err := io.ReadAll(content)
-				if part, name, _ := strings.Cut(header.Name, "/"); header.Typeflag == tar.TypeReg {
-					sandbox.Files{name: string(data)}.Write(t, map[string]string{"home": w.Dir, "mirror": w.Mirror.Dir, "workspace": w.workspace}[part])
+		for after, stages := range map[string][]string{"discover": {"copy", "rewrite", "sign", "publish"}, "sign": {"publish"}} {
+			t.Run(filepath.Base(sample)+" after "+after, func(t *testing.T) {
+				w, versions := storedWorld(t)
+				w.workspace = t.TempDir()
+				unpackSample(t, sample, map[string]string{"home": w.Dir, "mirror": w.Mirror.Dir, after: w.workspace})
+				w.command("verify").ok("1 bundle", "1 file")
+				w.command("manifests").ok("kind: Subscription")
+				w.command("preload", "--out", t.TempDir()).ok(tarballURL)
+				for _, stage := range stages {
+					w.stage(stage).ok()
 				}
-				return err
-			}))
-			w.command("verify").ok("1 bundle", "1 file")
-			w.command("manifests").ok("kind: Subscription")
-			w.command("preload", "--out", t.TempDir()).ok(tarballURL)
-			for _, stage := range []string{"copy", "rewrite", "sign", "publish"} {
-				w.stage(stage).ok()
-			}
-			w.offer(versions...)
-			w.run().ok("1 bundle added, 0 rebuilt, 0 dropped") // 1.1.0 stays, for clusters on 1.0.0
-			equal(t, "requests about 1.1.0", asked(w.Upstream.Stats(), "", "v1.1.0"), 0)
-			w.command("verify").ok("2 bundles")
-		})
+				w.offer(versions...)
+				w.run().ok("1 bundle added, 0 rebuilt, 0 dropped") // 1.1.0 stays, for clusters on 1.0.0
+				equal(t, "requests about 1.1.0", asked(w.Upstream.Stats(), "", "v1.1.0"), 0)
+				w.command("verify").ok("2 bundles")
+			})
+		}
 	}
+}
+
+// unpackSample writes each top-level directory of a sample to the place that into gives it.
+func unpackSample(t *testing.T, sample string, into map[string]string) {
+	t.Helper()
+	file, err := os.Open(sample)
+	must(t, err)
+	defer file.Close()
+	must(t, oci.Walk(t.Context(), file, &oci.Limits{Bytes: 1 << 30, Entries: 1 << 20}, func(header *tar.Header, content io.Reader) error {
+		data, err := io.ReadAll(content)
+		if part, name, _ := strings.Cut(header.Name, "/"); header.Typeflag == tar.TypeReg && into[part] != "" {
+			sandbox.Files{name: string(data)}.Write(t, into[part])
+		}
+		return err
+	}))
 }
