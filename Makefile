@@ -1,15 +1,22 @@
 export CGO_ENABLED := 0
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+FUZZTIME ?= 3s
 GOLANGCI_LINT ?= go tool -modfile=tools/go.mod golangci-lint
 
-.PHONY: build test lint demo bench schema clean
+.PHONY: build test race fuzz lint demo bench schema clean
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/recatalog ./cmd/recatalog
 
 test:
 	go test ./...
+
+race:
+	CGO_ENABLED=1 go test -race -timeout 30m ./...
+
+fuzz:
+	test/fuzz $(FUZZTIME)
 
 lint:
 	go vet -tags e2e ./...
