@@ -65,7 +65,7 @@ func parseProxy(value string) (string, error) {
 	}
 	parsed, err := url.Parse(value)
 	if err != nil || parsed.Hostname() == "" || strings.ContainsAny(value, "#?") || strings.Trim(parsed.Path, "/") != "" {
-		return "", errors.New("the proxy URL is malformed; write http://user:password@host:port, " +
+		return "", errors.New("the proxy URL is malformed; write http://host:port, with any user:password@ before the host, " +
 			"and percent-encode the password (%23 for #, %2F for /, %3F for ?, %25 for %)")
 	}
 	if !slices.Contains([]string{"http", "https", "socks5", "socks5h"}, parsed.Scheme) {

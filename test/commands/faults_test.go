@@ -251,11 +251,11 @@ func TestFaultsOnBothSidesAreSurvived(t *testing.T) {
 			next.ServeHTTP(rw, r)
 		}
 	}
-	mendUpstream := w.Upstream.Wrap(faulty)
-	mend := w.Mirror.Wrap(faulty)
+	undoUpstream := w.Upstream.Wrap(faulty)
+	undo := w.Mirror.Wrap(faulty)
 	w.run().ok()
-	mendUpstream()
-	mend()
+	undoUpstream()
+	undo()
 	w.command("verify").ok()
 	w.run("--refresh").ok("The catalog has not changed")
 }
@@ -278,7 +278,7 @@ func TestSignalsLeaveTheCatalogIntactAndLoseNoWork(t *testing.T) {
 
 			// The signal comes when the operand's blobs have arrived, and no manifest names them yet.
 			reached := make(chan struct{}, 2)
-			mend := w.Mirror.Wrap(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+			undo := w.Mirror.Wrap(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
 				if r.Method != http.MethodPut || !strings.Contains(r.URL.Path, "/operand/manifests/") {
 					next.ServeHTTP(rw, r)
 					return
@@ -295,7 +295,7 @@ func TestSignalsLeaveTheCatalogIntactAndLoseNoWork(t *testing.T) {
 			<-reached
 			must(t, run.Process.Signal(signal))
 			_ = run.Wait() // judged by its code
-			mend()
+			undo()
 			if signal == syscall.SIGTERM {
 				equal(t, "the exit code", run.ProcessState.ExitCode(), 1)
 				contains(t, stderr.String(), "stopped", "run again")

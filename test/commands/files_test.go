@@ -64,9 +64,9 @@ func TestServeAnswersOnlyForPublishedFiles(t *testing.T) {
 	w := newWorld(t)
 	tarball := sandbox.Files{"crds/bases/a.yaml": "a"}.Tarball(t)
 	w.Upstream.PutFile(tarballURL, tarball)
-	login := sandbox.Credentials{User: "serve", Password: sandbox.Secret}
-	w.Mirror.RequireCredentials(login)
-	w.SetCredentials(w.Mirror.Host, login)
+	credentials := sandbox.Credentials{User: "serve", Password: sandbox.Secret}
+	w.Mirror.RequireCredentials(credentials)
+	w.SetCredentials(w.Mirror.Host, credentials)
 	w.configure("")
 	base, path := w.serve(), "/"+ref.Hex(ref.Digest(tarball))+"/crds.tar.gz"
 	equal(t, "health before anything is published", status(t, http.MethodGet, base+"/healthz"), http.StatusOK)

@@ -230,11 +230,11 @@ func TestKillBeforeTheTagMovesLeavesCatalogAndLockTogether(t *testing.T) {
 	w.configure("")
 	w.run().ok()
 	w.offer(bundles...)
-	mend := w.Mirror.Wrap(refuse(http.MethodPut, "/catalog/manifests/latest", http.StatusServiceUnavailable, "UNAVAILABLE"))
+	undo := w.Mirror.Wrap(refuse(http.MethodPut, "/catalog/manifests/latest", http.StatusServiceUnavailable, "UNAVAILABLE"))
 	w.run().exits(1)
 	w.command("verify").ok()
 	equal(t, "bundles", w.bundleNames(), []string{"app.v1.0.0"})
-	mend()
+	undo()
 	w.run().ok()
 	writes := slices.DeleteFunc(w.Mirror.Stats().Log, func(r sandbox.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead })
 	if len(writes) != 1 || !strings.HasSuffix(writes[0].Path, "/catalog/manifests/latest") {

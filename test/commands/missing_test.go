@@ -176,9 +176,9 @@ func TestMissingExtraImageCountsAsHeld(t *testing.T) {
 func TestImageSurvivesARepositoryThatTheCredentialsNoLongerCover(t *testing.T) {
 	w := newWorld(t)
 	w.offerOne(sandbox.Operator{})
-	login := sandbox.Credentials{User: "u", Password: "p"}
-	w.Upstream.RequireCredentials("quay.io", login)
-	w.SetCredentials("quay.io", login)
+	credentials := sandbox.Credentials{User: "u", Password: "p"}
+	w.Upstream.RequireCredentials("quay.io", credentials)
+	w.SetCredentials("quay.io", credentials)
 	w.run().ok()
 	w.Upstream.Wrap(refuse("", "/v2/app/operator/", http.StatusUnauthorized, "UNAUTHORIZED"))
 	w.run("--refresh").ok("The catalog has not changed")

@@ -60,9 +60,9 @@ func TestProxyCredentials(t *testing.T) {
 	w := newWorld(t)
 	w.offerOne(sandbox.Operator{})
 	w.Proxy.RequireCredentials(sandbox.Credentials{User: "me", Password: sandbox.Secret + "#1"})
-	through := func(login string) result {
+	through := func(credentials string) result {
 		w.Proxy.ResetStats()
-		w.env["HTTPS_PROXY"] = "http://" + login + w.Proxy.Host
+		w.env["HTTPS_PROXY"] = "http://" + credentials + w.Proxy.Host
 		return w.run()
 	}
 	through("me:"+sandbox.Secret+"#1@").exits(2, "HTTPS_PROXY", "%23")
@@ -141,7 +141,7 @@ func TestRegistryCredentialsStayWithTheirHosts(t *testing.T) {
 	w.SetCredentials(w.Mirror.Host, mirror)
 	w.Upstream.Wrap(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
 		if r.Host == sandbox.CDNHost && r.Header.Get("Authorization") != "" {
-			t.Error("the CDN was sent a login")
+			t.Error("the CDN was sent credentials")
 		}
 		next.ServeHTTP(rw, r)
 	})

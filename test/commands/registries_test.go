@@ -116,7 +116,7 @@ func TestDepthLimitIsMetWithoutCollisions(t *testing.T) {
 func TestRepositoriesThatMustExistFirstAreListed(t *testing.T) {
 	w := newWorld(t)
 	w.offerOne(sandbox.Operator{})
-	mend := w.Mirror.Wrap(refuse("", "/v2/olm/", http.StatusNotFound, "NAME_UNKNOWN"))
+	undo := w.Mirror.Wrap(refuse("", "/v2/olm/", http.StatusNotFound, "NAME_UNKNOWN"))
 	var want []string
 	for _, path := range []string{"bundles/app", "catalog", "quay.io/app/operator"} {
 		want = append(want, w.Mirror.Repository+"/"+path)
@@ -124,7 +124,7 @@ func TestRepositoriesThatMustExistFirstAreListed(t *testing.T) {
 	equal(t, "plan's list", decode[struct{ Repositories []string }](t, w.command("plan", "-o", "json").ok().stdout).Repositories, want)
 	w.run().exits(1, "create these first: "+strings.Join(want, " "))
 	equal(t, "tries at the bundle's two blobs", asked(w.Mirror.Stats(), http.MethodPost, "/bundles/"), 2)
-	mend()
+	undo()
 	w.run().ok()
 	equal(t, "plan's list afterwards", decode[struct{ Repositories []string }](t, w.command("plan", "-o", "json").ok().stdout).Repositories, []string{})
 }
