@@ -4,7 +4,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 FUZZTIME ?= 3s
 GOLANGCI_LINT ?= go tool -modfile=tools/go.mod golangci-lint
 
-.PHONY: build test race fuzz lint demo bench schema clean
+.PHONY: build test race fuzz lint demo bench schema docs clean
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/recatalog ./cmd/recatalog
@@ -30,6 +30,9 @@ bench: build
 
 schema:
 	go run ./cmd/recatalog schema > recatalog.schema.json
+
+docs:
+	go run ./cmd/docs > docs/reference/commands.md
 
 clean:
 	rm -rf bin dist .demo
