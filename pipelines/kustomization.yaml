@@ -1,4 +1,4 @@
-# Everything that docs/tekton.md describes. `make image` renders a copy with the image filled in.
+# Everything that docs/guides/tekton.md describes. `make image` renders a copy with the image filled in.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: recatalog

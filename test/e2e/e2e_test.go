@@ -1,6 +1,6 @@
 //go:build e2e
 
-// Package e2e proves the product on a real cluster with Tekton and OLM. See docs/cluster-tests.md.
+// Package e2e proves the product on a real cluster with Tekton and OLM. See docs/development/cluster-tests.md.
 package e2e
 
 import "testing"

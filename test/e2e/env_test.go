@@ -28,7 +28,7 @@ const (
 
 // testEnv is the cluster, the servers around it, and what the tests have put there so far.
 type testEnv struct {
-	// The settings, which docs/cluster-tests.md describes.
+	// The settings, which docs/development/cluster-tests.md describes.
 	upstream, downloads, mirror    string
 	mirrorCredentials, caFile, opm string
 	proxy                          *url.URL
@@ -45,7 +45,7 @@ func newTestEnv(t *testing.T) *testEnv {
 	t.Helper()
 	setting := func(name string) string {
 		if os.Getenv(name) == "" {
-			t.Fatalf("%s is not set; run `make e2e`, or see docs/cluster-tests.md", name)
+			t.Fatalf("%s is not set; run `make e2e`, or see docs/development/cluster-tests.md", name)
 		}
 		return os.Getenv(name)
 	}

@@ -24,7 +24,7 @@ import (
 // toolNamespace is the namespace that pipelines/ installs into. It enforces the restricted Pod Security level.
 const toolNamespace = "recatalog"
 
-// installPipeline follows docs/tekton.md.
+// installPipeline follows docs/guides/tekton.md.
 func (e *testEnv) installPipeline(t *testing.T) {
 	image := exec.CommandContext(t.Context(), "go", "run", "./cmd/image", "--arch", runtime.GOARCH, "--out", e.path("dist"), e.mirror+"/tools/recatalog")
 	image.Dir = root
