@@ -88,7 +88,7 @@ func rootLayer(binary, caBundle []byte) (v1.Layer, error) {
 	var archive bytes.Buffer
 	w := tar.NewWriter(&archive)
 	for _, entry := range []struct {
-		name    string // A trailing slash makes it a folder.
+		name    string // A trailing slash makes it a directory.
 		mode    int64
 		content []byte
 	}{

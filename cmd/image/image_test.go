@@ -34,8 +34,8 @@ func check(t *testing.T, err error) {
 func project(t *testing.T) options {
 	t.Helper()
 	root := t.TempDir()
-	for _, folder := range []string{"tasks", "pipelines"} {
-		check(t, os.CopyFS(filepath.Join(root, folder), os.DirFS("../../"+folder)))
+	for _, directory := range []string{"tasks", "pipelines"} {
+		check(t, os.CopyFS(filepath.Join(root, directory), os.DirFS("../../"+directory)))
 	}
 	t.Chdir(root)
 	t.Setenv("DOCKER_CONFIG", root)

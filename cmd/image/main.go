@@ -29,7 +29,7 @@ func main() {
 	flag.StringVar(&o.architectures, "arch", "amd64,arm64", "the architectures to build for")
 	flag.StringVar(&o.caBundle, "ca-bundle", "", "the certificate authorities that the image trusts (default: this system's)")
 	flag.StringVar(&o.ldflags, "ldflags", "", "more flags for the linker")
-	flag.StringVar(&o.out, "out", "dist", "the folder for the rendered tasks/ and pipelines/")
+	flag.StringVar(&o.out, "out", "dist", "the directory for the rendered tasks/ and pipelines/")
 	flag.Usage = func() {
 		fmt.Fprintln(os.Stderr, "usage: image [flags] HOST/REPOSITORY[:TAG]")
 		flag.PrintDefaults()
@@ -65,8 +65,8 @@ func run(ctx context.Context, o options) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if sameFolder(".", o.out) {
-		return "", errors.New("--out would overwrite the manifests' sources; choose another folder")
+	if sameDir(".", o.out) {
+		return "", errors.New("--out would overwrite the manifests' sources; choose another directory")
 	}
 	caBundle, err := readCABundle(o.caBundle)
 	if err != nil {
@@ -95,7 +95,7 @@ func run(ctx context.Context, o options) (string, error) {
 	return pushed, render(manifests, pushed, o.out)
 }
 
-func sameFolder(a, b string) bool {
+func sameDir(a, b string) bool {
 	first, errA := os.Stat(a)
 	second, errB := os.Stat(b)
 	return errA == nil && errB == nil && os.SameFile(first, second)

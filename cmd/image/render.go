@@ -15,8 +15,8 @@ const placeholder = "recatalog.invalid/recatalog"
 func readManifests(root string) (map[string][]byte, error) {
 	tree := os.DirFS(root)
 	manifests := map[string][]byte{}
-	for _, folder := range []string{"tasks", "pipelines"} {
-		err := fs.WalkDir(tree, folder, func(path string, _ fs.DirEntry, err error) error {
+	for _, directory := range []string{"tasks", "pipelines"} {
+		err := fs.WalkDir(tree, directory, func(path string, _ fs.DirEntry, err error) error {
 			if err == nil && filepath.Ext(path) == ".yaml" {
 				manifests[path], err = fs.ReadFile(tree, path)
 			}

@@ -40,7 +40,7 @@ func demoCommand() *cobra.Command {
 		},
 	}
 	command.Flags().StringVar(&d.binary, "binary", "bin/recatalog", "the recatalog to run")
-	command.Flags().StringVar(&d.dir, "dir", ".demo", "the run's workspace, which also gets the folders upstream and rebuilt")
+	command.Flags().StringVar(&d.dir, "dir", ".demo", "the run's workspace, which also gets the directories upstream and rebuilt")
 	command.Flags().BoolVar(&d.stay, "stay", false, "keep the servers up afterwards, to try other commands")
 	return command
 }

@@ -18,7 +18,7 @@ func TestScopeCleansUpAfterAFailure(t *testing.T) {
 		s.Fatalf("no %s", "luck")
 	})
 	if _, statErr := os.Stat(dir); err == nil || err.Error() != "no luck" || !os.IsNotExist(statErr) {
-		t.Errorf("got %v, and %v for its folder", err, statErr)
+		t.Errorf("got %v, and %v for its directory", err, statErr)
 	}
 }
 

@@ -50,7 +50,7 @@ func (s *scope) check(err error) {
 	}
 }
 
-// findBinary returns recatalog's absolute path, since it runs in another folder.
+// findBinary returns recatalog's absolute path, since it runs in another directory.
 func findBinary(binary string) (string, error) {
 	path, err := exec.LookPath(binary)
 	if err != nil && !errors.Is(err, exec.ErrDot) {

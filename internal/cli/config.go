@@ -17,7 +17,8 @@ func (a *app) readConfig(n needs) (*config.Config, error) {
 	f := a.flags
 	c := config.Defaults()
 	if _, err := os.Stat(f.config); f.configGiven || f.from+f.to == "" || !errors.Is(err, fs.ErrNotExist) {
-		if c, err = config.Read(f.config); err != nil {
+		c, err = config.Read(f.config)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -51,7 +51,7 @@ func (f *flags) addGlobal(root *cobra.Command) {
 
 func (f *flags) addResults(command *cobra.Command, names []string) {
 	if len(names) > 0 {
-		command.Flags().StringArrayVar(&f.results, "result", nil, "write one value to a file, as `NAME=PATH`; the names are "+strings.Join(names, ", "))
+		command.Flags().StringArrayVar(&f.results, "result", nil, "write one value to a file, as `NAME=PATH`; NAME is one of: "+strings.Join(names, ", "))
 	}
 }
 

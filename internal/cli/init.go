@@ -17,7 +17,7 @@ import (
 )
 
 func (a *app) initCommand() *cobra.Command {
-	return a.command("init", "Write a short, commented config", nil, func(context.Context, []string) error {
+	command := a.command("init", "Write a short, commented config", nil, func(context.Context, []string) error {
 		f := a.flags
 		text, err := config.Starter{
 			Catalog:    cmp.Or(a.besideConfig(f.from), "quay.io/operatorhubio/catalog:latest"),
@@ -45,6 +45,8 @@ func (a *app) initCommand() *cobra.Command {
 			fmt.Fprintf(out, "Wrote %s. Choose packages with recatalog list, then try recatalog plan.\n", f.config)
 		})
 	})
+	command.Example = "  recatalog init --to registry.example.com/olm --package cert-manager\n  recatalog init --from quay.io/operatorhubio/catalog:latest --to registry.example.com/olm --unsigned"
+	return command
 }
 
 // besideConfig rewrites a flag's relative path as the config would read it. Anything else stays as it is.

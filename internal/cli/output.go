@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
@@ -64,7 +66,9 @@ func (a *app) printFailures(ctx context.Context, err error) {
 		fmt.Fprintf(a.Stdout, "%s\n", data)
 	}
 	for _, f := range failures {
-		logging.From(ctx).Error(f.String(), "image", f.Image, "bundles", f.Bundles, "cause", f.Cause, "next", f.Next)
+		attrs := []slog.Attr{slog.String("image", f.Image), slog.String("bundles", strings.Join(f.Bundles, ", ")), slog.String("cause", f.Cause), slog.String("next", f.Next)}
+		attrs = slices.DeleteFunc(attrs, func(attr slog.Attr) bool { return attr.Value.String() == "" })
+		logging.From(ctx).LogAttrs(ctx, slog.LevelError, f.String(), attrs...)
 	}
 }
 

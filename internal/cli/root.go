@@ -119,7 +119,7 @@ func (a *app) root() *cobra.Command {
 	}
 	group("Before a run", a.initCommand(), a.listCommand(), a.planCommand(), a.checkCommand(), a.schemaCommand())
 	group("A run", a.runCommand())
-	group("Its stages, in order", a.discoverCommand(), a.copyCommand(), a.rewriteCommand(), a.signCommand(), a.publishCommand())
+	group("One stage of a run", a.discoverCommand(), a.copyCommand(), a.rewriteCommand(), a.signCommand(), a.publishCommand())
 	group("After a run", a.verifyCommand(), a.manifestsCommand(), a.reportCommand(), a.summaryCommand())
 	group("In the cluster", a.serveCommand(), a.preloadCommand(), a.triggerCommand())
 	return root

@@ -29,7 +29,7 @@ type Config struct {
 
 // Source is the upstream catalog.
 type Source struct {
-	Catalog string `yaml:"catalog" required:"true" doc:"A catalog image, or a file-based catalog folder."`
+	Catalog string `yaml:"catalog" required:"true" doc:"A catalog image, or a file-based catalog directory."`
 }
 
 // Destination is the mirror.

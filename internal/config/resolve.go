@@ -18,19 +18,19 @@ func (c *Config) Path(path string) string {
 	return filepath.Join(c.Dir, path)
 }
 
-// Upstream tells which kind of source the config specifies: a folder if there is one, else an image.
-func (c *Config) Upstream() (folder string, image ref.Image, err error) {
+// Upstream tells which kind of source the config specifies: a directory if there is one, else an image.
+func (c *Config) Upstream() (directory string, image ref.Image, err error) {
 	source := c.Source.Catalog
 	info, statErr := os.Stat(c.Path(source))
 	if statErr == nil && info.IsDir() {
 		return c.Path(source), ref.Image{}, nil
 	}
 	if statErr == nil {
-		return "", image, &fault.Usage{Err: c.origin.errorf("source.catalog", "%s is a file; specify the folder that contains it", source)}
+		return "", image, &fault.Usage{Err: c.origin.errorf("source.catalog", "%s is a file; specify the directory that contains it", source)}
 	}
 	image, err = ref.Parse(source)
 	if err != nil || !strings.ContainsAny(source, "/:") {
-		return "", image, &fault.Usage{Err: c.origin.errorf("source.catalog", "%s is neither an existing folder nor an image reference; check the name", c.Path(source))}
+		return "", image, &fault.Usage{Err: c.origin.errorf("source.catalog", "%s is neither an existing directory nor an image reference; check the name", c.Path(source))}
 	}
 	return "", image, nil
 }

@@ -47,7 +47,7 @@ func (c *Config) Validate(checks Checks) error {
 	c.normalize()
 	v := &validator{Config: c}
 	if c.Source.Catalog == "" && !checks.MirrorOnly {
-		v.fail("source.catalog", "is required; specify a catalog image or a folder")
+		v.fail("source.catalog", "is required; specify a catalog image or a directory")
 	}
 	if hasCredentials.MatchString(c.Source.Catalog) {
 		v.fail("source.catalog", "contains credentials; remove them, and use docker login")

@@ -116,7 +116,7 @@ func LinkTarget(header *tar.Header) (string, error) {
 	return target, nil
 }
 
-// Whiteout reads an entry that deletes from the layers below: one path, or all that lies in its own directory.
+// Whiteout reads an entry that deletes from the layers below: one path, or all that is in its own directory.
 func Whiteout(name string) (deleted string, ok bool) {
 	dir, base := path.Split(name)
 	if base == ".wh..wh..opq" {
@@ -126,7 +126,7 @@ func Whiteout(name string) (deleted string, ok bool) {
 	return path.Join(dir, base), ok
 }
 
-// Within says whether name is dir or lies below it.
+// Within says whether name is dir or is below it.
 func Within(name, dir string) bool {
 	return dir == "." || name == dir || strings.HasPrefix(name, dir+"/")
 }

@@ -196,7 +196,11 @@ func (m *Manifest) Filter(platforms []string) (*Manifest, error) {
 	// Raw values keep the fields that we do not know.
 	var fields map[string]json.RawMessage
 	var children, kept []json.RawMessage
-	if json.Unmarshal(m.Raw, &fields) != nil || json.Unmarshal(fields["manifests"], &children) != nil || len(children) != len(m.Manifests) {
+	err := json.Unmarshal(m.Raw, &fields)
+	if err == nil {
+		err = json.Unmarshal(fields["manifests"], &children)
+	}
+	if err != nil || len(children) != len(m.Manifests) {
 		return nil, Invalid(ReportUpstream, "the index's list of manifests is malformed")
 	}
 	for n, child := range m.Manifests {

@@ -58,7 +58,7 @@ func (p *Pipeline) Discover(ctx context.Context) (*workspace.Plan, error) {
 func (p *Pipeline) discoverStage() *discover.Stage {
 	p.Store.Mirror.Recheck = p.Refresh
 	stage := &discover.Stage{Config: p.Config, Workspace: p.Workspace, Upstream: p.Upstream, Store: p.Store,
-		Meter: p.Progress.Meter("discover", "bundles"), Refresh: p.Refresh, ResetLock: p.ResetLock, OnResolved: p.onResolved}
+		Meter: p.meter(workspace.Discover), Refresh: p.Refresh, ResetLock: p.ResetLock, OnResolved: p.onResolved}
 	if p.Signer != nil {
 		stage.SigningKey = p.Signer.Fingerprint()
 	}
@@ -79,7 +79,7 @@ func (p *Pipeline) Copy(ctx context.Context, shard workspace.Shard) (result copy
 
 func (p *Pipeline) copyStage() *copy.Stage {
 	if p.copier == nil {
-		p.copier = copy.New(p.Upstream, p.Store.Mirror, p.Workspace.Blobs(), p.Progress.Meter("copy", "images"), p.Config.Network.Concurrency)
+		p.copier = copy.New(p.Upstream, p.Store.Mirror, p.Workspace.Blobs(), p.meter(workspace.Copy), p.Config.Network.Concurrency)
 	}
 	return p.copier
 }
@@ -92,7 +92,7 @@ func (p *Pipeline) Rewrite(ctx context.Context) (*model.Publication, error) {
 				return err
 			}
 		}
-		stage := rewrite.Stage{Config: p.Config, Workspace: p.Workspace, Mirror: p.Store.Mirror, Meter: p.Progress.Meter("rewrite", "bundles"), OnPushed: p.onPushed}
+		stage := rewrite.Stage{Config: p.Config, Workspace: p.Workspace, Mirror: p.Store.Mirror, Meter: p.meter(workspace.Rewrite), OnPushed: p.onPushed}
 		p.rewritten, err = stage.Run(ctx, p.plan)
 		if err != nil {
 			return p.addRepositoriesToCreate(ctx, err)
@@ -125,7 +125,7 @@ func (p *Pipeline) Sign(ctx context.Context) (written int, err error) {
 
 func (p *Pipeline) signStage() *sign.Stage {
 	if p.signer == nil {
-		p.signer = &sign.Stage{Store: p.Store, Signer: p.Signer, Meter: p.Progress.Meter("sign", "images")}
+		p.signer = &sign.Stage{Store: p.Store, Signer: p.Signer, Meter: p.meter(workspace.Sign)}
 	}
 	return p.signer
 }
@@ -148,7 +148,7 @@ func (p *Pipeline) Publish(ctx context.Context) (published *Published, err error
 				return err
 			}
 		}
-		stage := publish.Stage{Workspace: p.Workspace, Store: p.Store, Signer: p.Signer, Meter: p.Progress.Meter("publish", "images confirmed")}
+		stage := publish.Stage{Workspace: p.Workspace, Store: p.Store, Signer: p.Signer, Meter: p.meter(workspace.Publish)}
 		summary, err := stage.Run(ctx, p.plan, p.rewritten)
 		if err != nil {
 			return err
@@ -189,6 +189,12 @@ func (p *Pipeline) record(ctx context.Context, stage workspace.Stage, shard work
 	}
 	recordErr := p.Workspace.RecordFailures(stage, shard, err)
 	return cmp.Or(err, recordErr)
+}
+
+func (p *Pipeline) meter(stage workspace.Stage) *progress.Meter {
+	unit := map[workspace.Stage]string{workspace.Discover: "bundles", workspace.Copy: "images", workspace.Rewrite: "bundles",
+		workspace.Sign: "images and bundles", workspace.Publish: "images and bundles confirmed"}[stage]
+	return p.Progress.Meter(string(stage), unit)
 }
 
 func inStage(ctx context.Context, stage workspace.Stage) context.Context {

@@ -28,7 +28,7 @@ func (p *Pipeline) Check(ctx context.Context) (*discover.Status, error) {
 func (p *Pipeline) Plan(ctx context.Context, network plan.Network) (*plan.Estimate, error) {
 	// People need the proxy's list of hosts before they have a mirror.
 	if _, err := p.Store.CatalogDigest(ctx); err != nil && ctx.Err() == nil {
-		logging.From(ctx).Warn(fmt.Sprintf("planning for an empty mirror, after an error %v", err))
+		logging.From(ctx).Warn(fmt.Sprintf("%v; planning for an empty mirror", err))
 		empty, err := layout.Open(filepath.Join(p.Workspace.Dir, "empty"))
 		if err != nil {
 			return nil, err

@@ -13,6 +13,9 @@ import (
 // Run runs every stage. It starts to copy and sign each image as soon as that is known. The stages
 // remember this work, so they wait for it rather than repeat it, and they report its failures.
 func (p *Pipeline) Run(ctx context.Context) (*Published, error) {
+	for _, stage := range workspace.Stages() {
+		p.meter(stage) // in order, though the stages overlap
+	}
 	stop := p.startEarlyWork(ctx)
 	defer stop()
 	if _, err := p.Discover(ctx); err != nil {

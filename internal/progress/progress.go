@@ -4,6 +4,7 @@ package progress
 import (
 	"io"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -47,11 +48,14 @@ func (d *Display) Write(p []byte) (int, error) {
 	return d.out.Write(p)
 }
 
-// Meter adds a meter, which shows once it has work.
+// Meter is a stage's meter, which shows once it has work. Meters show in the order of their first mention.
 func (d *Display) Meter(stage, unit string) *Meter {
-	m := &Meter{stage: stage, unit: unit}
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if n := slices.IndexFunc(d.meters, func(m *Meter) bool { return m.stage == stage }); n >= 0 {
+		return d.meters[n]
+	}
+	m := &Meter{stage: stage, unit: unit}
 	d.meters = append(d.meters, m)
 	if d.stop == nil {
 		d.start()

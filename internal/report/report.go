@@ -37,7 +37,7 @@ type Summary struct {
 	Files          int `json:"files"`
 }
 
-// Catalog is a catalog image, or a folder.
+// Catalog is a catalog image, or a directory.
 type Catalog struct {
 	Name   string `json:"name"`
 	Digest string `json:"digest"`

@@ -64,7 +64,7 @@ type crd struct {
 }
 
 // PutBundle builds a bundle image from manifests/ and metadata/. It puts none of
-// the images that they reference. For a folder, pass ReadFiles(t, os.DirFS(dir)).
+// the images that they reference. For a directory, pass ReadFiles(t, os.DirFS(dir)).
 func (u *Upstream) PutBundle(files Files) Bundle {
 	u.t.Helper()
 	labels, parsed := annotationsOf(u.t, files), csvOf(u.t, files)

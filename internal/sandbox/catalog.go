@@ -52,7 +52,7 @@ func (u *Upstream) PutCatalog(name string, c Catalog) string {
 	})
 }
 
-// Files renders the configs. For a folder source, use c.Files(t).Write(t, t.TempDir()).
+// Files renders the configs. For a directory source, use c.Files(t).Write(t, t.TempDir()).
 func (c Catalog) Files(t T) Files {
 	t.Helper()
 	packages := map[string][]Bundle{}

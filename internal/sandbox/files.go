@@ -43,7 +43,7 @@ func (f Files) Write(t T, dir string) string {
 	return dir
 }
 
-// Tarball packs the files as a .tar.gz, each folder before its files.
+// Tarball packs the files as a .tar.gz, each directory before its files.
 func (f Files) Tarball(t T) []byte {
 	t.Helper()
 	var out bytes.Buffer
@@ -65,7 +65,7 @@ func (f Files) CSV() string {
 
 func (f Files) names() []string { return slices.Sorted(maps.Keys(f)) }
 
-// writeTar makes what is in a bin folder executable, and tmp writable by all.
+// writeTar makes what is in a bin directory executable, and tmp writable by all.
 func (f Files) writeTar(w io.Writer) error {
 	entries := maps.Clone(f)
 	for name := range f {

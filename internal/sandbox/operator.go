@@ -57,7 +57,7 @@ func (u *Upstream) PutPackage(name string, versions ...string) []Bundle {
 	return bundles
 }
 
-// Files renders the bundle's folder.
+// Files renders the bundle's directory.
 func (o Operator) Files(t T) Files {
 	t.Helper()
 	if o.Channels == nil {

@@ -102,7 +102,7 @@ func (m *Mirror) Files(image string) Files {
 	}
 }
 
-// Configs returns the files of the folder that a catalog image's label names.
+// Configs returns the files of the directory that a catalog image's label names.
 func (m *Mirror) Configs(image string) Files {
 	m.t.Helper()
 	config, err := m.Image(image).ConfigFile()

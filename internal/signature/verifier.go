@@ -53,7 +53,7 @@ func (k keyVerifier) Verify(ctx context.Context, s Subject) ([]string, error) {
 // describes says whether a payload is about the subject, with exactly its claims.
 func describes(body []byte, s Subject) bool {
 	var signed simpleSigning
-	if json.Unmarshal(body, &signed) != nil {
+	if err := json.Unmarshal(body, &signed); err != nil {
 		return false
 	}
 	return signed.Critical.Image.DockerManifestDigest == s.Digest && *cmp.Or(signed.Optional, &Claims{}) == s.Claims

@@ -183,7 +183,8 @@ func StatusError(resp *http.Response) *Error {
 		Errors []struct{ Code, Message string }
 	}
 	data, _ := io.ReadAll(io.LimitReader(resp.Body, 16<<10))
-	if json.Unmarshal(data, &body) == nil && len(body.Errors) > 0 {
+	_ = json.Unmarshal(data, &body) // not every server sends a registry's errors
+	if len(body.Errors) > 0 {
 		err.Code = sanitize(body.Errors[0].Code)
 		err.Cause += fmt.Sprintf(" (%s: %s)", err.Code, sanitize(body.Errors[0].Message))
 	} else if IsHTML(resp) {

@@ -160,7 +160,8 @@ func TestSteadyRateLimitOnlySlowsARunDown(t *testing.T) {
 		c := piped(t, func(w http.ResponseWriter, r *http.Request) {
 			mu.Lock()
 			defer mu.Unlock()
-			if served[time.Now().Unix()]++; served[time.Now().Unix()] > 1 || r.URL.Path == "/never" {
+			served[time.Now().Unix()]++
+			if served[time.Now().Unix()] > 1 || r.URL.Path == "/never" {
 				w.Header().Set("Retry-After", "1")
 				w.WriteHeader(http.StatusTooManyRequests)
 			}

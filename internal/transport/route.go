@@ -57,7 +57,8 @@ func newRoute(o Options) (*route, error) {
 // parseProxy checks a proxy's URL and gives it a scheme. Go itself would take a
 // bad one to mean no proxy, or another host. The error never retries the URL.
 func parseProxy(value string) (string, error) {
-	if value = strings.TrimSpace(value); value == "" {
+	value = strings.TrimSpace(value)
+	if value == "" {
 		return "", nil
 	}
 	if !strings.Contains(value, "://") {
@@ -106,7 +107,7 @@ func hostname(host string) string {
 	return strings.TrimSuffix(strings.ToLower(strings.Trim(host, "[]")), ".")
 }
 
-// listed matches host against entries; one without a port stands for every port.
+// listed matches host against entries; one without a port matches every port.
 func listed(entries []string, host string) bool {
 	return slices.ContainsFunc(entries, func(entry string) bool {
 		return strings.EqualFold(entry, host) || strings.EqualFold(strings.Trim(entry, "[]"), hostname(host))

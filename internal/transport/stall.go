@@ -77,7 +77,8 @@ type sentBody struct {
 func (b *sentBody) Read(p []byte) (int, error) {
 	b.watchdog.sending(0)
 	n, err := b.ReadCloser.Read(p)
-	if b.left -= int64(n); b.left > 0 {
+	b.left -= int64(n)
+	if b.left > 0 {
 		b.watchdog.sending(b.watchdog.stall)
 	} else {
 		b.watchdog.sending(writeFactor * b.watchdog.stall)

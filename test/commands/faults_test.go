@@ -76,7 +76,8 @@ type stalling struct {
 }
 
 func (s *stalling) Write(p []byte) (int, error) {
-	if s.left -= len(p); s.left < 0 {
+	s.left -= len(p)
+	if s.left < 0 {
 		s.wait()
 		panic(http.ErrAbortHandler)
 	}
@@ -103,7 +104,8 @@ type corrupting struct {
 }
 
 func (c *corrupting) Write(p []byte) (int, error) {
-	if c.sent += len(p); c.sent > 1<<20 {
+	c.sent += len(p)
+	if c.sent > 1<<20 {
 		p = append([]byte{^p[0]}, p[1:]...)
 	}
 	return c.ResponseWriter.Write(p)
@@ -119,7 +121,8 @@ func TestCorruptDownloadNeverReachesTheMirror(t *testing.T) {
 			return
 		}
 		spoiled := &corrupting{ResponseWriter: rw}
-		if next.ServeHTTP(spoiled, r); spoiled.sent > 1<<20 {
+		next.ServeHTTP(spoiled, r)
+		if spoiled.sent > 1<<20 {
 			spoil.Add(-1)
 		}
 	})

@@ -21,10 +21,10 @@ func TestMistakesAreNamedBeforeAnythingIsWritten(t *testing.T) {
 	for config, says := range map[string][]string{
 		"packages: [{name: cert-manger}]":                    {"cert-manger", "cert-manager"},
 		"packages: [{name: cert-manager, channels: stabel}]": {"stabel", "stable"},
-		"onMising: skip":                      {"line", "onMising", `"onMissing"`},
-		"versions: newest":                    {"newest"},
-		"source: {catalog: ./no-such-folder}": {"no-such-folder"},
-		"network: {caFiles: [absent.pem]}":    {"absent.pem"},
+		"onMising: skip":                         {"line", "onMising", `"onMissing"`},
+		"versions: newest":                       {"newest"},
+		"source: {catalog: ./no-such-directory}": {"no-such-directory"},
+		"network: {caFiles: [absent.pem]}":       {"absent.pem"},
 	} {
 		w.configure(unsigned + config)
 		w.run().exits(2, says...)

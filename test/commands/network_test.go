@@ -121,10 +121,10 @@ func TestUnknownAuthoritiesAreNamed(t *testing.T) {
 			t.Errorf("%d tries", tries)
 		}
 	}
-	folder := t.TempDir()
-	must(t, os.Symlink(w.Upstream.CAFile, filepath.Join(folder, "proxy.crt")))
+	directory := t.TempDir()
+	must(t, os.Symlink(w.Upstream.CAFile, filepath.Join(directory, "proxy.crt")))
 	w.configure(fmt.Sprintf("network: {caFiles: [%q]}", w.Mirror.CAFile))
-	w.run("--ca-dir", folder).ok()
+	w.run("--ca-dir", directory).ok()
 }
 
 func TestRegistryCredentialsStayWithTheirHosts(t *testing.T) {

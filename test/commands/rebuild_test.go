@@ -201,7 +201,7 @@ func TestLaterLayersDeleteConfigs(t *testing.T) {
 	equal(t, "bundles", w.bundleNames(), []string{"app.v1.0.0"})
 }
 
-func TestFolderSourceGivesADataOnlyCatalog(t *testing.T) {
+func TestDirectorySourceGivesADataOnlyCatalog(t *testing.T) {
 	w := newWorld(t)
 	catalog := sandbox.Catalog{Bundles: w.Upstream.PutPackage("app", "1.0.0"), Extra: sandbox.Files{"notes.yaml": "schema: example.notes\ntext: kept\n"}}
 	catalog.Files(t).Write(t, filepath.Join(w.Dir, "my-catalog"))

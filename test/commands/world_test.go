@@ -282,7 +282,7 @@ var buildBinary = sync.OnceValue(func() error {
 	return nil
 })
 
-// process is the real binary, for tests of signals and of the working folder.
+// process is the real binary, for tests of signals and of the working directory.
 func (w *world) process(args ...string) *exec.Cmd {
 	w.t.Helper()
 	must(w.t, buildBinary())
@@ -293,7 +293,8 @@ func (w *world) process(args ...string) *exec.Cmd {
 
 func TestMain(m *testing.M) {
 	var err error
-	if binaryDir, err = os.MkdirTemp("", "recatalog-test-"); err != nil {
+	binaryDir, err = os.MkdirTemp("", "recatalog-test-")
+	if err != nil {
 		panic(err)
 	}
 	defer os.RemoveAll(binaryDir)

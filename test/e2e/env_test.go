@@ -33,7 +33,7 @@ type testEnv struct {
 	mirrorCredentials, caFile, opm string
 	proxy                          *url.URL
 
-	dir     string // the user's folder: config, keys, credentials, programs and manifests
+	dir     string // the user's directory: config, keys, credentials, programs and manifests
 	api     *http.Client
 	server  string
 	proxied *http.Transport

@@ -94,12 +94,12 @@ func wantRestricted(t *testing.T, c *corev1.SecurityContext) {
 }
 
 func TestKustomizationsListEveryFile(t *testing.T) {
-	for folder, pattern := range map[string]string{"tasks/": "*/*.yaml", "pipelines/": "*.yaml"} {
+	for directory, pattern := range map[string]string{"tasks/": "*/*.yaml", "pipelines/": "*.yaml"} {
 		var kustomization struct {
 			Resources          []string
 			ConfigMapGenerator []struct{ Files []string }
 		}
-		if err := yaml.Unmarshal([]byte(read(t, root+folder+"kustomization.yaml")), &kustomization); err != nil {
+		if err := yaml.Unmarshal([]byte(read(t, root+directory+"kustomization.yaml")), &kustomization); err != nil {
 			t.Fatal(err)
 		}
 		listed := append([]string{"kustomization.yaml"}, kustomization.Resources...)
@@ -107,13 +107,13 @@ func TestKustomizationsListEveryFile(t *testing.T) {
 			listed = append(listed, generator.Files...)
 		}
 		for _, path := range listed {
-			if _, err := os.Stat(root + folder + path); err != nil {
+			if _, err := os.Stat(root + directory + path); err != nil {
 				t.Error(err)
 			}
 		}
-		for _, path := range glob(t, folder+pattern) {
-			if !slices.Contains(listed, strings.TrimPrefix(path, root+folder)) {
-				t.Errorf("%skustomization.yaml omits %s", folder, path)
+		for _, path := range glob(t, directory+pattern) {
+			if !slices.Contains(listed, strings.TrimPrefix(path, root+directory)) {
+				t.Errorf("%skustomization.yaml omits %s", directory, path)
 			}
 		}
 	}

@@ -94,7 +94,8 @@ func (s *bundleScan) run(ctx context.Context) error {
 	}
 	content := bundle.FromObjects(objects)
 	if s.locked.Digest != "" {
-		if content, err = s.content(ctx); err != nil {
+		content, err = s.content(ctx)
+		if err != nil {
 			return explain("the bundle", err)
 		}
 	}

@@ -32,7 +32,8 @@ func parseChallenge(resp *http.Response) (best challenge) {
 		for _, match := range challengeParam.FindAllStringSubmatch(params, -1) {
 			values[strings.ToLower(match[1])] = match[2] + match[3]
 		}
-		switch scheme = strings.ToLower(scheme); scheme {
+		scheme = strings.ToLower(scheme)
+		switch scheme {
 		case "bearer":
 			return challenge{scheme, values["realm"], values["service"], values["error"]}
 		case "basic":
@@ -143,7 +144,7 @@ func (c *Client) fetchToken(ctx context.Context, h *host, asked challenge, scope
 		if err != nil {
 			return err
 		}
-		if json.Unmarshal(data, &issued) != nil || issued.Token+issued.AccessToken == "" {
+		if err := json.Unmarshal(data, &issued); err != nil || issued.Token+issued.AccessToken == "" {
 			if transport.IsHTML(resp) {
 				return transport.HTMLError(resp, "a token")
 			}

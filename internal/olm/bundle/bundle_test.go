@@ -84,15 +84,15 @@ func TestReadFlattensLayers(t *testing.T) {
 		layers [][]string
 		want   []string
 	}{
-		"later layer wins":       {[][]string{{"m/", "m/a=1", "m/b=1"}, {"m/a=2"}}, []string{"m/a=2", "m/b=1"}},
-		"paths are cleaned":      {[][]string{{"./", "./m/a=1", "/m//b=2"}}, []string{"m/a=1", "m/b=2"}},
-		"whiteout of a file":     {[][]string{{"m/a=1", "m/ab=2"}, {"m/.wh.a="}}, []string{"m/ab=2"}},
-		"whiteout of a folder":   {[][]string{{"m/a=1", "m/d/b=2", "mm/c=3"}, {".wh.m="}}, []string{"mm/c=3"}},
-		"opaque whiteout":        {[][]string{{"m/a=1", "n/b=2"}, {"m/c=3", "m/.wh..wh..opq="}}, []string{"m/c=3", "n/b=2"}},
-		"whiteout in same layer": {[][]string{{"m/a=1", "m/.wh.a="}}, []string{"m/a=1"}},
-		"links become copies":    {[][]string{{"m/s->../d/a", "d/a=1", "m/h=>d/a"}}, []string{"d/a=1", "m/h=1", "m/s=1"}},
-		"chain of links":         {[][]string{{"a->b", "b->c", "c->d", "d=1"}}, []string{"a=1", "b=1", "c=1", "d=1"}},
-		"link to a lower layer":  {[][]string{{"a=1", "b=2"}, {"b->a"}}, []string{"a=1", "b=1"}},
+		"later layer wins":        {[][]string{{"m/", "m/a=1", "m/b=1"}, {"m/a=2"}}, []string{"m/a=2", "m/b=1"}},
+		"paths are cleaned":       {[][]string{{"./", "./m/a=1", "/m//b=2"}}, []string{"m/a=1", "m/b=2"}},
+		"whiteout of a file":      {[][]string{{"m/a=1", "m/ab=2"}, {"m/.wh.a="}}, []string{"m/ab=2"}},
+		"whiteout of a directory": {[][]string{{"m/a=1", "m/d/b=2", "mm/c=3"}, {".wh.m="}}, []string{"mm/c=3"}},
+		"opaque whiteout":         {[][]string{{"m/a=1", "n/b=2"}, {"m/c=3", "m/.wh..wh..opq="}}, []string{"m/c=3", "n/b=2"}},
+		"whiteout in same layer":  {[][]string{{"m/a=1", "m/.wh.a="}}, []string{"m/a=1"}},
+		"links become copies":     {[][]string{{"m/s->../d/a", "d/a=1", "m/h=>d/a"}}, []string{"d/a=1", "m/h=1", "m/s=1"}},
+		"chain of links":          {[][]string{{"a->b", "b->c", "c->d", "d=1"}}, []string{"a=1", "b=1", "c=1", "d=1"}},
+		"link to a lower layer":   {[][]string{{"a=1", "b=2"}, {"b->a"}}, []string{"a=1", "b=1"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var layers [][]byte

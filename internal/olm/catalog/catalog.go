@@ -126,7 +126,7 @@ func listFiles(ctx context.Context, fsys fs.FS) ([]string, error) {
 		}
 		seen++
 		if seen > maxFiles {
-			return fmt.Errorf("%w of %d files and folders", ErrLimit, maxFiles)
+			return fmt.Errorf("%w of %d files and directories", ErrLimit, maxFiles)
 		}
 		if entry.IsDir() && entry.Name() == ".git" {
 			return fs.SkipDir

@@ -32,7 +32,8 @@ func newSpool(dir string) (*spool, error) {
 }
 
 func (s *spool) add(blob []byte) (span, error) {
-	if s.count.Add(1) > maxBlobs {
+	count := s.count.Add(1)
+	if count > maxBlobs {
 		return span{}, fmt.Errorf("%w of %d blobs in a catalog", ErrLimit, maxBlobs)
 	}
 	size := int64(len(blob))

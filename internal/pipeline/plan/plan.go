@@ -33,7 +33,7 @@ type Estimate struct {
 	Hosts        []string // that the proxy must allow
 }
 
-// Network finds out which hosts lie on the way to upstream.
+// Network finds out which hosts are on the way to upstream.
 type Network interface {
 	// ProbeBlob requests as little of a blob as shows the hosts that its download passes through.
 	ProbeBlob(ctx context.Context, repo ref.Image, digest string) error

@@ -60,7 +60,7 @@ func (w Workspace) Summary() (text string, failed []Failed, err error) {
 }
 
 func (w Workspace) failurePaths() (paths []string) {
-	for _, stage := range []Stage{Discover, Copy, Rewrite, Sign, Publish} {
+	for _, stage := range Stages() {
 		paths = append(paths, w.files(stage, "failures")...)
 	}
 	return paths

@@ -34,6 +34,9 @@ const (
 	Publish  Stage = "publish"
 )
 
+// Stages lists the stages in order.
+func Stages() []Stage { return []Stage{Discover, Copy, Rewrite, Sign, Publish} }
+
 // Workspace is a directory, which need not exist yet.
 type Workspace struct{ Dir string }
 

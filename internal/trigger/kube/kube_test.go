@@ -32,7 +32,7 @@ func write(t *testing.T, dir, name, content string) {
 	check(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 }
 
-// serve starts an API server, and returns its URL and the folder of a service account for it.
+// serve starts an API server, and returns its URL and the directory of a service account for it.
 func serve(t *testing.T, handler http.HandlerFunc) (url, account string) {
 	t.Helper()
 	server := httptest.NewTLSServer(handler)

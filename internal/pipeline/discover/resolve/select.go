@@ -62,6 +62,7 @@ func (s *selector) resolveAll(ctx context.Context, packages []model.Package) {
 	for _, pkg := range packages {
 		for _, b := range pkg.Bundles {
 			if id := (model.BundleID{Package: pkg.Name, Bundle: b.Name}); s.bundles[id] == nil && !s.held[pkg.Name] {
+				logging.From(ctx).Debug("bundle selected", "package", pkg.Name, "bundle", b.Name, "reason", strings.Join(b.Reasons, "; "))
 				ids = append(ids, id)
 			}
 		}
