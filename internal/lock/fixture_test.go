@@ -1,0 +1,70 @@
+package lock_test
+
+import (
+	"strings"
+
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+)
+
+// full sets every field. Neighbouring values differ, so that swapping two shows.
+func full() *model.Publication {
+	image := func(path string) ref.Image { return ref.Image{Host: "example.com", Path: path, Tag: "v1"} }
+	uses := []model.Use{{File: "manifests/csv.yaml", Field: "spec.image", Before: "before", After: "after"}}
+	findings := func(why string) []model.Finding {
+		return []model.Finding{{Kind: model.Warning, Bundle: "app.v2", File: "manifests/crd.yaml", Field: "spec.url", Value: "value", Why: why, Next: "next"}}
+	}
+	references := func(path string) []model.Reference {
+		upstream := image("substitute")
+		upstream.Digest = "sha256:" + strings.Repeat("a", 64)
+		return []model.Reference{{Source: image(path), Kind: model.FromRecipe, Upstream: upstream, Path: "example.com/" + path, Tag: "v1",
+			Digest: "sha256:reference", Unpinned: true, TagTaken: true, Uses: uses}}
+	}
+	file := model.File{URL: "https://example.com/crds.tgz?a=1&b=2", Name: "crds.tgz", SHA256: "0123", Size: 42, Artifact: "sha256:artifact", Tarball: true}
+	return &model.Publication{
+		Rules: 3, ConfigHash: "config-hash",
+		Source: model.Source{Catalog: "example.com/upstream:latest", Digest: "sha256:upstream"},
+		Catalog: model.Catalog{Destination: image("olm/catalog"), Path: "catalog", Digest: "sha256:catalog", Children: []string{"sha256:catalog-amd64"},
+			ConfigsDir: "/configs", DataOnly: true, CacheDir: "/tmp/cache", Uncached: "sha256:uncached", BaseLayers: []string{"sha256:opm"}},
+		PullAs: "pull.example.com/olm", TrustedKeys: []string{"sha256:key"},
+		Packages: []model.Package{{
+			Name: "app", DefaultChannel: "stable", Held: true, Findings: findings("of the package"),
+			Channels: []model.Channel{{Name: "fast", Head: "app.v3", Entries: []model.Entry{{Name: "app.v2", Replaces: "app.v1", Skips: []string{"app.v0"}, SkipRange: "<2.0.0"}}}},
+			History:  []model.Release{{Name: "app.v1", Version: "1.0.0", Channels: []string{"alpha"}}},
+			Bundles: []*model.Bundle{{
+				Name: "app.v2", Version: "2.0.0", Reasons: []string{"head of stable"}, Source: "example.com/bundle:v2", SourceDigest: "sha256:source",
+				InputHash: "input-hash", Rules: 2, Path: "bundles/app", Digest: "sha256:bundle", RewrittenInCatalog: true,
+				Install:    model.Install{Modes: []string{"AllNamespaces"}, Namespace: "app-system"},
+				References: references("operator"),
+				Downloads:  []model.Download{{File: file, Kind: model.Found, Uses: uses}},
+				Unmirrored: []model.Unmirrored{{Source: image("gone"), URL: "https://example.com/gone.tgz", Retry: true}},
+				Settings:   []model.Setting{{By: "config", Kind: "env", Target: "manager", Name: "IMAGE", Value: "example.com/operand"}},
+				Findings:   findings("of the bundle"),
+			}},
+		}},
+		Extra: references("extra"), ExtraHeld: true,
+		Images:     []model.Image{{Path: "example.com/operator", Digest: "sha256:index", Children: []string{"sha256:amd64"}, Foreign: true, Platforms: []string{"linux/amd64"}}},
+		Files:      []model.File{file},
+		Tags:       map[string]string{"example.com/operator:v1": "sha256:index"},
+		MountHints: map[string][]string{"example.com/operator": {"0123456789ab"}},
+		Findings:   findings("of the publication"),
+		Changes: model.Changes{Previous: "sha256:previous", Added: []model.BundleID{{Package: "app", Bundle: "app.v3"}},
+			Rebuilt: []model.BundleID{{Package: "app", Bundle: "app.v2"}}, Dropped: []model.BundleID{{Package: "app", Bundle: "app.v1"}}},
+	}
+}
+
+// sparse has one of everything and sets almost nothing, to show which keys are left out, and which are null.
+func sparse() *model.Publication {
+	return &model.Publication{
+		Packages: []model.Package{{}, {
+			Channels: []model.Channel{{}, {Entries: []model.Entry{{}}}},
+			History:  []model.Release{{}},
+			Bundles: []*model.Bundle{{}, {
+				Reasons:    []string{},
+				References: []model.Reference{{Unpinned: true}, {TagTaken: true, Uses: []model.Use{{}}}},
+				Downloads:  []model.Download{{}}, Unmirrored: []model.Unmirrored{{}}, Settings: []model.Setting{{}}, Findings: []model.Finding{{}},
+			}},
+		}},
+		Images: []model.Image{{}},
+	}
+}
