@@ -1,0 +1,307 @@
+package mirror_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/mirror"
+	"github.com/recatalog/recatalog/internal/oci"
+	"github.com/recatalog/recatalog/internal/oci/layout"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/oci/store"
+)
+
+// registry is an OCI layout that, like a registry, keeps each repository's blobs apart. It records its writes.
+type registry struct {
+	store.Target
+	tagsErr  error
+	readOnly string // a repository that refuses writes
+
+	mu       sync.Mutex
+	blobs    map[[2]string]bool // by path and digest
+	writes   []string
+	listings int
+	resolves int
+}
+
+var errDenied = errors.New("denied")
+
+func newRegistry(t *testing.T) *registry {
+	target, err := layout.Open(t.TempDir())
+	must(t, err)
+	return &registry{Target: target, blobs: map[[2]string]bool{}}
+}
+
+// newRun is a Mirror that remembers nothing.
+func (r *registry) newRun() *mirror.Mirror {
+	r.writes, r.listings, r.resolves = nil, 0, 0
+	return mirror.New(r, ref.Layout{Repository: ref.Prefix{Host: "mirror.example.com", Path: "olm"}}, 2)
+}
+
+func (r *registry) Tags(ctx context.Context, repo ref.Image) ([]string, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.listings++
+	if r.tagsErr != nil {
+		return nil, r.tagsErr
+	}
+	return r.Target.Tags(ctx, repo)
+}
+
+func (r *registry) Resolve(ctx context.Context, image ref.Image) (string, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.resolves++
+	return r.Target.Resolve(ctx, image)
+}
+
+func (r *registry) StatBlob(_ context.Context, repo ref.Image, digest string) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.blobs[[2]string{repo.Path, digest}] {
+		return store.ErrNotFound
+	}
+	return nil
+}
+
+func (r *registry) PutBlob(ctx context.Context, repo ref.Image, blob oci.Descriptor, content io.ReadSeeker, mountFrom string) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if repo.Path == r.readOnly {
+		return errDenied
+	}
+	how := "upload"
+	if r.blobs[[2]string{mountFrom, blob.Digest}] {
+		how = "mount"
+	}
+	r.writes = append(r.writes, how)
+	r.blobs[[2]string{repo.Path, blob.Digest}] = true
+	return r.Target.PutBlob(ctx, repo, blob, content, mountFrom)
+}
+
+func (r *registry) PutManifest(ctx context.Context, image ref.Image, manifest *oci.Manifest) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if image.Path == r.readOnly {
+		return errDenied
+	}
+	r.writes = append(r.writes, "manifest")
+	return r.Target.PutManifest(ctx, image, manifest)
+}
+
+var (
+	layer = oci.Describe("application/octet-stream", []byte("layer"))
+	image = oci.Artifact("", layer)
+)
+
+type nopCloser struct{ io.ReadSeeker }
+
+func (nopCloser) Close() error { return nil }
+
+func openLayer() (io.ReadSeekCloser, error) { return nopCloser{strings.NewReader("layer")}, nil }
+
+func notUpstream() (io.ReadSeekCloser, error) { return nil, errDenied }
+
+func putImage(t *testing.T, m *mirror.Mirror, path string) {
+	t.Helper()
+	must(t, m.PutImage(t.Context(), path, image, []byte("layer"), []byte(oci.ArtifactConfig)))
+}
+
+func TestBlobWantedByManyRepositoriesIsOpenedOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRegistry(t)
+		m, release := r.newRun(), make(chan struct{})
+		var opened atomic.Int64
+		var copies sync.WaitGroup
+		for _, path := range []string{"a", "b", "c", "a", "b", "c"} {
+			copies.Go(func() {
+				err := m.PutBlob(t.Context(), path, layer, func() (io.ReadSeekCloser, error) {
+					opened.Add(1)
+					<-release
+					return openLayer()
+				})
+				if err != nil || r.StatBlob(t.Context(), m.Repo(path), layer.Digest) != nil {
+					t.Errorf("%s lacks the blob: %v", path, err)
+				}
+			})
+		}
+		synctest.Wait()
+		close(release)
+		copies.Wait()
+		equal(t, opened.Load(), 1)
+		equal(t, r.writes, []string{"upload", "mount", "mount"})
+	})
+}
+
+func TestOneImagesFailureDoesNotFailAnotherWithTheSameBlob(t *testing.T) {
+	// If the host is down, trying again for each image would only repeat the retries.
+	for failure, want := range map[error]error{errDenied: nil, store.ErrUnavailable: store.ErrUnavailable} {
+		synctest.Test(t, func(t *testing.T) {
+			m := newRegistry(t).newRun()
+			fail, first, second := make(chan error), make(chan error, 1), make(chan error, 1)
+			go func() {
+				first <- m.PutBlob(t.Context(), "a", layer, func() (io.ReadSeekCloser, error) { return nil, <-fail })
+			}()
+			synctest.Wait()
+			go func() { second <- m.PutBlob(t.Context(), "b", layer, openLayer) }()
+			synctest.Wait()
+			fail <- failure
+			a, b := <-first, <-second
+			if !errors.Is(a, failure) || !errors.Is(b, want) {
+				t.Errorf("got %v and %v, want %v and %v", a, b, failure, want)
+			}
+		})
+	}
+}
+
+func TestMountHintsSpareADownloadAndAreChecked(t *testing.T) {
+	r := newRegistry(t)
+	must(t, r.newRun().PutBlob(t.Context(), "old", layer, openLayer))
+	short := []string{mirror.ShortDigest(layer.Digest)}
+
+	m := r.newRun()
+	m.AddMountHints(map[string][]string{"deleted": short, "old": short})
+	must(t, m.PutBlob(t.Context(), "a", layer, notUpstream))
+	equal(t, r.writes, []string{"mount"})
+
+	m = r.newRun()
+	m.AddMountHints(map[string][]string{"deleted": short})
+	must(t, m.PutBlob(t.Context(), "b", layer, openLayer))
+	equal(t, r.writes, []string{"upload"})
+
+	m = r.newRun() // a blob that is found in place is a hint too
+	must(t, m.PutBlob(t.Context(), "old", layer, notUpstream))
+	must(t, m.PutBlob(t.Context(), "c", layer, notUpstream))
+	equal(t, r.writes, []string{"mount"})
+}
+
+func TestImageIsWrittenOnceWithItsKeepTagLast(t *testing.T) {
+	r := newRegistry(t)
+	m := r.newRun()
+	for _, path := range []string{"a", "a", "b"} {
+		putImage(t, m, path)
+	}
+	equal(t, r.writes, []string{"upload", "upload", "manifest", "mount", "mount", "manifest"})
+	equal(t, m.Wrote("a", image.Digest), true)
+	digest, err := r.Resolve(t.Context(), ref.Image{Host: "mirror.example.com", Path: "olm/a", Tag: "d-" + ref.Hex(image.Digest)})
+	must(t, err)
+	equal(t, digest, image.Digest)
+
+	m = r.newRun()
+	putImage(t, m, "a")
+	has, err := m.HasManifest(t.Context(), "a", oci.Artifact("other").Digest)
+	must(t, err)
+	if has || m.Wrote("a", image.Digest) || len(r.writes) > 0 || r.listings != 1 || r.resolves > 0 {
+		t.Errorf("a rerun wrote %q, listed %d times and resolved %d tags; has another image: %v", r.writes, r.listings, r.resolves, has)
+	}
+}
+
+func TestIncompleteImageGetsNoTagAndCanBeRetried(t *testing.T) {
+	r := newRegistry(t)
+	m := r.newRun()
+	err := m.PutManifest(t.Context(), "a", image, func() error { return errDenied })
+	if !errors.Is(err, errDenied) || len(r.writes) > 0 {
+		t.Errorf("got %v, and the writes %q", err, r.writes)
+	}
+	putImage(t, m, "a")
+	equal(t, m.Wrote("a", image.Digest), true)
+}
+
+func TestRecheckRepairsOnlyWhatWasLost(t *testing.T) {
+	r := newRegistry(t)
+	putImage(t, r.newRun(), "a")
+	rerun := func(recheck bool) []string {
+		m := r.newRun()
+		m.Recheck = recheck
+		putImage(t, m, "a")
+		return r.writes
+	}
+	delete(r.blobs, [2]string{"olm/a", layer.Digest})
+	equal(t, rerun(false), nil)
+	equal(t, rerun(true), []string{"upload"})
+	equal(t, r.blobs[[2]string{"olm/a", layer.Digest}], true)
+	equal(t, rerun(true), nil)
+
+	must(t, r.newRun().Tag(t.Context(), "a", ref.KeepTag(image.Digest), oci.Artifact("another image"), true))
+	equal(t, rerun(false), nil)
+	equal(t, rerun(true), []string{"manifest"})
+}
+
+func TestStoreThatListsNoTagsIsAskedForEach(t *testing.T) {
+	r := newRegistry(t)
+	r.tagsErr = errors.ErrUnsupported
+	putImage(t, r.newRun(), "a")
+	equal(t, r.writes, []string{"upload", "upload", "manifest"})
+	m := r.newRun()
+	putImage(t, m, "a")
+	equal(t, r.writes, nil)
+	equal(t, r.resolves, 1)
+	tags, err := m.Tags(t.Context(), "a")
+	must(t, err)
+	equal(t, tags.Lacks("any"), false)
+}
+
+func TestUnavailableMirrorIsNotTakenForEmpty(t *testing.T) {
+	r := newRegistry(t)
+	r.tagsErr = store.ErrUnavailable
+	_, err := r.newRun().HasManifest(t.Context(), "a", image.Digest)
+	if !errors.Is(err, store.ErrUnavailable) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestMissingRepositories(t *testing.T) {
+	r := newRegistry(t)
+	putImage(t, r.newRun(), "a")
+	const prefix = "mirror.example.com/olm/"
+	for _, c := range []struct {
+		tagsErr, wantErr error
+		want             []string
+	}{
+		{nil, nil, []string{prefix + "b", prefix + "c"}},
+		{store.ErrNoAccess, nil, []string{prefix + "a", prefix + "b", prefix + "c"}},
+		{errors.ErrUnsupported, nil, []string{}},
+		{store.ErrUnavailable, store.ErrUnavailable, []string{}},
+	} {
+		r.tagsErr = c.tagsErr
+		got, err := r.newRun().MissingRepositories(t.Context(), []string{"c", "a", "b"})
+		if !errors.Is(err, c.wantErr) || !slices.Equal(got, c.want) {
+			t.Errorf("when listing gives %v: got %q, %v", c.tagsErr, got, err)
+		}
+	}
+}
+
+func TestOnlyATagThatCannotMoveIsBlamedOnImmutableTags(t *testing.T) {
+	r := newRegistry(t)
+	r.readOnly = "olm/a"
+	for _, exists := range []bool{true, false} {
+		err := r.newRun().Tag(t.Context(), "a", "latest", image, exists)
+		if !errors.Is(err, errDenied) || strings.Contains(fault.Of(err)[0].Next, "immutable") != exists {
+			t.Errorf("exists %v: got %v", exists, err)
+		}
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
