@@ -27,6 +27,10 @@ type Image struct {
 // scheme. Success does not show that s is an image: "true" parses too.
 func Parse(s string) (Image, error) {
 	_, bare := CutScheme(strings.TrimSpace(s))
+	// A host with no dot or port keeps its capitals, since only they make it a host.
+	if host, rest, ok := strings.Cut(bare, "/"); ok && strings.ContainsAny(host, ".:") {
+		bare = strings.ToLower(host) + "/" + rest
+	}
 	for _, alias := range []string{"registry-1.docker.io/", "registry.hub.docker.com/"} {
 		if rest, ok := strings.CutPrefix(bare, alias); ok {
 			bare = DockerHub + "/" + rest
@@ -36,7 +40,10 @@ func Parse(s string) (Image, error) {
 	if err != nil {
 		return Image{}, fmt.Errorf("%q is not an image reference: %w", s, err)
 	}
-	image := Image{Host: strings.ToLower(reference.Domain(named)), Path: reference.Path(named)}
+	image := Image{Host: reference.Domain(named), Path: reference.Path(named)}
+	if image.Host == "" {
+		return Image{}, fmt.Errorf("%q is not an image reference: its host is not a valid DNS name", s)
+	}
 	if tagged, ok := named.(reference.Tagged); ok {
 		image.Tag = tagged.Tag()
 	}
