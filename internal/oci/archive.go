@@ -36,8 +36,9 @@ func Walk(ctx context.Context, compressed io.Reader, budget *Limits, visit Visit
 	}
 	defer done()
 	bounded := &boundedReader{ctx: ctx, r: plain, budget: budget}
-	for archive := tar.NewReader(bounded); ; {
+	for archive, afterEntry := tar.NewReader(bounded), budget.Bytes; ; {
 		header, err := archive.Next()
+		budget.Bytes = min(budget.Bytes, afterEntry) // a sparse file's holes count too, though they are not in the stream
 		if errors.Is(err, io.EOF) {
 			_, err := io.Copy(io.Discard, bounded) // a checksum comes last
 			return err
@@ -52,6 +53,7 @@ func Walk(ctx context.Context, compressed io.Reader, budget *Limits, visit Visit
 		if header.Size > budget.Bytes {
 			return ErrTooLarge
 		}
+		afterEntry = budget.Bytes - header.Size
 		if header.Typeflag == tar.TypeXGlobalHeader {
 			continue
 		}

@@ -186,3 +186,20 @@ func FuzzWalk(f *testing.F) {
 		}
 	})
 }
+
+func TestHolesOfSparseFilesCountAgainstTheBudget(t *testing.T) {
+	var out bytes.Buffer
+	writer := tar.NewWriter(&out)
+	for _, name := range []string{"a", "b"} {
+		// The writer drops GNU's sparse records, so they get their real names afterwards.
+		must(t, writer.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: name, Size: 1, PAXRecords: map[string]string{
+			"GNU.SPARSE.major": "0", "GNU.SPARSE.minor": "1", "GNU.SPARSE.numblocks": "1", "GNU.SPARSE.map": "0,1", "GNU.SPARSE.size": "600000"}}))
+		_, err := io.WriteString(writer, name)
+		must(t, err)
+	}
+	must(t, writer.Close())
+	files, err := walk(t.Context(), bytes.ReplaceAll(out.Bytes(), []byte("SPARSE"), []byte("sparse")), &oci.Limits{Bytes: 1 << 20, Entries: 10})
+	if !errors.Is(err, oci.ErrTooLarge) || len(files) != 1 || len(files["a"]) != 600000 {
+		t.Errorf("got %d files and %v", len(files), err)
+	}
+}

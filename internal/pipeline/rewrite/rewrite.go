@@ -27,7 +27,7 @@ type Stage struct {
 	Mirror    *mirror.Mirror
 	Meter     *progress.Meter
 
-	// OnPushed, if set, is page of each bundle once it is in the mirror, so that signing need not wait.
+	// OnPushed, if set, gets each bundle once it is in the mirror, so that signing need not wait.
 	OnPushed func(model.Image)
 }
 
