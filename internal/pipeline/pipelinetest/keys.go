@@ -1,0 +1,72 @@
+package pipelinetest
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/recatalog/recatalog/internal/signature"
+)
+
+// Keys is a signature.Signer and a signature.Verifier that keeps its signatures in
+// memory, since a real key is slow to open. It trusts every key that has signed.
+type Keys struct {
+	Key    string           // the fingerprint of the key that signs
+	Faults map[string]error // by digest, what Sign returns
+
+	mu      sync.Mutex
+	signers map[signature.Subject][]string
+	asked   []signature.Subject
+}
+
+// Sign implements signature.Signer.
+func (k *Keys) Sign(_ context.Context, s signature.Subject) (bool, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.asked = append(k.asked, s)
+	if err := k.Faults[s.Digest]; err != nil || slices.Contains(k.signers[s], k.Key) {
+		return false, err
+	}
+	k.signers[s] = append(k.signers[s], k.Key)
+	return true, nil
+}
+
+// Signed implements signature.Signer.
+func (k *Keys) Signed(s signature.Subject) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return slices.Contains(k.signers[s], k.Key)
+}
+
+// Fingerprint implements signature.Signer.
+func (k *Keys) Fingerprint() string { return k.Key }
+
+// Verify implements signature.Verifier.
+func (k *Keys) Verify(_ context.Context, s signature.Subject) ([]string, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if len(k.signers[s]) == 0 {
+		return nil, signature.ErrUnsigned
+	}
+	return slices.Clone(k.signers[s]), nil
+}
+
+// Fingerprints implements signature.Verifier.
+func (k *Keys) Fingerprints() []string { return []string{k.Key} }
+
+// TakeCalls lists, in order, what Sign was called for since the last TakeCalls.
+func (k *Keys) TakeCalls() []signature.Subject {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	asked := k.asked
+	k.asked = nil
+	return asked
+}
+
+// RemoveSignatures removes the signatures of the subjects that match.
+func (k *Keys) RemoveSignatures(matches func(signature.Subject) bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	maps.DeleteFunc(k.signers, func(s signature.Subject, _ []string) bool { return matches(s) })
+}
