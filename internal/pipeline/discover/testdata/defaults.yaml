@@ -1,0 +1,2 @@
+source: {catalog: catalog}
+destination: {repository: mirror.example.com/olm}
