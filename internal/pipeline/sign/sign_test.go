@@ -1,0 +1,113 @@
+package sign_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci"
+	"github.com/recatalog/recatalog/internal/oci/store"
+	"github.com/recatalog/recatalog/internal/pipeline/pipelinetest"
+	"github.com/recatalog/recatalog/internal/sandbox"
+	"github.com/recatalog/recatalog/internal/signature"
+)
+
+const operator = "quay.io/etcd/operator:v1.0.0"
+
+// newEnv has one bundle, whose one image is an index of two.
+func newEnv(t *testing.T) (*pipelinetest.Env, *oci.Manifest) {
+	e := pipelinetest.New(t, sandbox.Operator{Package: "etcd", Version: "1.0.0"})
+	return e, e.Upstream.PutIndex(operator, "amd64", "arm64")
+}
+
+// paths lists the subjects' repositories, sorted, with "lock" for a lock.
+func paths(subjects []signature.Subject) []string {
+	return slices.Sorted(slices.Values(model.Convert(subjects, func(s signature.Subject) string {
+		if s.Claims.Type != "" {
+			return s.Claims.Type
+		}
+		return s.Path
+	})))
+}
+
+var everything = []string{"bundles/etcd", "catalog", "lock", "quay.io/etcd/operator", "quay.io/etcd/operator", "quay.io/etcd/operator"}
+
+func TestSignsEveryManifestAndTheLockLast(t *testing.T) {
+	t.Parallel()
+	e, index := newEnv(t)
+	discovered, pub := e.ThroughRewrite()
+
+	written, err := e.SignStage().Run(t.Context(), discovered, pub)
+	pipelinetest.Check(t, err)
+
+	calls := e.Keys.TakeCalls()
+	pipelinetest.Equal(t, "subjects", paths(calls), everything)
+	pipelinetest.Equal(t, "written", written, len(everything))
+	for _, digest := range []string{index.Digest, index.Manifests[0].Digest, index.Manifests[1].Digest} {
+		pipelinetest.Equal(t, digest+" is signed", e.Keys.Signed(signature.Subject{Path: "quay.io/etcd/operator", Digest: digest}), true)
+	}
+	last := calls[len(calls)-1]
+	pipelinetest.Equal(t, "the last claims", last.Claims, signature.Claims{Type: "lock", Destination: pipelinetest.CatalogTag, Catalog: pub.Catalog.Digest})
+	pipelinetest.Equal(t, "the stored lock", e.Mirror.Digest(pipelinetest.Repository+"/catalog@"+last.Digest), last.Digest)
+	pipelinetest.Equal(t, "the catalog's tag", e.Mirror.Digest(pipelinetest.CatalogTag), "")
+
+	written, err = e.SignStage().Run(t.Context(), discovered, pub)
+	pipelinetest.Check(t, err)
+	pipelinetest.Equal(t, "written in a rerun", written, 0)
+}
+
+func TestSkipsWhatThisKeySignedInAnEarlierRun(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		name   string
+		change func(*pipelinetest.Env)
+		want   []string
+	}{
+		{"no change", func(*pipelinetest.Env) {}, nil},
+		{"new package", func(e *pipelinetest.Env) { e.Add(sandbox.Operator{Package: "redis", Version: "2.0.0"}) },
+			[]string{"bundles/redis", "catalog", "lock", "quay.io/redis/operator"}},
+		{"new key", func(e *pipelinetest.Env) { e.Keys.Key = "second-key" }, everything},
+		{"refresh", func(e *pipelinetest.Env) { e.Refresh = true }, everything},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			e, _ := newEnv(t)
+			e.Publish()
+			c.change(e)
+
+			e.ThroughSign()
+
+			pipelinetest.Equal(t, "subjects", paths(e.Keys.TakeCalls()), c.want)
+		})
+	}
+}
+
+func TestCountsTheSignaturesWrittenBeforeRun(t *testing.T) {
+	t.Parallel()
+	e, _ := newEnv(t)
+	discovered, pub := e.ThroughRewrite()
+	stage := e.SignStage()
+	pipelinetest.Check(t, stage.Image(t.Context(), pub.Images[0]))
+
+	written, err := stage.Run(t.Context(), discovered, pub)
+	pipelinetest.Check(t, err)
+
+	pipelinetest.Equal(t, "written", written, len(everything))
+}
+
+func TestFailureLeavesTheLockUnsignedAndStopsNoOtherImage(t *testing.T) {
+	t.Parallel()
+	e, index := newEnv(t)
+	discovered, pub := e.ThroughRewrite()
+	e.Keys.Faults = map[string]error{index.Digest: store.ErrUnavailable}
+	e.Mirror.ClearCalls()
+
+	_, err := e.SignStage().Run(t.Context(), discovered, pub)
+
+	failure := pipelinetest.OneFailure(t, err)
+	pipelinetest.Equal(t, "image", failure.Image, pipelinetest.Repository+"/quay.io/etcd/operator@"+index.Digest)
+	pipelinetest.Equal(t, "bundles", failure.Bundles, []string{"etcd.v1.0.0"})
+	pipelinetest.ErrorIs(t, err, store.ErrUnavailable)
+	pipelinetest.Equal(t, "subjects", paths(e.Keys.TakeCalls()), slices.DeleteFunc(slices.Clone(everything), func(path string) bool { return path == "lock" }))
+	pipelinetest.Equal(t, "writes", e.Mirror.Writes(), nil)
+}
