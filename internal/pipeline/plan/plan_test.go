@@ -1,0 +1,138 @@
+package plan_test
+
+import (
+	"context"
+	"sync"
+	"testing"
+
+	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/oci/store"
+	"github.com/recatalog/recatalog/internal/pipeline/pipelinetest"
+	"github.com/recatalog/recatalog/internal/pipeline/plan"
+	"github.com/recatalog/recatalog/internal/sandbox"
+)
+
+const (
+	operand  = "ghcr.io/etcd/operand:v1"
+	operator = "quay.io/etcd/operator:v1.0.0"
+)
+
+var etcd = sandbox.Operator{Package: "etcd", Version: "1.0.0", Related: []string{operand}}
+
+// network reaches each registry's blobs through a CDN, unless it blocks that registry.
+type network struct {
+	blocked string
+
+	mu    sync.Mutex
+	hosts []string
+}
+
+func (n *network) ProbeBlob(_ context.Context, repo ref.Image, _ string) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.hosts = append(n.hosts, repo.Host, "cdn."+repo.Host)
+	if repo.Host == n.blocked {
+		return store.ErrUnreachable
+	}
+	return nil
+}
+
+func (n *network) Hosts() []string { return n.hosts }
+
+func estimate(t *testing.T, e *pipelinetest.Env, blocked string) (*plan.Estimate, error) {
+	t.Helper()
+	discovered := e.Discover()
+	e.Upstream.ClearCalls()
+	return plan.Estimator{Config: e.Config, Upstream: e.Upstream, Network: &network{blocked: blocked}, Mirror: e.Store().Mirror, Blobs: e.Workspace.Blobs()}.Run(t.Context(), discovered)
+}
+
+func size(manifests ...*oci.Manifest) (total int64) {
+	for _, manifest := range manifests {
+		for _, blob := range manifest.Blobs() {
+			total += blob.Size
+		}
+	}
+	return total
+}
+
+func TestFirstRunCountsEachBlobOnceAndWritesNothing(t *testing.T) {
+	t.Parallel()
+	const base, rules, url = "a shared base", "rules", "https://files.example.com/rules.txt"
+	e := pipelinetest.New(t, etcd)
+	images := size(e.Upstream.PutImage(operator, base, "operator"), e.Upstream.PutImage(operand, base, "operand"))
+	e.Upstream.PutFile(url, []byte(rules))
+	e.Config.Packages = []config.Package{{Name: "etcd", Recipe: config.Recipe{Files: []config.File{{URL: url}}}}}
+
+	got, err := estimate(t, e, "")
+	pipelinetest.Check(t, err)
+
+	pipelinetest.Equal(t, "estimate", got, &plan.Estimate{
+		Changed: true, Changes: model.Changes{Added: []model.BundleID{{Package: "etcd", Bundle: "etcd.v1.0.0"}}},
+		Images: 2, Files: 1, Bytes: images - int64(len(base)) + int64(len(rules)),
+		Repositories: model.Convert([]string{"bundles/etcd", "catalog", "files", "ghcr.io/etcd/operand", "quay.io/etcd/operator"},
+			func(path string) string { return pipelinetest.Repository + "/" + path }),
+		Hosts: []string{"cdn.ghcr.io", "cdn.quay.io", "files.example.com", "ghcr.io", "quay.io"},
+	})
+	pipelinetest.Equal(t, "writes", e.Mirror.Writes(), nil)
+	pipelinetest.Equal(t, "downloads", e.Upstream.Calls(pipelinetest.Blob, pipelinetest.File), nil)
+}
+
+func TestLaterRunCountsOnlyWhatTheMirrorLacks(t *testing.T) {
+	t.Parallel()
+	const base = "a shared base"
+	e := pipelinetest.New(t, etcd)
+	e.Upstream.PutImage(operand, base, "operand")
+	published := e.Publish()
+	e.Add(sandbox.Operator{Package: "etcd", Version: "1.1.0", Replaces: "1.0.0"})
+	next := e.Upstream.PutImage("quay.io/etcd/operator:v1.1.0", base, "operator") // the mirror has its base in another repository
+	e.Config.Versions = "heads"
+
+	got, err := estimate(t, e, "")
+	pipelinetest.Check(t, err)
+
+	pipelinetest.Equal(t, "estimate", got, &plan.Estimate{
+		Changed: true, Changes: model.Changes{Previous: published.Catalog.Digest,
+			Added: []model.BundleID{{Package: "etcd", Bundle: "etcd.v1.1.0"}}, Dropped: []model.BundleID{{Package: "etcd", Bundle: "etcd.v1.0.0"}}},
+		Images: 1, Bytes: size(next) - int64(len(base)), Repositories: []string{}, Hosts: []string{"cdn.quay.io", "quay.io"},
+	})
+}
+
+func TestBlockedHostIsAFailureBesideTheEstimate(t *testing.T) {
+	t.Parallel()
+	e := pipelinetest.New(t, etcd)
+	index := e.Upstream.PutIndex(operand, "amd64")
+
+	got, err := estimate(t, e, "ghcr.io")
+
+	pipelinetest.Equal(t, "image", pipelinetest.OneFailure(t, err).Image, operand+"@"+index.Digest)
+	pipelinetest.ErrorIs(t, err, store.ErrUnreachable)
+	pipelinetest.Equal(t, "hosts", got.Hosts, []string{"cdn.ghcr.io", "cdn.quay.io", "ghcr.io", "quay.io"})
+}
+
+func TestUnchangedRunListsEveryHostButNeedsNone(t *testing.T) {
+	t.Parallel()
+	e := pipelinetest.New(t, etcd)
+	e.Upstream.PutImage(operand)
+	published := e.Publish()
+
+	got, err := estimate(t, e, "ghcr.io")
+	pipelinetest.Check(t, err)
+
+	pipelinetest.Equal(t, "estimate", got, &plan.Estimate{Changes: model.Changes{Previous: published.Catalog.Digest},
+		Repositories: []string{}, Hosts: []string{"cdn.ghcr.io", "cdn.quay.io", "ghcr.io", "quay.io"}})
+}
+
+func TestListsHeldPackages(t *testing.T) {
+	t.Parallel()
+	e := pipelinetest.New(t, etcd, sandbox.Operator{Package: "redis", Version: "2.0.0"}) // operand is missing
+	e.Config.OnMissing = config.Hold
+
+	got, err := estimate(t, e, "")
+	pipelinetest.Check(t, err)
+
+	pipelinetest.Equal(t, "held", got.Held, []string{"etcd"})
+	pipelinetest.Equal(t, "added", got.Added, []model.BundleID{{Package: "redis", Bundle: "redis.v2.0.0"}})
+}
