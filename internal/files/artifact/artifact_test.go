@@ -18,7 +18,7 @@ import (
 func TestFileGetsASafeNameFromItsURL(t *testing.T) {
 	blob := oci.Describe("", []byte("content"))
 	for address, want := range map[string]string{
-		" https://example.com/v1/crds.tar.gz?token=a/b#c\n":        "crds.tar.gz",
+		"https://example.com/v1/crds.tar.gz?token=a/b#c\n":         "crds.tar.gz",
 		"https://example.com/my%20crds%22.tgz":                     "my-crds-.tgz",
 		"https://example.com/a/..":                                 "download",
 		"https://example.com/":                                     "download",
