@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"os"
 	"slices"
@@ -35,6 +36,28 @@ func emit[T any](a *app, value T, text func(w io.Writer)) error {
 		return err
 	}
 	return a.writeResults(data)
+}
+
+// tryResults finds a bad --result path before the command changes anything. It leaves no file, which Tekton would take for a result.
+func (a *app) tryResults() error {
+	for _, result := range a.flags.results {
+		name, path, _ := strings.Cut(result, "=")
+		_, statErr := os.Lstat(path)
+		if info, err := os.Stat(path); err == nil && info.Mode()&fs.ModeNamedPipe != 0 { // closing it would end its reader
+			continue
+		}
+		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o644)
+		if err == nil {
+			err = file.Close()
+		}
+		if err == nil && statErr != nil {
+			err = os.Remove(path)
+		}
+		if err != nil {
+			return fault.Advise(err, "check the path of --result "+name)
+		}
+	}
+	return nil
 }
 
 // writeResults takes each result from the field of that name in the JSON output.

@@ -138,6 +138,9 @@ func (a *app) command(use, short string, results []string, action func(ctx conte
 			return nil
 		}
 		logging.From(command.Context()).Debug("starting", "command", command.Name(), "version", a.version())
+		if err := a.tryResults(); err != nil {
+			return err
+		}
 		return action(command.Context(), args)
 	}
 	return command

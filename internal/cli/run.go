@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recatalog/recatalog/internal/cluster"
+	"github.com/recatalog/recatalog/internal/logging"
 	"github.com/recatalog/recatalog/internal/pipeline"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 )
@@ -22,7 +23,7 @@ func (a *app) runCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.emitPublished(w, published)
+		return a.emitPublished(ctx, w, published)
 	})
 	command.Example = "  recatalog run\n  recatalog run --from quay.io/operatorhubio/catalog:latest --to registry.example.com/olm --package cert-manager --key cosign.key"
 	a.flags.addLock(command)
@@ -35,7 +36,7 @@ func publishResults() []string {
 }
 
 // emitPublished prints the result of publish or of run.
-func (a *app) emitPublished(w *wiring, p *pipeline.Published) error {
+func (a *app) emitPublished(ctx context.Context, w *wiring, p *pipeline.Published) error {
 	result := struct {
 		Changed bool   `json:"changed"`
 		Catalog string `json:"catalog"`
@@ -45,7 +46,8 @@ func (a *app) emitPublished(w *wiring, p *pipeline.Published) error {
 		Outputs          string   `json:"outputs"`
 	}{p.Changed, w.Config.Catalog().String(), p.Catalog.Digest, counts(p.Count()), cluster.SecretNamespaces(p.Publication, w.Config), w.Workspace.Path(workspace.Publish)}
 	if err := emit(a, result, func(out io.Writer) { fmt.Fprint(out, p.Summary) }); err != nil {
-		return err
+		// Exit 1 would say that the old catalog is still in place.
+		logging.From(ctx).Error(fmt.Sprintf("the catalog is published, but the result could not be written: %v", err))
 	}
 	if result.Held > 0 && !a.flags.allowHeld {
 		return errHeld

@@ -127,7 +127,7 @@ func (a *app) publishCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.emitPublished(w, published)
+		return a.emitPublished(ctx, w, published)
 	})
 	a.flags.addAllowHeld(command)
 	return command

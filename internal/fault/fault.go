@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"strings"
+	"syscall"
 )
 
 // Usage marks an error in the command line or the config, which no retry can fix.
@@ -22,6 +25,13 @@ func IsUsage(err error) bool {
 	_, isList := errors.AsType[List](err)
 	_, isUsage := errors.AsType[*Usage](err)
 	return isUsage && !isList
+}
+
+// IsLocal says whether err comes from this machine, as from a full disk. That fails a run, and says nothing about a package.
+func IsLocal(err error) bool {
+	_, isPath := errors.AsType[*fs.PathError](err)
+	_, isLink := errors.AsType[*os.LinkError](err)
+	return isPath || isLink || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.ENOMEM)
 }
 
 // Stopped is the error of a command whose context has ended.
@@ -63,6 +73,8 @@ func New(image string, bundles []string, err error) Failure {
 		next = adviser.Advice()
 	} else if _, ok := errors.AsType[*Usage](err); ok {
 		next = ""
+	} else if IsLocal(err) {
+		next = "check this machine's free disk space, permissions and limits"
 	}
 	return Failure{Image: image, Bundles: bundles, Cause: err.Error(), Next: next, Err: err}
 }

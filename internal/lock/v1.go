@@ -70,6 +70,7 @@ type File struct {
 	Size     int64  `json:"size"`
 	Artifact string `json:"artifact"`
 	Tarball  bool   `json:"tarball,omitempty"`
+	Encoding string `json:"encoding,omitempty"`
 }
 
 type pkg struct {

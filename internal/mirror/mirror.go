@@ -29,17 +29,20 @@ type Mirror struct {
 	origins   parallel.Once[string, string] // by blob, a path that has it
 	uploads   chan struct{}
 
-	mu      sync.Mutex
-	hints   map[string][]string // by a blob's short digest, paths that may have it
-	written map[location]bool
+	mu       sync.Mutex
+	hints    map[string][]string // by a blob's short digest, paths that may have it
+	readBack map[tagged]bool
 }
 
-type location struct{ path, digest string }
+type (
+	location struct{ path, digest string }
+	tagged   struct{ path, tag string }
+)
 
 // New makes a Mirror that uploads at most concurrency blobs at once.
 func New(target store.Target, layout ref.Layout, concurrency int) *Mirror {
 	return &Mirror{Layout: layout, target: target, uploads: make(chan struct{}, concurrency),
-		hints: map[string][]string{}, written: map[location]bool{}}
+		hints: map[string][]string{}, readBack: map[tagged]bool{}}
 }
 
 // Source reads the mirror as it is now, by the names that Repo gives.
@@ -88,15 +91,17 @@ func (m *Mirror) HasManifest(ctx context.Context, path, digest string) (bool, er
 	if tags != nil && !m.Recheck {
 		return true, nil
 	}
-	tagged, err := m.Resolve(ctx, path, ref.KeepTag(digest))
-	return tagged == digest, err
+	named, err := m.Resolve(ctx, path, ref.KeepTag(digest))
+	if errors.Is(err, store.ErrPolicy) { // it is there, and its tag says which it is
+		return true, nil
+	}
+	return named == digest, err
 }
 
 // PutManifest stores a manifest under its keep tag, after putParts has stored what it lists.
 // Neither happens if the mirror has it already.
 func (m *Mirror) PutManifest(ctx context.Context, path string, manifest *oci.Manifest, putParts func() error) error {
-	at := location{path, manifest.Digest}
-	return m.manifests.Run(ctx, at, func() error {
+	return m.manifests.Run(ctx, location{path, manifest.Digest}, func() error {
 		has, err := m.HasManifest(ctx, path, manifest.Digest)
 		if err != nil || has && !m.Recheck {
 			return err
@@ -104,29 +109,30 @@ func (m *Mirror) PutManifest(ctx context.Context, path string, manifest *oci.Man
 		if err := putParts(); err != nil || has {
 			return err
 		}
-		if err := m.target.PutManifest(ctx, m.Repo(path).Tagged(ref.KeepTag(manifest.Digest)), manifest); err != nil {
-			return err
-		}
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.written[at] = true
-		return nil
+		return m.Tag(ctx, path, ref.KeepTag(manifest.Digest), manifest, false)
 	})
 }
 
-// Wrote says whether this run stored the manifest.
-func (m *Mirror) Wrote(path, digest string) bool {
+// WasReadBack says whether this run wrote the tag, and then got the same bytes from it.
+func (m *Mirror) WasReadBack(path, tag string) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.written[location{path, digest}]
+	return m.readBack[tagged{path, tag}]
 }
 
-// Tag gives a stored manifest another tag. exists says that the tag has to move.
+// Tag stores a manifest under a tag; exists says that the tag has to move. A full registry may
+// accept what it cannot keep, so Tag reads it back. If that fails, it is for publish to look again.
 func (m *Mirror) Tag(ctx context.Context, path, tag string, manifest *oci.Manifest, exists bool) error {
 	err := m.target.PutManifest(ctx, m.Repo(path).Tagged(tag), manifest)
 	if err != nil && exists && ctx.Err() == nil {
 		return fault.Advise(fmt.Errorf("cannot move the tag %s: %w", m.Repo(path).Tagged(tag), err),
 			"if the registry's tags are immutable, exempt the catalog's tag and lock-*, and *.sig while a key is rotated")
+	} else if err != nil {
+		return err
 	}
-	return err
+	stored, err := m.Manifest(ctx, path, tag)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.readBack[tagged{path, tag}] = err == nil && stored.Digest == manifest.Digest
+	return nil
 }

@@ -192,7 +192,7 @@ func TestImageIsWrittenOnceWithItsKeepTagLast(t *testing.T) {
 		putImage(t, m, path)
 	}
 	equal(t, r.writes, []string{"upload", "upload", "manifest", "mount", "mount", "manifest"})
-	equal(t, m.Wrote("a", image.Digest), true)
+	equal(t, m.WasReadBack("a", ref.KeepTag(image.Digest)), true)
 	digest, err := r.Resolve(t.Context(), ref.Image{Host: "mirror.example.com", Path: "olm/a", Tag: "d-" + ref.Hex(image.Digest)})
 	must(t, err)
 	equal(t, digest, image.Digest)
@@ -201,7 +201,7 @@ func TestImageIsWrittenOnceWithItsKeepTagLast(t *testing.T) {
 	putImage(t, m, "a")
 	has, err := m.HasManifest(t.Context(), "a", oci.Artifact("other").Digest)
 	must(t, err)
-	if has || m.Wrote("a", image.Digest) || len(r.writes) > 0 || r.listings != 1 || r.resolves > 0 {
+	if has || m.WasReadBack("a", ref.KeepTag(image.Digest)) || len(r.writes) > 0 || r.listings != 1 || r.resolves > 0 {
 		t.Errorf("a rerun wrote %q, listed %d times and resolved %d tags; has another image: %v", r.writes, r.listings, r.resolves, has)
 	}
 }
@@ -214,7 +214,7 @@ func TestIncompleteImageGetsNoTagAndCanBeRetried(t *testing.T) {
 		t.Errorf("got %v, and the writes %q", err, r.writes)
 	}
 	putImage(t, m, "a")
-	equal(t, m.Wrote("a", image.Digest), true)
+	equal(t, m.WasReadBack("a", ref.KeepTag(image.Digest)), true)
 }
 
 func TestRecheckRepairsOnlyWhatWasLost(t *testing.T) {

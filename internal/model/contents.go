@@ -89,6 +89,17 @@ func (p *Publication) BundlesByImage() map[string][]string {
 	return users
 }
 
+// TagsByImage lists, for each Image's Key, the tags that references name it by.
+func (p *Publication) TagsByImage() map[string][]string {
+	tags := map[string][]string{}
+	for r := range p.References() {
+		if key := r.Image().Key(); p.Tags[r.Path+":"+r.Tag] == r.Digest && !slices.Contains(tags[key], r.Tag) {
+			tags[key] = append(tags[key], r.Tag)
+		}
+	}
+	return tags
+}
+
 // Paths lists the repositories that the publication needs, those of what is still to be built included.
 func (p *Publication) Paths() []string {
 	paths := []string{p.Catalog.Path}

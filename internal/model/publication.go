@@ -111,7 +111,8 @@ type File struct {
 	SHA256   string // hex, of the bytes
 	Size     int64
 	Artifact string // the artifact manifest's digest
-	Tarball  bool   // a gzipped tar archive
+	Tarball  bool   // a gzipped tar archive, once decoded
+	Encoding string // the Content-Encoding that its host sent, and serve sends
 }
 
 // ServedAt is the file's URL below baseURL.

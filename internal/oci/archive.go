@@ -13,6 +13,8 @@ import (
 
 	fastgzip "github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/recatalog/recatalog/internal/fault"
 )
 
 // Limits bounds an archive from upstream.
@@ -32,7 +34,7 @@ type Visitor func(header *tar.Header, content io.Reader) error
 func Walk(ctx context.Context, compressed io.Reader, budget *Limits, visit Visitor) error {
 	plain, done, err := decompress(compressed)
 	if err != nil {
-		return Invalid(ReportUpstream, "the archive is corrupt: %w", err)
+		return ArchiveError(err)
 	}
 	defer done()
 	bounded := &boundedReader{ctx: ctx, r: plain, budget: budget}
@@ -89,7 +91,7 @@ func (l Limits) Explain(what string, err error) error {
 
 // ArchiveError describes an error from reading an archive.
 func ArchiveError(err error) error {
-	if errors.Is(err, ErrInvalid) || errors.Is(err, ErrTooLarge) || errors.Is(err, context.Canceled) {
+	if errors.Is(err, ErrInvalid) || errors.Is(err, ErrTooLarge) || errors.Is(err, context.Canceled) || fault.IsLocal(err) {
 		return err
 	}
 	return Invalid(ReportUpstream, "the archive is corrupt: %w", err)

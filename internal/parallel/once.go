@@ -56,19 +56,3 @@ func (m *Once[K, V]) Run(ctx context.Context, key K, work func() error) error {
 	_, err := m.Do(ctx, key, func() (none V, err error) { return none, work() })
 	return err
 }
-
-// Succeeded says whether the key's work has ended without error.
-func (m *Once[K, V]) Succeeded(key K) bool {
-	m.mu.Lock()
-	c := m.calls[key]
-	m.mu.Unlock()
-	if c == nil {
-		return false
-	}
-	select {
-	case <-c.done:
-		return c.err == nil
-	default:
-		return false
-	}
-}

@@ -66,13 +66,10 @@ func TestOnceSharesOneResultForEachKey(t *testing.T) {
 			})
 		}
 		synctest.Wait()
-		if once.Succeeded("a") {
-			t.Error("work that is still running has succeeded")
-		}
 		close(release)
 		callers.Wait()
-		if runs.Load() != 2 || !once.Succeeded("a") || once.Succeeded("c") {
-			t.Errorf("%d runs; Succeeded: a %v, c %v", runs.Load(), once.Succeeded("a"), once.Succeeded("c"))
+		if runs.Load() != 2 {
+			t.Errorf("%d runs", runs.Load())
 		}
 	})
 }
@@ -83,8 +80,8 @@ func TestOnceRetriesAFailureUnlessItKeepsErrors(t *testing.T) {
 		once := parallel.Once[string, struct{}]{KeepErrors: keep}
 		first := once.Run(t.Context(), "a", func() error { return denied })
 		second := once.Run(t.Context(), "a", func() error { return nil })
-		if !errors.Is(first, denied) || !errors.Is(second, want) || once.Succeeded("a") == keep {
-			t.Errorf("KeepErrors %v: got %v, then %v; Succeeded %v", keep, first, second, once.Succeeded("a"))
+		if !errors.Is(first, denied) || !errors.Is(second, want) {
+			t.Errorf("KeepErrors %v: got %v, then %v", keep, first, second)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/dirlock"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/logging"
 	"github.com/recatalog/recatalog/internal/mirror/publication"
@@ -36,6 +37,7 @@ type Pipeline struct {
 	// These are for Discover. The later stages follow its plan.
 	Refresh, ResetLock bool
 
+	locked    bool // Run holds the workspace for all its stages
 	plan      *workspace.Plan
 	rewritten *model.Publication
 	copier    *copy.Stage
@@ -148,13 +150,13 @@ func (p *Pipeline) Publish(ctx context.Context) (published *Published, err error
 				return err
 			}
 		}
-		stage := publish.Stage{Workspace: p.Workspace, Store: p.Store, Signer: p.Signer, Meter: p.meter(workspace.Publish)}
+		stage := publish.Stage{Workspace: p.Workspace, Store: p.Store, Meter: p.meter(workspace.Publish)}
 		summary, err := stage.Run(ctx, p.plan, p.rewritten)
 		if err != nil {
 			return err
 		}
 		published = &Published{p.rewritten, p.plan.Changed, summary}
-		return p.Workspace.FinishPublish(p.plan, summary)
+		return nil
 	})
 	return published, err
 }
@@ -181,9 +183,20 @@ func (p *Pipeline) laterStage(ctx context.Context, stage workspace.Stage, shard 
 	})
 }
 
-// record runs a stage, and keeps its failures in the workspace, for summary.
+// record runs a stage with the workspace locked, and keeps its failures in the workspace, for summary.
 func (p *Pipeline) record(ctx context.Context, stage workspace.Stage, shard workspace.Shard, work func(context.Context) error) error {
+	// With no plan a later stage fails at once, and must leave no directory behind for a mistyped --workspace.
+	if !p.locked && (stage == workspace.Discover || p.Workspace.HasPlan()) {
+		unlock, err := dirlock.Lock(ctx, p.Workspace.Dir, stage == workspace.Copy) // shards run side by side
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
 	err := work(inStage(ctx, stage))
+	if err == nil && stage == workspace.Publish { // it has cleared every failure, and nothing may fail now
+		return nil
+	}
 	if err != nil && ctx.Err() != nil {
 		err = fault.Stopped(ctx)
 	}

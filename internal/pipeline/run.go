@@ -5,6 +5,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/recatalog/recatalog/internal/dirlock"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
@@ -13,6 +14,12 @@ import (
 // Run runs every stage. It starts to copy and sign each image as soon as that is known. The stages
 // remember this work, so they wait for it rather than repeat it, and they report its failures.
 func (p *Pipeline) Run(ctx context.Context) (*Published, error) {
+	unlock, err := dirlock.Lock(ctx, p.Workspace.Dir, false)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	p.locked = true
 	for _, stage := range workspace.Stages() {
 		p.meter(stage) // in order, though the stages overlap
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
-	"slices"
 
 	"github.com/sigstore/cosign/v2/pkg/oci/static"
 	cosigntypes "github.com/sigstore/cosign/v2/pkg/types"
@@ -48,8 +47,8 @@ func (a attachments) payload(ctx context.Context, s Subject, signature oci.Descr
 	return body, err
 }
 
-// add stores a signature beside the others.
-func (a attachments) add(ctx context.Context, s Subject, others []oci.Descriptor, payload, signature []byte) error {
+// add stores a signature beside the others. It reads them last, to keep any that was added during the run.
+func (a attachments) add(ctx context.Context, s Subject, payload, signature []byte) error {
 	described, err := static.NewSignature(payload, base64.StdEncoding.EncodeToString(signature))
 	if err != nil {
 		return err
@@ -62,7 +61,11 @@ func (a attachments) add(ctx context.Context, s Subject, others []oci.Descriptor
 	if err := a.putBlobs(ctx, s, payload); err != nil {
 		return err
 	}
-	return a.mirror.Tag(ctx, s.Path, ref.SignatureTag(s.Digest), oci.Artifact("", append(slices.Clip(others), layer)...), len(others) > 0)
+	others, err := a.list(ctx, s)
+	if err != nil {
+		return err
+	}
+	return a.mirror.Tag(ctx, s.Path, ref.SignatureTag(s.Digest), oci.Artifact("", append(others, layer)...), len(others) > 0)
 }
 
 func (a attachments) putBlobs(ctx context.Context, s Subject, payload []byte) error {

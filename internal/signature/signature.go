@@ -12,8 +12,6 @@ import (
 type Signer interface {
 	// Sign adds a signature unless this key's is there, and says whether this call wrote one. Other keys' signatures stay.
 	Sign(ctx context.Context, s Subject) (wrote bool, err error)
-	// Signed says whether Sign has succeeded for the subject.
-	Signed(s Subject) bool
 	// Fingerprint identifies the key.
 	Fingerprint() string
 }

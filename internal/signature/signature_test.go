@@ -207,14 +207,12 @@ func TestSigningAgainWritesNothing(t *testing.T) {
 	f := setUp(t)
 	signer, err := f.ours.keys.Signer(f.newRun())
 	must(t, err)
-	equal(t, signer.Signed(image), false)
 	for _, first := range []bool{true, false} {
 		f.writes.Store(0)
 		wrote, err := signer.Sign(t.Context(), image)
 		must(t, err)
 		equal(t, wrote, first)
 	}
-	equal(t, signer.Signed(image), true)
 	equal(t, f.sign(f.ours, image), false)
 	equal(t, f.writes.Load(), 0)
 }

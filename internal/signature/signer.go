@@ -29,8 +29,6 @@ func (k *Keys) Signer(m *mirror.Mirror) (Signer, error) {
 
 func (k *keySigner) Fingerprint() string { return k.keys.own }
 
-func (k *keySigner) Signed(s Subject) bool { return k.signed.Succeeded(s) }
-
 func (k *keySigner) Sign(ctx context.Context, s Subject) (wrote bool, err error) {
 	err = k.signed.Run(ctx, s, func() (err error) {
 		wrote, err = k.sign(ctx, s)
@@ -61,7 +59,7 @@ func (k *keySigner) sign(ctx context.Context, s Subject) (wrote bool, err error)
 	if err != nil {
 		return false, fmt.Errorf("signing: %w", err)
 	}
-	err = k.add(ctx, s, existing, body, signature)
+	err = k.add(ctx, s, body, signature)
 	return err == nil, err
 }
 

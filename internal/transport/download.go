@@ -20,16 +20,16 @@ type Download struct {
 	client *Client
 	ctx    context.Context
 	open   Opener
-	size   int64 // -1 if it is not known
+	size   int64 // -1 for a file
+	file   *file // nil for a blob
 
 	body    io.ReadCloser
 	host    string
-	etag    string
 	offset  int64
 	retries int
 }
 
-// Download reads what open returns. A caller that knows the size must check the digest too.
+// Download reads what open returns. The caller must check its digest.
 func (c *Client) Download(ctx context.Context, open Opener, size int64) *Download {
 	return &Download{client: c, ctx: ctx, open: open, size: size}
 }
@@ -45,7 +45,7 @@ func (d *Download) Read(p []byte) (int, error) {
 		fresh := d.body == nil
 		n, err := d.readOnce(p)
 		if n > 0 {
-			d.advance(n)
+			d.advance(p[:n])
 			return n, nil
 		}
 		if err == nil || errors.Is(err, io.EOF) {
@@ -69,14 +69,17 @@ func (d *Download) readOnce(p []byte) (int, error) {
 		}
 	}
 	n, err := d.body.Read(p)
-	if n == 0 && errors.Is(err, io.EOF) && d.offset < d.size {
-		err = newError(Temporary, d.host, runAgain, "%s ended the download after %d of %d bytes", d.host, d.offset, d.size)
+	if n == 0 && errors.Is(err, io.EOF) && (d.file == nil || !d.file.isComplete(d.offset)) {
+		err = newError(Temporary, d.host, runAgain, "%s ended the download after %d bytes, which may not be all", d.host, d.offset)
 	}
 	return n, err
 }
 
-func (d *Download) advance(n int) {
-	d.offset += int64(n)
+func (d *Download) advance(data []byte) {
+	if d.file != nil {
+		d.file.hash.Write(data)
+	}
+	d.offset += int64(len(data))
 	d.retries = 0
 	if d.offset == d.size {
 		_, _ = d.body.Read(make([]byte, 1)) // reading the end lets the connection be reused
@@ -86,7 +89,9 @@ func (d *Download) advance(n int) {
 
 func (d *Download) connect() error {
 	header := http.Header{}
-	if d.offset > 0 {
+	if d.offset > 0 && d.file != nil {
+		header = d.file.resumeHeader(d.offset)
+	} else if d.offset > 0 {
 		header.Set("Range", fmt.Sprintf("bytes=%d-", d.offset))
 	}
 	resp, err := d.open(d.ctx, header)
@@ -109,14 +114,11 @@ func (d *Download) connect() error {
 	if IsHTML(resp) && d.size >= 0 && resp.ContentLength != d.size-start {
 		return HTMLError(resp, "a blob")
 	}
-	// With no digest, only the ETag shows that the parts belong together.
-	etag := resp.Header.Get("ETag")
-	if d.size < 0 && d.offset > 0 && etag != d.etag {
-		return newError(Refused, d.host, "run again", "the file on %s changed while it was downloaded", d.host)
+	if d.file != nil {
+		err = d.file.join(resp, start, d.offset)
+	} else { // where Range is ignored, the known part is dropped
+		_, err = io.CopyN(io.Discard, d.body, d.offset-start)
 	}
-	d.etag = etag
-	// Where Range is ignored, the download starts again and its known part is dropped.
-	_, err = io.CopyN(io.Discard, d.body, d.offset-start)
 	if errors.Is(err, io.EOF) {
 		err = newError(Temporary, d.host, runAgain, "%s ended the download early", d.host)
 	}
@@ -143,16 +145,4 @@ func (d *Download) Close() error {
 	body := d.body
 	d.body = nil
 	return body.Close()
-}
-
-// Get downloads a plain URL, with no credentials.
-func (c *Client) Get(ctx context.Context, url string) *Download {
-	return c.Download(ctx, func(ctx context.Context, header http.Header) (*http.Response, error) {
-		req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-		if err != nil {
-			return nil, errors.New("the URL is malformed")
-		}
-		req.Header = header
-		return c.Read(req)
-	}, -1)
 }

@@ -24,8 +24,9 @@ func withTarball(version string) sandbox.Operator {
 }
 
 // serve starts the real server, and returns its URL.
-func (w *world) serve() string {
+func (w *world) serve(env ...string) string {
 	server := w.process("serve", "--listen", "127.0.0.1:0")
+	server.Env = append(server.Env, env...)
 	log, err := server.StderrPipe()
 	must(w.t, err)
 	server.Cancel = nil

@@ -289,7 +289,7 @@ func TestOldPublishDoesNotRollTheLockBack(t *testing.T) {
 	w.configure(unsigned)
 	w.workspace = old
 	w.Mirror.ResetStats()
-	w.stage("publish").ok()
+	w.stage("publish").exits(1, "another run has published", "was not published")
 	w.wroteNothing()
 }
 

@@ -312,7 +312,7 @@ func TestPublishRefusesATagThatAnotherRunMoved(t *testing.T) {
 	w.offer(bundles...)
 	w.run().ok()
 	w.workspace = slow
-	w.stage("publish").exits(1, "another run has moved")
+	w.stage("publish").exits(1, "another run has published")
 	equal(t, "bundles", w.bundleNames(), []string{"app.v1.1.0"})
 }
 

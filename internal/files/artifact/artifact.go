@@ -7,7 +7,9 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"compress/gzip"
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -83,10 +85,26 @@ var (
 	pageName = regexp.MustCompile(`(?i)\.html?$`)
 )
 
+// Decode gives what Go's HTTP client, and so an operator, makes of a file's bytes. It undoes only gzip.
+func Decode(file model.File, content io.Reader) (io.Reader, error) {
+	if file.Encoding != "gzip" {
+		return content, nil
+	}
+	decoded, err := gzip.NewReader(content)
+	if err != nil {
+		return nil, oci.ArchiveError(fmt.Errorf("its Content-Encoding is gzip: %w", err))
+	}
+	return decoded, nil
+}
+
 // Check refuses a web page, or a corrupt archive, in place of what was asked for.
 // It sets the file's Tarball.
 func Check(ctx context.Context, file *model.File, content io.Reader, declared bool) error {
 	const advice = "open the URL through the same proxy to see what comes back"
+	content, err := Decode(*file, content)
+	if err != nil {
+		return err
+	}
 	buffered := bufio.NewReader(content)
 	start, _ := buffered.Peek(512)
 	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), start) // it cannot fail
@@ -108,7 +126,7 @@ func Check(ctx context.Context, file *model.File, content io.Reader, declared bo
 	}
 	limits := Limit(declared)
 	budget := limits
-	err := oci.Walk(ctx, buffered, &budget, func(*tar.Header, io.Reader) error { return nil })
+	err = oci.Walk(ctx, buffered, &budget, func(*tar.Header, io.Reader) error { return nil })
 	if err == nil && budget.Entries == limits.Entries {
 		return oci.Invalid(advice, "the archive is corrupt: it holds no file")
 	}

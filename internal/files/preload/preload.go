@@ -3,17 +3,18 @@
 package preload
 
 import (
-	"archive/tar"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"path"
 	"path/filepath"
 	"strings"
+	"time"
 
+	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/dirlock"
+	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/files/artifact"
+	"github.com/recatalog/recatalog/internal/logging"
 	"github.com/recatalog/recatalog/internal/mirror"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
@@ -30,87 +31,63 @@ type Entry struct {
 // Key is the directory in which Karmada keeps what it downloads from url.
 func Key(url string) string { return ref.Hex(ref.Digest([]byte(strings.TrimSpace(url)))) }
 
-// archiveName is the name that Karmada looks for, whatever the URL ends in.
-const archiveName = "crds.tar.gz"
-
 // Write fills out/cache with each published tarball, under its old URL's key and its new one's.
-func Write(ctx context.Context, m *mirror.Mirror, pub *model.Publication, baseURL, out string, blobs *blobdir.Dir) ([]Entry, error) {
+// A tarball that Karmada could not unpack stops no other. It is an error only under
+// onMissing: fail, and only while a bundle of the catalog names it.
+func Write(ctx context.Context, m *mirror.Mirror, pub *model.Publication, c *config.Config, out string, blobs *blobdir.Dir) ([]Entry, error) {
+	unlock, err := waitForLock(ctx, out)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
 	inUse := map[string]model.File{} // an old URL may have had several contents
 	for _, bundle := range pub.Bundles() {
 		for _, d := range bundle.Downloads {
 			inUse[d.URL] = d.File
 		}
 	}
+	bundles := pub.BundlesByImage()
+	var failures fault.Collector
 	entries, done := []Entry{}, map[string]bool{}
 	for _, file := range pub.Files {
 		if !file.Tarball {
 			continue
 		}
-		if err := blobs.Fetch(ctx, m.Source(), m.Repo(file.Image().Path), artifact.Blob(file)); err != nil {
-			return entries, fmt.Errorf("%s: %w", file.ServedAt(baseURL), err)
-		}
-		for _, url := range []string{file.URL, file.ServedAt(baseURL)} {
-			if current, used := inUse[url]; done[url] || used && current != file {
+		err := blobs.Fetch(ctx, m.Source(), m.Repo(file.Image().Path), artifact.Blob(file))
+		for _, url := range []string{file.URL, file.ServedAt(c.Files.BaseURL)} {
+			if current, used := inUse[url]; err != nil || done[url] || used && current != file {
 				continue
 			}
-			if err := writeEntry(ctx, filepath.Join(out, "cache", Key(url)), file, blobs); err != nil {
-				return entries, fmt.Errorf("%s: %w", url, err)
+			err = writeEntry(ctx, filepath.Join(out, "cache", Key(url)), file, blobs)
+			if err == nil {
+				entries = append(entries, Entry{Key(url), artifact.Redact(url)})
+				done[url] = true
 			}
-			entries = append(entries, Entry{Key(url), url})
-			done[url] = true
+		}
+		switch name := artifact.Redact(file.URL); {
+		case errors.Is(err, oci.ErrInvalid) && (inUse[file.URL] != file || c.OnMissing != config.Fail):
+			logging.From(ctx).Warn(fmt.Sprintf("%s was left out: %v", name, err))
+		case err != nil:
+			failures.Add(fault.New(name, bundles[file.Image().Key()], err))
 		}
 	}
-	return entries, nil
+	return entries, failures.Err(ctx)
 }
 
-// writeEntry fills the directory under another name, since Karmada would take a half-filled one for complete.
-func writeEntry(ctx context.Context, dir string, file model.File, blobs *blobdir.Dir) error {
-	partial := dir + ".partial"
-	if err := errors.Join(os.RemoveAll(partial), os.MkdirAll(partial, 0o755)); err != nil {
-		return err
-	}
-	defer os.RemoveAll(partial)
-	root, err := os.OpenRoot(partial)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	archive, err := blobs.Open(artifact.Blob(file).Digest)
-	if err != nil {
-		return err
-	}
-	defer archive.Close()
-	limits := artifact.Limit(true)
-	budget := limits
-	err = oci.Walk(ctx, archive, &budget, func(header *tar.Header, content io.Reader) error {
-		switch header.Typeflag {
-		case tar.TypeDir:
-			return root.MkdirAll(header.Name, 0o755)
-		case tar.TypeReg:
-			return create(root, header.Name, content)
+// waitForLock waits, since the replicas of an operator start together, and may share the volume.
+func waitForLock(ctx context.Context, dir string) (unlock func(), err error) {
+	for tries := 0; ; tries++ {
+		unlock, err := dirlock.Lock(ctx, dir, false)
+		if !errors.Is(err, dirlock.ErrInUse) {
+			return unlock, err
 		}
-		return oci.Invalid(oci.ReportUpstream, "the archive holds %.200q, which is neither a file nor a directory, and Karmada refuses that", header.Name)
-	})
-	if err != nil {
-		return limits.Explain("the archive", err)
+		if tries == 0 {
+			logging.From(ctx).Info(err.Error() + "; waiting")
+		}
+		select {
+		case <-time.After(200 * time.Millisecond):
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
 	}
-	if _, err := archive.Seek(0, io.SeekStart); err != nil {
-		return err
-	}
-	if err := errors.Join(create(root, archiveName, archive), os.RemoveAll(dir)); err != nil {
-		return err
-	}
-	return os.Rename(partial, dir)
-}
-
-func create(root *os.Root, name string, content io.Reader) error {
-	if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
-		return err
-	}
-	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o644)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(file, content)
-	return errors.Join(err, file.Close())
 }

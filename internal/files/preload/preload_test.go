@@ -8,10 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/files/artifact"
 	"github.com/recatalog/recatalog/internal/files/preload"
 	"github.com/recatalog/recatalog/internal/mirror"
@@ -70,12 +72,12 @@ func TestTarballIsCachedUnderBothURLsAndReplacesTheOldEntry(t *testing.T) {
 	m, out := newMirror(t), t.TempDir()
 	old, oldArchive := mirrored(t, m, "crds/old.yaml")
 	current, archive := mirrored(t, m, "crds/new.yaml")
-	_, err := preload.Write(t.Context(), m, &model.Publication{Files: []model.File{old}}, baseURL, out, blobdir.New(t.TempDir()))
+	_, err := preload.Write(t.Context(), m, &model.Publication{Files: []model.File{old}}, settings(config.Fail), out, blobdir.New(t.TempDir()))
 	must(t, err)
 
 	pub := &model.Publication{Files: []model.File{old, {URL: "https://example.com/not-a-tarball"}, current},
 		Packages: []model.Package{{Bundles: []*model.Bundle{{Downloads: []model.Download{{File: current}}}}}}}
-	entries, err := preload.Write(t.Context(), m, pub, baseURL, out, blobdir.New(t.TempDir()))
+	entries, err := preload.Write(t.Context(), m, pub, settings(config.Fail), out, blobdir.New(t.TempDir()))
 	must(t, err)
 	want := model.Convert([]string{old.ServedAt(baseURL), upstream, baseURL + "/" + current.SHA256 + "/crds.tgz"},
 		func(url string) preload.Entry { return preload.Entry{Key: preload.Key(url), URL: url} })
@@ -87,14 +89,52 @@ func TestTarballIsCachedUnderBothURLsAndReplacesTheOldEntry(t *testing.T) {
 	})
 }
 
-func TestArchiveWithALinkLeavesNoPartialEntry(t *testing.T) {
-	m, out := newMirror(t), t.TempDir()
-	file, _ := mirrored(t, m, "crd.yaml", "link.yaml")
-	_, err := preload.Write(t.Context(), m, &model.Publication{Files: []model.File{file}}, baseURL, out, blobdir.New(t.TempDir()))
-	if !errors.Is(err, oci.ErrInvalid) || !strings.Contains(err.Error(), "link.yaml") {
-		t.Errorf("got %v", err)
+func settings(onMissing config.OnMissing) *config.Config {
+	return &config.Config{OnMissing: onMissing, Files: config.Files{BaseURL: baseURL}}
+}
+
+func TestArchiveThatCannotBeUnpackedStopsNoOther(t *testing.T) {
+	m := newMirror(t)
+	good, _ := mirrored(t, m, "crds/good.yaml")
+	for _, names := range [][]string{{"crd.yaml", "link.yaml"}, {"crds.tar.gz/in-the-archives-place.yaml"}} {
+		odd, _ := mirrored(t, m, names[0], names[1:]...)
+		odd.URL = "https://example.com/odd.tgz"
+		retired := &model.Publication{Files: []model.File{odd, good}}
+		inUse := &model.Publication{Files: retired.Files, Packages: []model.Package{{Bundles: []*model.Bundle{{Downloads: []model.Download{{File: odd}}}}}}}
+		for _, c := range []struct {
+			pub       *model.Publication
+			onMissing config.OnMissing
+			want      error
+		}{{retired, config.Fail, nil}, {inUse, config.Hold, nil}, {inUse, config.Fail, oci.ErrInvalid}} {
+			out := t.TempDir()
+			entries, err := preload.Write(t.Context(), m, c.pub, settings(c.onMissing), out, blobdir.New(t.TempDir()))
+			if !errors.Is(err, c.want) || len(entries) != 2 || len(cached(t, out)) != 4 {
+				t.Errorf("%v under %s: got %v, %v", names, c.onMissing, entries, err)
+			}
+		}
 	}
-	equal(t, cached(t, out), map[string]string{})
+}
+
+func TestTwoWritersTakeTurnsAndLeaveAnUnchangedEntryInPlace(t *testing.T) {
+	m, out := newMirror(t), t.TempDir()
+	file, _ := mirrored(t, m, "crds/a.yaml")
+	write := func() {
+		if _, err := preload.Write(t.Context(), m, &model.Publication{Files: []model.File{file}}, settings(config.Fail), out, blobdir.New(t.TempDir())); err != nil {
+			t.Error(err)
+		}
+	}
+	write()
+	before, err := os.Stat(filepath.Join(out, "cache", preload.Key(upstream)))
+	must(t, err)
+	var writers sync.WaitGroup
+	for range 3 {
+		writers.Go(write)
+	}
+	writers.Wait()
+	after, err := os.Stat(filepath.Join(out, "cache", preload.Key(upstream)))
+	must(t, err)
+	equal(t, os.SameFile(before, after), true)
+	equal(t, len(cached(t, out)), 4)
 }
 
 func must(t *testing.T, err error) {

@@ -13,12 +13,13 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/recatalog/recatalog/internal/files/artifact"
 	"github.com/recatalog/recatalog/internal/logging"
 	"github.com/recatalog/recatalog/internal/mirror/publication"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/blobdir"
-	"github.com/recatalog/recatalog/internal/parallel"
 )
 
 // Server serves the files that the verified lock lists, and nothing else.
@@ -26,7 +27,7 @@ type Server struct {
 	Store publication.Store
 	Cache *blobdir.Dir // a file is served only once all of it is here, with its digest checked
 
-	fetches parallel.Once[string, struct{}]
+	fetches singleflight.Group
 
 	mu    sync.Mutex
 	files map[string]model.File // by "<sha256>/<name>"
@@ -39,12 +40,28 @@ type Server struct {
 // reloadEvery bounds the load that requests for unknown files put on the mirror.
 const reloadEvery = 500 * time.Millisecond
 
+// stallTimeout is how long a client may take to send its request, and to accept each part of a response.
+const stallTimeout = 30 * time.Second
+
+// patientWriter renews the write deadline with each write, so that only a stall ends a long download.
+type patientWriter struct{ http.ResponseWriter }
+
+func (w patientWriter) Write(p []byte) (int, error) {
+	w.renew()
+	return w.ResponseWriter.Write(p)
+}
+
+func (w patientWriter) renew() {
+	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(stallTimeout))
+}
+
 // Serve answers until ctx ends, and then lets downloads finish.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) { s.serveFile(ctx, w, r) })
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, ErrorLog: slog.NewLogLogger(logging.From(ctx).Handler(), slog.LevelWarn)}
+	mux.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) { s.serveFile(ctx, patientWriter{w}, r) })
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: stallTimeout, WriteTimeout: stallTimeout, IdleTimeout: time.Minute,
+		ErrorLog: slog.NewLogLogger(logging.From(ctx).Handler(), slog.LevelWarn)}
 	ended := make(chan error, 1)
 	go func() { ended <- server.Serve(listener) }()
 	select {
@@ -61,7 +78,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 }
 
 // serveFile works under the server's context, since other requests may wait for what this one fetches.
-func (s *Server) serveFile(ctx context.Context, w http.ResponseWriter, r *http.Request) {
+func (s *Server) serveFile(ctx context.Context, w patientWriter, r *http.Request) {
 	// Only the last two parts count: a gateway may or may not strip files.baseURL's path.
 	parts := strings.Split(r.URL.Path, "/")
 	if len(parts) < 3 || len(parts[len(parts)-2]) != 64 {
@@ -73,6 +90,7 @@ func (s *Server) serveFile(ctx context.Context, w http.ResponseWriter, r *http.R
 	if found {
 		content, err = s.open(ctx, file)
 	}
+	w.renew() // the fetch may have taken long
 	switch {
 	case err != nil:
 		logging.From(ctx).Error(fmt.Sprintf("cannot serve %q: %v", r.URL.Path, err), "path", r.URL.Path)
@@ -84,6 +102,9 @@ func (s *Server) serveFile(ctx context.Context, w http.ResponseWriter, r *http.R
 		w.Header().Set("Content-Type", "application/octet-stream")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("ETag", `"`+file.SHA256+`"`)
+		if file.Encoding != "" {
+			w.Header().Set("Content-Encoding", file.Encoding)
+		}
 		http.ServeContent(w, r, "", time.Time{}, content)
 	}
 }
@@ -134,7 +155,8 @@ func (s *Server) reload(ctx context.Context, arrived time.Time) error {
 
 func (s *Server) open(ctx context.Context, file model.File) (io.ReadSeekCloser, error) {
 	blob, m := artifact.Blob(file), s.Store.Mirror
-	err := s.fetches.Run(ctx, blob.Digest, func() error { return s.Cache.Fetch(ctx, m.Source(), m.Repo(file.Image().Path), blob) })
+	// Each request checks the cache, which a cleaner may have emptied.
+	_, err, _ := s.fetches.Do(blob.Digest, func() (any, error) { return nil, s.Cache.Fetch(ctx, m.Source(), m.Repo(file.Image().Path), blob) })
 	if err != nil {
 		return nil, err
 	}

@@ -20,8 +20,9 @@ import (
 
 // Dir is safe for concurrent use.
 type Dir struct {
-	dir  string
-	used sync.Map
+	dir     string
+	used    sync.Map
+	checked sync.Map // the digests that this Dir has written, or read in full
 }
 
 // New uses dir, which need not exist yet.
@@ -33,10 +34,30 @@ func (d *Dir) path(digest string) string {
 	return filepath.Join(d.dir, name)
 }
 
-// Has says whether a file of the blob's name and size is there.
+// Has says whether the blob is there and matches its digest. A crash can leave a file of the right size with other bytes.
 func (d *Dir) Has(blob oci.Descriptor) bool {
 	info, err := os.Stat(d.path(blob.Digest))
-	return err == nil && info.Size() == blob.Size
+	return err == nil && info.Size() == blob.Size && d.check(blob.Digest) == nil
+}
+
+func (d *Dir) check(digest string) error {
+	if _, checked := d.checked.Load(digest); checked {
+		return nil
+	}
+	file, err := os.Open(d.path(digest))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	digester := oci.NewDigester()
+	if _, err := io.Copy(digester, file); err != nil {
+		return err
+	}
+	if digester.Descriptor().Digest != digest {
+		return &fs.PathError{Op: "read", Path: d.path(digest), Err: errors.New("it is corrupt: its bytes do not match its digest")}
+	}
+	d.checked.Store(digest, true)
+	return nil
 }
 
 // Write stores what write writes, and returns its digest and size.
@@ -46,6 +67,9 @@ func (d *Dir) Write(write func(io.Writer) error) (oci.Descriptor, error) {
 		err := write(io.MultiWriter(w, digester))
 		return d.path(digester.Descriptor().Digest), err
 	})
+	if err == nil {
+		d.checked.Store(digester.Descriptor().Digest, true)
+	}
 	return digester.Descriptor(), err
 }
 
@@ -66,16 +90,20 @@ func (d *Dir) Fetch(ctx context.Context, from store.Source, repo ref.Image, blob
 	return store.ReadBlob(ctx, from, repo, blob, d.Put)
 }
 
-// Open opens a blob.
+// Open opens a blob, whose digest it has checked.
 func (d *Dir) Open(digest string) (io.ReadSeekCloser, error) {
-	file, err := os.Open(d.path(digest))
+	var file *os.File
+	err := d.check(digest)
+	if err == nil {
+		file, err = os.Open(d.path(digest))
+	}
 	if err != nil {
-		return nil, fault.Advise(fmt.Errorf("a blob is missing from the working directory: %w", err), "run recatalog discover again")
+		return nil, fault.Advise(fmt.Errorf("a blob is missing from the working directory, or damaged: %w", err), "run recatalog discover again")
 	}
 	return file, nil
 }
 
-// Manifest reads a stored manifest, and checks its digest.
+// Manifest reads a stored manifest.
 func (d *Dir) Manifest(digest string) (*oci.Manifest, error) {
 	file, err := d.Open(digest)
 	if err != nil {
@@ -85,9 +113,6 @@ func (d *Dir) Manifest(digest string) (*oci.Manifest, error) {
 	data, err := io.ReadAll(file)
 	if err != nil {
 		return nil, err
-	}
-	if ref.Digest(data) != digest {
-		return nil, fault.Advise(fmt.Errorf("%s is corrupt", d.path(digest)), "delete it, and run recatalog discover again")
 	}
 	return oci.Parse(data)
 }

@@ -94,8 +94,9 @@ func TestManifestIsCheckedAgainstItsDigest(t *testing.T) {
 		t.Errorf("got %s", got.Raw)
 	}
 	must(t, os.WriteFile(filepath.Join(dir, ref.Hex(want.Digest)), oci.Artifact("application/b").Raw, 0o644))
+	blobs = blobdir.New(dir) // as the next process sees it
 	_, err = blobs.Manifest(want.Digest)
-	if err == nil || !strings.Contains(err.Error(), "is corrupt") {
+	if err == nil || !strings.Contains(err.Error(), "is corrupt") || blobs.Has(want.Descriptor()) {
 		t.Errorf("an altered one: got %v", err)
 	}
 }

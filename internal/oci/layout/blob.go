@@ -94,13 +94,15 @@ func (l *Layout) PutBlob(ctx context.Context, _ ref.Image, blob oci.Descriptor, 
 	})
 }
 
+const encodingAnnotation = "recatalog.io/content-encoding"
+
 // fileImage names the artifact that holds a download. It hashes the URL, which may hold a secret.
 func fileImage(url string) ref.Image {
 	return ref.Image{Host: "files.invalid", Path: "downloads", Tag: ref.Hex(ref.Digest([]byte(url)))}
 }
 
 // PutFile stores a download, for File to return.
-func (l *Layout) PutFile(ctx context.Context, url string, content io.Reader) error {
+func (l *Layout) PutFile(ctx context.Context, url string, content io.Reader, encoding string) error {
 	blob, err := l.blobs.Write(func(w io.Writer) error {
 		_, err := io.Copy(w, content)
 		return err
@@ -108,18 +110,18 @@ func (l *Layout) PutFile(ctx context.Context, url string, content io.Reader) err
 	if err := errors.Join(err, l.blobs.Put(bytes.NewReader([]byte(oci.ArtifactConfig)))); err != nil {
 		return err
 	}
-	blob.MediaType = "application/octet-stream"
+	blob.MediaType, blob.Annotations = "application/octet-stream", map[string]string{encodingAnnotation: encoding}
 	return l.PutManifest(ctx, fileImage(url), oci.Artifact("", blob))
 }
 
 // File implements store.Source.
-func (l *Layout) File(ctx context.Context, url string) io.ReadCloser {
+func (l *Layout) File(ctx context.Context, url string) (store.File, error) {
 	manifest, err := l.Manifest(ctx, fileImage(url))
 	if errors.Is(err, store.ErrNotFound) || err == nil && len(manifest.Layers) != 1 {
 		err = l.notFound("the file")
 	}
 	if err != nil {
-		return store.Failed(err)
+		return store.File{}, err
 	}
-	return l.Blob(ctx, ref.Image{}, manifest.Layers[0])
+	return store.File{ReadCloser: l.Blob(ctx, ref.Image{}, manifest.Layers[0]), Encoding: manifest.Layers[0].Annotations[encodingAnnotation]}, nil
 }

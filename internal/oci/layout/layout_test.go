@@ -50,7 +50,7 @@ func TestConformance(t *testing.T) {
 				return open(t, dir)
 			},
 			Overwrite: func(digest string, data []byte) { must(t, os.WriteFile(blobFile(dir, digest), data, 0o644)) },
-			AddFile:   func(url string, data []byte) { must(t, l.PutFile(t.Context(), url, bytes.NewReader(data))) },
+			AddFile:   func(url string, data []byte) { must(t, l.PutFile(t.Context(), url, bytes.NewReader(data), "")) },
 		}
 	})
 }

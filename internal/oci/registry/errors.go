@@ -42,6 +42,8 @@ func (e storeError) Is(class error) bool {
 			e.failed.Code == insufficientScope
 	case store.ErrNotAllowed:
 		return kind == transport.NotAllowed
+	case store.ErrPolicy:
+		return e.failed.Status == http.StatusPreconditionFailed
 	case store.ErrUnavailable:
 		return kind == transport.RetriesExhausted
 	}
@@ -50,6 +52,9 @@ func (e storeError) Is(class error) bool {
 
 // classify is the last step of every exported method.
 func classify(err error) error {
+	if errors.Is(err, transport.ErrChanged) {
+		return store.Classify(err, store.ErrCorrupt)
+	}
 	if failed, ok := errors.AsType[*transport.Error](err); ok {
 		return storeError{err, failed}
 	}

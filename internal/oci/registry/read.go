@@ -104,15 +104,20 @@ func (c *Client) Blob(ctx context.Context, repo ref.Image, blob oci.Descriptor) 
 }
 
 // File implements store.Source.
-func (c *Client) File(ctx context.Context, address string) io.ReadCloser {
+func (c *Client) File(ctx context.Context, address string) (store.File, error) {
 	parsed, err := url.Parse(address)
 	if err != nil { // its text would quote the URL
-		return store.Failed(oci.Invalid(oci.ReportUpstream, "the URL is malformed"))
+		return store.File{}, oci.Invalid(oci.ReportUpstream, "the URL is malformed")
 	}
 	if err := c.transport.Allow(parsed.Host); err != nil {
-		return store.Failed(classify(err))
+		return store.File{}, classify(err)
 	}
-	return classified{c.transport.Get(ctx, address)}
+	download := c.transport.Get(ctx, address)
+	encoding, err := download.Encoding()
+	if err != nil {
+		return store.File{}, classify(err)
+	}
+	return store.File{ReadCloser: classified{download}, Encoding: encoding}, nil
 }
 
 // ProbeBlob requests a blob's first byte, which shows the hosts that a download passes through.

@@ -95,11 +95,3 @@ func (c *checked) Seek(offset int64, whence int) (int64, error) {
 	c.offset = offset
 	return c.ReadSeekCloser.Seek(offset, whence)
 }
-
-// Failed is a file whose first Read returns err.
-func Failed(err error) io.ReadCloser { return failed{err} }
-
-type failed struct{ err error }
-
-func (f failed) Read([]byte) (int, error) { return 0, f.err }
-func (f failed) Close() error             { return nil }

@@ -20,8 +20,10 @@ var (
 	ErrNotAllowed = errors.New("host not allowed")
 	// ErrUnavailable means that temporary errors outlasted the retries.
 	ErrUnavailable = errors.New("unavailable")
-	// ErrCorrupt means that bytes do not match their digest.
+	// ErrCorrupt means that bytes do not match their digest, or that a file changed while it was read.
 	ErrCorrupt = errors.New("digest mismatch")
+	// ErrPolicy means that it is there, but the registry's policy forbids reading it, as Harbor's does until it is signed or scanned.
+	ErrPolicy = errors.New("refused by the registry's policy")
 	// ErrCreateRepository means that a write failed because the store does not create repositories on push.
 	ErrCreateRepository = errors.New("the repository must be created first")
 )

@@ -26,8 +26,14 @@ type Source interface {
 	// Blob does nothing until its first Read, resumes by itself, and can seek back to what it has read.
 	// Unless all its bytes match the digest, its last Read returns ErrCorrupt and no bytes.
 	Blob(ctx context.Context, repo ref.Image, blob oci.Descriptor) io.ReadSeekCloser
-	// File reads the download at an http or https URL. Its errors come from Read.
-	File(ctx context.Context, url string) io.ReadCloser
+	// File opens the download at an http or https URL. If that is replaced meanwhile, Read returns ErrCorrupt.
+	File(ctx context.Context, url string) (File, error)
+}
+
+// File is a download as its host sends it.
+type File struct {
+	io.ReadCloser
+	Encoding string // its Content-Encoding, which is not decoded
 }
 
 // Target is where images are written.

@@ -94,9 +94,11 @@ func (u *unpacker) remove(name string) error {
 // finish makes the links, whose files may have come after them.
 func (u *unpacker) finish() error {
 	for _, link := range u.links {
-		err := errors.Join(u.clear(link[0]), u.root.Link(link[1], link[0]))
-		if err != nil {
+		if info, err := u.root.Stat(link[1]); err != nil || info.IsDir() || link[0] == link[1] {
 			return oci.Invalid(oci.ReportUpstream, "the link %.200q points to no file in the configs", link[0])
+		}
+		if err := errors.Join(u.clear(link[0]), u.root.Link(link[1], link[0])); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -94,7 +94,7 @@ func (s *Stage) jobs(ctx context.Context, plan *workspace.Plan, isMine func(path
 func (s *Stage) runJob(ctx context.Context, j *job) error {
 	err := j.put()
 	if errors.Is(err, store.ErrNotFound) && !errors.Is(err, store.ErrCreateRepository) {
-		return fault.Advise(err, "if upstream has lost a part of it, list it under images.ignore or images.substitute")
+		return fault.Advise(err, "run again from discover, since its tag may have moved; if upstream has lost a part of it, list it under images.ignore or images.substitute")
 	} else if err != nil {
 		return err
 	}
@@ -189,7 +189,7 @@ func (s *Stage) createTag(ctx context.Context, tag workspace.Tag) error {
 		manifest, err = s.mirror.Manifest(ctx, tag.Path, tag.Digest)
 	}
 	if mirror.IsAbsent(err) {
-		return fault.Advise(errors.New("the image is missing from the mirror"), mirror.Repair)
+		return fault.Advise(errors.New("the image is missing from the mirror"), "run again from discover, which repairs what the mirror has lost")
 	} else if err != nil {
 		return err
 	}

@@ -69,7 +69,7 @@ func (s *Store) PutIndex(name string, architectures ...string) *oci.Manifest {
 // PutFile stores a download.
 func (s *Store) PutFile(url string, content []byte) {
 	s.t.Helper()
-	Check(s.t, s.repo(ref.Image{}).PutFile(s.t.Context(), url, bytes.NewReader(content)))
+	Check(s.t, s.repo(ref.Image{}).PutFile(s.t.Context(), url, bytes.NewReader(content), ""))
 }
 
 // Digest is what name resolves to, or "".

@@ -32,13 +32,6 @@ func (k *Keys) Sign(_ context.Context, s signature.Subject) (bool, error) {
 	return true, nil
 }
 
-// Signed implements signature.Signer.
-func (k *Keys) Signed(s signature.Subject) bool {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return slices.Contains(k.signers[s], k.Key)
-}
-
 // Fingerprint implements signature.Signer.
 func (k *Keys) Fingerprint() string { return k.Key }
 

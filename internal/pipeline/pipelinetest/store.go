@@ -165,9 +165,9 @@ type failedBlob struct {
 func (f failedBlob) Read([]byte) (int, error) { return 0, f.err }
 
 // File implements store.Source.
-func (s *Store) File(ctx context.Context, url string) io.ReadCloser {
+func (s *Store) File(ctx context.Context, url string) (store.File, error) {
 	if err := s.record(File, url); err != nil {
-		return store.Failed(err)
+		return store.File{}, err
 	}
 	return s.repo(ref.Image{}).File(ctx, url)
 }

@@ -4,48 +4,65 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/logging"
 	"github.com/recatalog/recatalog/internal/mirror"
 	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/parallel"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 	"github.com/recatalog/recatalog/internal/signature"
 )
 
-// confirm checks all that the publication lists. A fresh list of each repository's tags
-// answers for what this process or the last publication has proved; the rest is requested and verified.
+const runAgain = "run again from discover, which repairs what the mirror has lost"
+
+// confirm checks all that the publication lists. A fresh list of each repository's tags answers
+// for what the last publication had, and for what this process has read back. The rest is read now.
 func (s Stage) confirm(ctx context.Context, plan *workspace.Plan, pub *model.Publication) error {
 	m := s.Store.Mirror
-	contents, bundles := pub.Contents(), pub.BundlesByImage()
-	ownTags := map[string][]string{}
-	for key, digest := range pub.Tags {
-		path, tag, _ := strings.Cut(key, ":")
-		image := model.Image{Path: path, Digest: digest}
-		ownTags[image.Key()] = append(ownTags[image.Key()], tag)
-	}
-	named := map[string]bool{} // the lock also keeps tags that no bundle names any more
-	for reference := range pub.References() {
-		named[reference.Path+":"+reference.Tag] = true
+	contents, bundles, ownTags := pub.Contents(), pub.BundlesByImage(), pub.TagsByImage()
+	planned := map[workspace.Tag]bool{}
+	for _, tag := range plan.Tags {
+		planned[tag] = true
 	}
 	var tagLists parallel.Once[string, mirror.TagList]
+	confirmImage := func(image model.Image) error {
+		listed, err := tagLists.Do(ctx, image.Path, func() (mirror.TagList, error) { return m.Tags(ctx, image.Path) })
+		if err != nil {
+			return err
+		}
+		isProved := func(tag string, reused bool) bool { return listed[tag] && (reused || m.WasReadBack(image.Path, tag)) }
+		for _, digest := range image.Digests() {
+			if !isProved(ref.KeepTag(digest), plan.Reused[image.Key()]) {
+				if err := s.confirmManifest(ctx, image.Path, ref.KeepTag(digest), digest); err != nil {
+					return err
+				}
+			}
+			if !isProved(ref.SignatureTag(digest), plan.Reused[image.Key()]) {
+				if err := s.confirmSignature(ctx, signature.Subject{Path: image.Path, Digest: digest}); err != nil {
+					return err
+				}
+			}
+		}
+		for _, name := range ownTags[image.Key()] {
+			tag := workspace.Tag{Path: image.Path, Tag: name, Digest: image.Digest}
+			moving := tag
+			moving.Move = true
+			if !planned[moving] && !isProved(name, !planned[tag]) {
+				if err := s.confirmManifest(ctx, image.Path, name, image.Digest); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}
 	var failures fault.Collector
 	s.Meter.AddTotal(len(contents))
 	parallel.Each(ctx, s.Store.Config.Network.Concurrency, contents, func(image model.Image) {
-		tags, err := tagLists.Do(ctx, image.Path, func() (mirror.TagList, error) { return m.Tags(ctx, image.Path) })
-		for _, digest := range image.Digests() {
-			if err == nil {
-				err = s.confirmOne(ctx, tags, signature.Subject{Path: image.Path, Digest: digest}, plan.Reused[image.Key()])
-			}
-		}
-		for _, tag := range ownTags[image.Key()] {
-			if err == nil && named[image.Path+":"+tag] && !tags[tag] {
-				err = s.confirmPresent(ctx, image.Path, tag)
-			}
-		}
-		if err != nil {
+		if err := confirmImage(image); err != nil {
 			failures.Add(fault.New(m.Repo(image.Path).At(image.Digest).String(), bundles[image.Key()], err))
 			return
 		}
@@ -54,26 +71,22 @@ func (s Stage) confirm(ctx context.Context, plan *workspace.Plan, pub *model.Pub
 	return failures.Err(ctx)
 }
 
-func (s Stage) confirmOne(ctx context.Context, tags mirror.TagList, subject signature.Subject, reused bool) error {
-	proved := reused || s.Store.Mirror.Wrote(subject.Path, subject.Digest)
-	if !proved || !tags[ref.KeepTag(subject.Digest)] {
-		if err := s.confirmPresent(ctx, subject.Path, subject.Digest); err != nil {
-			return err
-		}
-	}
-	signed := reused || s.Signer != nil && s.Signer.Signed(subject)
-	if signed && tags[ref.SignatureTag(subject.Digest)] {
+// confirmManifest reads a manifest by a tag or a digest. A HEAD would not show that its bytes are lost.
+func (s Stage) confirmManifest(ctx context.Context, path, identifier, digest string) error {
+	manifest, err := s.Store.Mirror.Manifest(ctx, path, identifier)
+	switch {
+	case mirror.IsAbsent(err):
+		return fault.Advise(fmt.Errorf("%s is missing from the mirror", identifier), runAgain)
+	case errors.Is(err, store.ErrPolicy):
+		logging.From(ctx).Warn(fmt.Sprintf("%s is in the mirror, but the registry's policy forbids pulling it: %v", s.Store.Mirror.Repo(path).At(digest), err))
 		return nil
+	case err != nil:
+		return fault.Advise(fmt.Errorf("the mirror cannot give %s back: %w", identifier, err),
+			"check the registry's log; if its disk has been full, delete this manifest from its storage, and run again")
+	case manifest.Digest != digest:
+		return fault.Advise(fmt.Errorf("the mirror's tag %s names %s", identifier, manifest.Digest), "run again from discover")
 	}
-	return s.confirmSignature(ctx, subject)
-}
-
-func (s Stage) confirmPresent(ctx context.Context, path, identifier string) error {
-	digest, err := s.Store.Mirror.Resolve(ctx, path, identifier)
-	if err == nil && digest == "" {
-		return fault.Advise(fmt.Errorf("%s is missing from the mirror", identifier), mirror.Repair)
-	}
-	return err
+	return nil
 }
 
 func (s Stage) confirmSignature(ctx context.Context, subject signature.Subject) error {
@@ -82,7 +95,22 @@ func (s Stage) confirmSignature(ctx context.Context, subject signature.Subject) 
 	}
 	_, err := s.Store.Verifier.Verify(ctx, subject)
 	if errors.Is(err, signature.ErrUnsigned) {
-		return fault.Advise(fmt.Errorf("%s is unsigned: %w", subject.Digest, err), "check that sign.publicKeys has the signing key's, or "+mirror.Repair)
+		return fault.Advise(fmt.Errorf("%s is unsigned: %w", subject.Digest, err), "check that sign.publicKeys has the signing key's, or "+runAgain)
 	}
 	return err
+}
+
+// confirmLock stores the lock, unless sign has, and reads it as the next run will.
+func (s Stage) confirmLock(ctx context.Context, pub *model.Publication) (*oci.Manifest, error) {
+	lock, err := s.Store.PushLock(ctx, pub)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.confirmManifest(ctx, pub.Catalog.Path, lock.Digest, lock.Digest); err != nil {
+		return nil, err
+	}
+	if _, err := s.Store.Mirror.BlobBytes(ctx, pub.Catalog.Path, lock.Layers[0], lock.Layers[0].Size); err != nil {
+		return nil, err
+	}
+	return lock, s.confirmSignature(ctx, s.Store.LockSubject(lock.Digest, pub.Catalog.Digest))
 }

@@ -4,12 +4,9 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/recatalog/recatalog/internal/atomicfile"
 	"github.com/recatalog/recatalog/internal/cluster"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
@@ -35,19 +32,6 @@ func (s Stage) outputs(pub *model.Publication) (map[string]func(io.Writer) error
 		}
 	}
 	return outputs, nil
-}
-
-func (s Stage) write(outputs map[string]func(io.Writer) error) error {
-	// A dropped package's Subscription must not linger, to be applied with the rest.
-	if err := os.RemoveAll(s.Workspace.Path(workspace.Publish, string(cluster.Subscriptions))); err != nil {
-		return err
-	}
-	for name, write := range outputs {
-		if err := atomicfile.Write(s.Workspace.Path(workspace.Publish, filepath.FromSlash(name)), write); err != nil {
-			return fmt.Errorf("the catalog is published, but writing %s failed: %w", name, err)
-		}
-	}
-	return nil
 }
 
 func (s Stage) summary(plan *workspace.Plan, pub *model.Publication) (string, error) {

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/recatalog/recatalog/internal/config"
-	"github.com/recatalog/recatalog/internal/mirror"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/oci/store"
@@ -98,8 +97,7 @@ func TestPublishesNothingUnlessAllIsPresentAndSigned(t *testing.T) {
 
 			pipelinetest.Contains(t, pipelinetest.OneFailure(t, err).String(), c.want...)
 			pipelinetest.Equal(t, "the catalog's tag", e.Mirror.Digest(pipelinetest.CatalogTag), "")
-			_, err = os.Stat(e.Workspace.Path(workspace.Publish))
-			pipelinetest.ErrorIs(t, err, os.ErrNotExist)
+			pipelinetest.Equal(t, "outputs", len(outputs(t, e)), 0)
 		})
 	}
 }
@@ -128,7 +126,7 @@ func TestNoticesWhatTheMirrorLostOfAnEarlierRun(t *testing.T) {
 
 			failure := pipelinetest.OneFailure(t, err)
 			pipelinetest.Equal(t, "bundles", failure.Bundles, []string{"etcd.v1.0.0"})
-			pipelinetest.Equal(t, "next step", failure.Next, mirror.Repair)
+			pipelinetest.Equal(t, "next step", failure.Next, "run again from discover, which repairs what the mirror has lost")
 			pipelinetest.Equal(t, "the catalog's tag", e.Mirror.Digest(pipelinetest.CatalogTag), published.Catalog.Digest)
 		})
 	}
@@ -150,7 +148,7 @@ func TestLeavesATagThatAnotherRunMoved(t *testing.T) {
 
 			_, err := e.PublishStage().Run(t.Context(), discovered, pub)
 
-			pipelinetest.Contains(t, pipelinetest.OneFailure(t, err).Cause, "another run has moved "+pipelinetest.CatalogTag)
+			pipelinetest.Contains(t, pipelinetest.OneFailure(t, err).Cause, "another run has published "+pipelinetest.CatalogTag)
 			pipelinetest.Equal(t, "writes", e.Mirror.Writes(), nil)
 		})
 	}
@@ -165,8 +163,8 @@ func TestLateRerunDoesNotRollTheLockBack(t *testing.T) {
 	pipelinetest.Equal(t, "the later catalog", later.Catalog.Digest, pub.Catalog.Digest)
 
 	_, err := e.PublishStage().Run(t.Context(), discovered, pub)
-	pipelinetest.Check(t, err)
 
+	pipelinetest.Contains(t, pipelinetest.OneFailure(t, err).Cause, "this run's work was not published")
 	pipelinetest.Equal(t, "writes", e.Mirror.Writes(), nil)
 }
 
@@ -197,7 +195,9 @@ func TestUnchangedRunWritesTheOutputsAndNothingElse(t *testing.T) {
 
 	pipelinetest.Contains(t, summary, "The catalog has not changed.")
 	pipelinetest.Equal(t, "writes", e.Mirror.Writes(), nil)
-	pipelinetest.Equal(t, "outputs", outputs(t, e), first)
+	second := outputs(t, e)
+	second["result.json"] = first["result.json"] // it holds the summary
+	pipelinetest.Equal(t, "outputs", second, first)
 	pipelinetest.Contains(t, first["report.json"], pub.Catalog.Digest)
 	pipelinetest.Equal(t, "images.txt", strings.Fields(first["images.txt"]), []string{
 		pullAs + "/bundles/etcd@" + pub.Packages[0].Bundles[0].Digest,

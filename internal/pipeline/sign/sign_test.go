@@ -44,7 +44,7 @@ func TestSignsEveryManifestAndTheLockLast(t *testing.T) {
 	pipelinetest.Equal(t, "subjects", paths(calls), everything)
 	pipelinetest.Equal(t, "written", written, len(everything))
 	for _, digest := range []string{index.Digest, index.Manifests[0].Digest, index.Manifests[1].Digest} {
-		pipelinetest.Equal(t, digest+" is signed", e.Keys.Signed(signature.Subject{Path: "quay.io/etcd/operator", Digest: digest}), true)
+		pipelinetest.Equal(t, digest+" is signed", slices.Contains(calls, signature.Subject{Path: "quay.io/etcd/operator", Digest: digest}), true)
 	}
 	last := calls[len(calls)-1]
 	pipelinetest.Equal(t, "the last claims", last.Claims, signature.Claims{Type: "lock", Destination: pipelinetest.CatalogTag, Catalog: pub.Catalog.Digest})

@@ -86,12 +86,12 @@ func TestFilesHaveTheReleasedFormat(t *testing.T) {
 	w, p := workspace.Workspace{Dir: t.TempDir()}, fullPlan(t)
 	failures := fault.List{{Image: "quay.io/etcd/operator:v1", Bundles: []string{"etcd.v1.0.0"}, Cause: "not found", Next: "check the name"}}
 	pipelinetest.Check(t, w.WritePlan(p))
+	finishPublish(t, w, p)
 	pipelinetest.Check(t, w.FinishCopy(p, workspace.Shard{Index: 1, Count: 2}))
 	pipelinetest.Check(t, w.RecordFailures(workspace.Copy, workspace.Shard{Index: 2, Count: 2}, failures))
 	pipelinetest.Check(t, w.FinishRewrite(p, p.Publication))
 	pipelinetest.Check(t, w.FinishSign(p))
 	pipelinetest.Check(t, w.RecordFailures(workspace.Sign, workspace.Unsharded(), failures))
-	pipelinetest.Check(t, w.FinishPublish(p, "Published a new catalog.\n"))
 
 	got := sandbox.ReadFiles(t, os.DirFS(w.Dir))
 
@@ -100,6 +100,13 @@ func TestFilesHaveTheReleasedFormat(t *testing.T) {
 		got.Write(t, golden)
 	}
 	pipelinetest.Equal(t, "files", got, sandbox.ReadFiles(t, os.DirFS(golden)))
+}
+
+func finishPublish(t *testing.T, w workspace.Workspace, p *workspace.Plan) {
+	t.Helper()
+	staged, err := w.StageOutputs(p, "Published a new catalog.\n", nil)
+	pipelinetest.Check(t, err)
+	pipelinetest.Check(t, staged.Commit())
 }
 
 func TestUnusablePlanIsRefused(t *testing.T) {

@@ -102,12 +102,7 @@ func (w Workspace) Signed(p *Plan) error {
 	return err
 }
 
-// FinishPublish records the summary that the run ends with.
-func (w Workspace) FinishPublish(p *Plan, summary string) error {
-	return writeResult(p, w.Path(Publish, resultName), resultFile{Summary: summary})
-}
-
-// published is what FinishPublish recorded, or "".
+// published is the summary that StageOutputs recorded, or "".
 func (w Workspace) published() (string, error) {
 	var r resultFile
 	_, err := readJSON(w.Path(Publish, resultName), Publish, &r)

@@ -115,8 +115,7 @@ func TestSummaryFollowsTheRun(t *testing.T) {
 	pipelinetest.Check(t, w.RecordFailures(workspace.Copy, second, nil)) // one shard's success clears no other's failure
 	check("The copy stage failed:\n"+failures.Error(), workspace.Failed{Stage: workspace.Copy, Failures: failures})
 
-	pipelinetest.Check(t, w.RecordFailures(workspace.Copy, first, nil))
-	pipelinetest.Check(t, w.FinishPublish(p, "Published a new catalog.\n"))
+	finishPublish(t, w, p) // a copy with another number of shards has made the failure good
 	check("Published a new catalog.\n")
 
 	pipelinetest.Check(t, w.RecordFailures(workspace.Sign, workspace.Unsharded(), failures))

@@ -36,6 +36,7 @@ func (r *resolver) resolveBundle(ctx context.Context, entry *catalog.Bundle) *re
 		b.label = entry.Package + "/" + entry.Name
 	}
 	manifest, missing, err := r.fetchBundle(ctx, b.Bundle, published)
+	err = r.abortIfLocal(err)
 	if (missing || manifest == nil && mayBeDeleted(err)) && published != nil && r.Stored.HasBundle(ctx, published) {
 		b = r.reuseBundle(ctx, published)
 		b.addFindingOnce(model.RemovedUpstream, entry.Image, "the published bundle is kept, because its image could not be fetched from upstream: "+err.Error(), "")
@@ -47,7 +48,7 @@ func (r *resolver) resolveBundle(ctx context.Context, entry *catalog.Bundle) *re
 	var needs *repoint.Needs
 	if err == nil {
 		needs, err = r.scanBundle(ctx, entry, manifest, b.Bundle)
-		missing = isMissing(err)
+		missing = isMissing(r.abortIfLocal(err))
 	}
 	if err != nil {
 		b.problems = []problem{{what: entry.Image, use: model.Use{File: "catalog", Field: "image"}, err: err, missing: missing}}

@@ -1,13 +1,8 @@
 package resolve
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,7 +11,6 @@ import (
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/blobdir"
-	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/olm/catalog"
 	"github.com/recatalog/recatalog/internal/olm/catalogimage"
@@ -84,7 +78,7 @@ func SourceDigest(ctx context.Context, c *config.Config, upstream store.Source) 
 	case err != nil:
 		return "", err
 	case dir != "":
-		return dirDigest(ctx, os.DirFS(dir))
+		return oci.DirDigest(ctx, os.DirFS(dir))
 	case image.Digest != "":
 		return image.Digest, nil
 	}
@@ -97,31 +91,4 @@ func sourceFailure(c *config.Config, err error) error {
 		return nil
 	}
 	return fault.List{fault.New(c.Source.Catalog, nil, fmt.Errorf("reading the catalog: %w", err))}
-}
-
-// dirDigest covers the names and the bytes of a directory's files.
-func dirDigest(ctx context.Context, dir fs.FS) (string, error) {
-	sum := sha256.New()
-	err := fs.WalkDir(dir, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || ctx.Err() != nil {
-			return cmp.Or(err, ctx.Err())
-		}
-		if entry.IsDir() && entry.Name() == ".git" {
-			return fs.SkipDir
-		}
-		// The catalog's reader names a dangling link, if it matters.
-		if info, _ := fs.Stat(dir, name); info == nil || !info.Mode().IsRegular() {
-			return nil
-		}
-		file, err := dir.Open(name)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		content := sha256.New()
-		_, err = io.Copy(content, file)
-		fmt.Fprintf(sum, "%q %s\n", name, hex.EncodeToString(content.Sum(nil)))
-		return err
-	})
-	return ref.Digest(sum.Sum(nil)), err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/recatalog/recatalog/internal/files/artifact"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
+	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/refs/repoint"
 )
 
@@ -45,12 +46,14 @@ func (r *resolver) hasLostFiles(b *model.Bundle) bool {
 // listFiles adds the files of earlier publications, which running operators may still request, and fetches the lost ones again.
 func (r *resolver) listFiles(ctx context.Context, resolved []model.File) (files []File) {
 	all := slices.Concat(r.previous.Files, resolved)
-	slices.SortFunc(all, func(a, b model.File) int { return cmp.Or(cmp.Compare(a.URL, b.URL), cmp.Compare(a.SHA256, b.SHA256)) })
+	slices.SortFunc(all, func(a, b model.File) int {
+		return cmp.Or(cmp.Compare(a.URL, b.URL), cmp.Compare(a.SHA256, b.SHA256), cmp.Compare(a.Encoding, b.Encoding))
+	})
 	for _, file := range slices.Compact(all) {
 		lost, published := r.lostFiles[file]
 		if lost && !r.Blobs.Has(artifact.Blob(file)) {
 			again, err := r.fetchFile(ctx, fileRequest{file.URL, true})
-			if err != nil || again.Artifact != file.Artifact {
+			if err != nil || again.SHA256 != file.SHA256 {
 				files = append(files, File{File: file, Lost: true})
 				continue
 			}
@@ -86,20 +89,39 @@ func (r *resolver) lookUpFile(ctx context.Context, need repoint.FileNeed, publis
 }
 
 func (r *resolver) fetchFile(ctx context.Context, request fileRequest) (model.File, error) {
-	return r.downloads.Do(ctx, request, func() (model.File, error) {
-		body := r.Upstream.File(ctx, strings.TrimSpace(request.url))
-		defer body.Close()
-		blob, err := r.Blobs.Write(func(to io.Writer) error { return artifact.Copy(to, body, request.declared) })
-		if err != nil {
-			return model.File{}, err
-		}
-		content, err := r.Blobs.Open(blob.Digest)
-		if err != nil {
-			return model.File{}, err
-		}
-		defer content.Close()
-		file := artifact.Describe(request.url, blob)
-		err = artifact.Check(ctx, &file, content, request.declared)
+	file, err := r.downloads.Do(ctx, request, func() (file model.File, err error) {
+		err = store.RetryCorrupt(ctx, func() (err error) {
+			file, err = r.download(ctx, request)
+			return err
+		})
 		return file, err
 	})
+	// A published file keeps its artifact, which an earlier release may have built differently.
+	if n := slices.IndexFunc(r.previous.Files, func(published model.File) bool {
+		return published.URL == file.URL && published.SHA256 == file.SHA256 && published.Encoding == file.Encoding
+	}); n >= 0 {
+		file = r.previous.Files[n]
+	}
+	return file, r.abortIfLocal(err)
+}
+
+func (r *resolver) download(ctx context.Context, request fileRequest) (model.File, error) {
+	body, err := r.Upstream.File(ctx, strings.TrimSpace(request.url))
+	if err != nil {
+		return model.File{}, err
+	}
+	defer body.Close()
+	blob, err := r.Blobs.Write(func(to io.Writer) error { return artifact.Copy(to, body, request.declared) })
+	if err != nil {
+		return model.File{}, err
+	}
+	content, err := r.Blobs.Open(blob.Digest)
+	if err != nil {
+		return model.File{}, err
+	}
+	defer content.Close()
+	file := artifact.Describe(request.url, blob)
+	file.Encoding = body.Encoding
+	err = artifact.Check(ctx, &file, content, request.declared)
+	return file, err
 }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/blobdir"
@@ -50,7 +51,7 @@ func exact(image ref.Image) ref.Image {
 // lookUp resolves an image upstream.
 func (r *resolver) lookUp(ctx context.Context, name ref.Image) (*Image, error) {
 	name = exact(name)
-	return r.images.Do(ctx, name, func() (*Image, error) {
+	image, err := r.images.Do(ctx, name, func() (*Image, error) {
 		if reused := r.reuseImage(name); reused != nil {
 			return reused, nil
 		}
@@ -63,6 +64,7 @@ func (r *resolver) lookUp(ctx context.Context, name ref.Image) (*Image, error) {
 		}
 		return r.readImage(ctx, r.Upstream, name, root)
 	})
+	return image, r.abortIfLocal(err)
 }
 
 // reuseImage returns the image at a digest if the last publication has it as this run wants it, and else nil.
@@ -90,11 +92,14 @@ func (r *resolver) findStored(ctx context.Context, name ref.Image) *Image {
 	if from.Digest == "" {
 		return nil
 	}
+	var image *Image
 	root, err := source.Manifest(ctx, from)
-	if err != nil {
-		return nil
+	if err == nil {
+		image, err = r.readImage(ctx, source, from, root)
 	}
-	image, err := r.readImage(ctx, source, from, root)
+	if errors.Is(err, store.ErrUnavailable) || fault.IsLocal(err) { // the copy may well be there
+		r.abort(fmt.Errorf("reading %s: %w", from, err))
+	}
 	if err != nil {
 		return nil
 	}

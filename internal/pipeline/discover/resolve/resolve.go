@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/blobdir"
 	"github.com/recatalog/recatalog/internal/oci/ref"
@@ -55,6 +56,9 @@ type resolver struct {
 	previous  *previous
 	lostFiles map[model.File]bool // for each file of Previous, whether it is no longer stored
 
+	// abort ends the run. It is for errors that a fallback would otherwise turn into a finding.
+	abort context.CancelCauseFunc
+
 	images    parallel.Once[ref.Image, *Image]
 	downloads parallel.Once[fileRequest, model.File]
 	parsers   chan struct{} // bounds the bundles in memory
@@ -67,6 +71,8 @@ type resolver struct {
 func Run(ctx context.Context, o Options, sourceDigest string) (*Result, error) {
 	o.Config = withoutDestination(o.Config)
 	r := &resolver{Options: o, previous: index(o.Previous), parsers: make(chan struct{}, bundle.MaxParallel()), bundles: map[model.BundleID]*resolved{}}
+	ctx, r.abort = context.WithCancelCause(ctx)
+	defer r.abort(nil)
 	r.images.KeepErrors, r.downloads.KeepErrors = true, true
 	if err := r.findLostFiles(ctx); err != nil {
 		return nil, err
@@ -90,7 +96,15 @@ func Run(ctx context.Context, o Options, sourceDigest string) (*Result, error) {
 		}
 	}
 	result.Files = r.listFiles(ctx, files)
-	return result, nil
+	return result, context.Cause(ctx)
+}
+
+// abortIfLocal passes err on, and ends the run if it is this machine's fault.
+func (r *resolver) abortIfLocal(err error) error {
+	if fault.IsLocal(err) {
+		r.abort(err)
+	}
+	return err
 }
 
 // withoutDestination removes the settings that say where things go, so that none can shape the Result.
