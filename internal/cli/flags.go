@@ -29,6 +29,7 @@ type flags struct {
 
 	workspace          string
 	refresh, resetLock bool
+	trustLock          string
 	allowHeld          bool
 }
 
@@ -68,6 +69,7 @@ func (f *flags) addUnusedWorkspace(command *cobra.Command) {
 
 func (f *flags) addLock(command *cobra.Command) {
 	command.Flags().BoolVar(&f.refresh, "refresh", false, "resolve every reference again, rebuild every bundle, and repair the mirror")
+	command.Flags().StringVar(&f.trustLock, "trust-lock", "", "accept the lock with this `digest` though no trusted key has signed it")
 	command.Flags().BoolVar(&f.resetLock, "reset-lock", false, "ignore the published lock, and start as if nothing were published")
 }
 

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"strings"
+	"time"
 
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/fault"
@@ -52,8 +53,8 @@ func (a *app) wire(n needs) (*wiring, error) {
 	target := registry.New(t, keychain, registry.Options{Mirror: true, Push: n.push})
 	p := &pipeline.Pipeline{
 		Config: c, Workspace: workspace.Workspace{Dir: a.flags.workspace}, Progress: a.progress,
-		Upstream: upstream, Store: publication.Store{Config: c, Mirror: mirror.New(target, c.Layout(), c.Network.Concurrency)},
-		Refresh: a.flags.refresh, ResetLock: a.flags.resetLock,
+		Upstream: upstream, Store: publication.Store{Config: c, TrustedLock: a.flags.trustLock, Mirror: mirror.New(target, c.Layout(), c.Network.Concurrency)},
+		Started: time.Now().UTC().Truncate(time.Millisecond), Refresh: a.flags.refresh, ResetLock: a.flags.resetLock,
 	}
 	if n.keys && !c.Sign.Disabled {
 		if err := a.addKeys(p, n); err != nil {

@@ -4,7 +4,7 @@ import "github.com/recatalog/recatalog/internal/model"
 
 func (d *Document) publication() *model.Publication {
 	return &model.Publication{
-		Rules: d.Rules, ConfigHash: d.Config, Source: model.Source(d.Source), Catalog: model.Catalog(d.Catalog),
+		Serial: model.Serial(d.Serial), Rules: d.Rules, ConfigHash: d.Config, Source: model.Source(d.Source), Catalog: model.Catalog(d.Catalog),
 		PullAs: d.PullAs, TrustedKeys: d.Trusted, ExtraHeld: d.ExtraHeld, Tags: d.Tags, MountHints: d.Layers,
 		Packages: model.Convert(d.Packages, pkg.decode),
 		Extra:    model.Convert(d.Extra, reference.decode),
@@ -12,7 +12,13 @@ func (d *Document) publication() *model.Publication {
 		Files:    model.Convert(d.Files, func(f File) model.File { return model.File(f) }),
 		Findings: model.Convert(d.Findings, finding.decode),
 		Changes:  d.Changes.Decode(),
+		Pending:  model.Convert(d.Pending, Pending.Decode),
 	}
+}
+
+// Decode converts p to the model.
+func (p Pending) Decode() model.Pending {
+	return model.Pending{Image: p.Image, Blob: model.Blob(p.Blob), URL: p.URL}
 }
 
 // Decode converts c to the model.
@@ -23,7 +29,7 @@ func (c Changes) Decode() model.Changes {
 
 func (p pkg) decode() model.Package {
 	return model.Package{
-		Name: p.Name, DefaultChannel: p.DefaultChannel, Held: p.Held,
+		Name: p.Name, DefaultChannel: p.DefaultChannel, Held: p.Held, Originals: p.Originals,
 		Channels: model.Convert(p.Channels, func(c channel) model.Channel {
 			return model.Channel{Name: c.Name, Head: c.Head, Entries: model.Convert(c.Entries, func(e entry) model.Entry { return model.Entry(e) })}
 		}),
@@ -37,6 +43,7 @@ func (b bundle) decode() *model.Bundle {
 	return &model.Bundle{
 		Name: b.Name, Version: b.Version, Reasons: b.Reasons, Source: b.Source, SourceDigest: b.SourceDigest, InputHash: b.Basis,
 		Rules: b.Rules, Path: b.Path, Digest: b.Digest, RewrittenInCatalog: b.Settled, Install: model.Install(b.Install),
+		EntryHash: b.Entry, Original: model.Blob(b.Original), Requires: b.Requires,
 		References: model.Convert(b.References, reference.decode),
 		Downloads: model.Convert(b.Downloads, func(d download) model.Download {
 			return model.Download{File: model.File(d.File), Kind: model.Kind(d.Kind), Uses: model.Convert(d.Uses, use.decode)}

@@ -2,10 +2,23 @@ package lock
 
 import "github.com/recatalog/recatalog/internal/model"
 
-// Encode converts a publication to the current format.
+// Encode converts a publication to the current format. One that was read from format 1 keeps
+// that format, and so its digest: an earlier release may have signed it for this one to publish.
 func Encode(p *model.Publication) *Document {
+	d := encode(p)
+	if p.Time.IsZero() && p.Number == 1 {
+		d.Version, d.Serial, d.Pending = 1, Serial{}, nil
+	}
+	return d
+}
+
+// EncodePending converts p to the current format.
+func EncodePending(p model.Pending) Pending { return Pending{p.Image, blob(p.Blob), p.URL} }
+
+func encode(p *model.Publication) *Document {
 	return &Document{
-		Version: Version, Rules: p.Rules, Config: p.ConfigHash, Source: source(p.Source), Catalog: Catalog(p.Catalog),
+		Pending: model.Convert(p.Pending, EncodePending),
+		Version: Version, Serial: Serial(p.Serial), Rules: p.Rules, Config: p.ConfigHash, Source: source(p.Source), Catalog: Catalog(p.Catalog),
 		PullAs: p.PullAs, Trusted: p.TrustedKeys, ExtraHeld: p.ExtraHeld, Tags: p.Tags, Layers: p.MountHints,
 		Packages: model.Convert(p.Packages, encodePackage),
 		Extra:    model.Convert(p.Extra, encodeReference),
@@ -24,7 +37,7 @@ func EncodeChanges(c model.Changes) Changes {
 
 func encodePackage(p model.Package) pkg {
 	return pkg{
-		Name: p.Name, DefaultChannel: p.DefaultChannel, Held: p.Held,
+		Name: p.Name, DefaultChannel: p.DefaultChannel, Held: p.Held, Originals: p.Originals,
 		Channels: model.Convert(p.Channels, func(c model.Channel) channel {
 			return channel{c.Name, c.Head, model.Convert(c.Entries, func(e model.Entry) entry { return entry(e) })}
 		}),
@@ -38,6 +51,7 @@ func encodeBundle(b *model.Bundle) bundle {
 	return bundle{
 		Name: b.Name, Version: b.Version, Reasons: b.Reasons, Source: b.Source, SourceDigest: b.SourceDigest, Basis: b.InputHash,
 		Rules: b.Rules, Path: b.Path, Digest: b.Digest, Settled: b.RewrittenInCatalog, Install: install(b.Install),
+		Entry: b.EntryHash, Original: blob(b.Original), Requires: b.Requires,
 		References: model.Convert(b.References, encodeReference),
 		Downloads: model.Convert(b.Downloads, func(d model.Download) download {
 			return download{File(d.File), string(d.Kind), model.Convert(d.Uses, encodeUse)}

@@ -9,6 +9,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
+
+	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/model"
@@ -16,11 +19,13 @@ import (
 )
 
 // Version is the format that this build writes.
-const Version = 1
+const Version = 2
 
 const (
-	artifactType = "application/vnd.recatalog.lock.v1"
-	layerType    = "application/vnd.recatalog.lock.v1+json+gzip"
+	kind = "lock"
+	// The manifest repeats these, so that a search for a lock need not download each. Only the signed content counts.
+	numberAnnotation  = "recatalog.io/number"
+	catalogAnnotation = "recatalog.io/catalog"
 
 	// MaxSize bounds the compressed lock.
 	MaxSize         = 128 << 20
@@ -31,10 +36,36 @@ const (
 func Pack(pub *model.Publication) (manifest *oci.Manifest, blobs [][]byte, err error) {
 	var layer bytes.Buffer
 	zip, _ := gzip.NewWriterLevel(&layer, gzip.BestSpeed) // the level is valid
-	if err := errors.Join(json.NewEncoder(zip).Encode(Encode(pub)), zip.Close()); err != nil {
+	document := Encode(pub)
+	if err := errors.Join(json.NewEncoder(zip).Encode(document), zip.Close()); err != nil {
 		return nil, nil, err
 	}
-	return oci.Artifact(artifactType, oci.Describe(layerType, layer.Bytes())), [][]byte{layer.Bytes(), []byte(oci.ArtifactConfig)}, nil
+	blobs = [][]byte{layer.Bytes(), []byte(oci.ArtifactConfig)}
+	if document.Version == 1 {
+		return oci.Artifact(v1ArtifactType, oci.Describe(v1LayerType, layer.Bytes())), blobs, nil
+	}
+	annotations := map[string]string{numberAnnotation: strconv.Itoa(pub.Number), catalogAnnotation: pub.Catalog.Digest}
+	return oci.PortableArtifact(kind, annotations, oci.Describe(types.OCILayer, layer.Bytes())), blobs, nil
+}
+
+// Peek reads what a manifest claims of itself. The number is 0 if it is not a lock's; format 1 names no catalog.
+func Peek(manifest *oci.Manifest) (number int, catalogDigest string) {
+	if manifest.ArtifactType == v1ArtifactType {
+		return 1, ""
+	}
+	if manifest.Annotations[oci.KindAnnotation] == kind {
+		number, _ = strconv.Atoi(manifest.Annotations[numberAnnotation])
+	}
+	return max(number, 0), manifest.Annotations[catalogAnnotation]
+}
+
+// Fingerprint is the same for two publications that differ only in their Serial.
+func Fingerprint(pub *model.Publication) (string, error) {
+	document := encode(pub)
+	document.Serial = Serial{}
+	digester := oci.NewDigester()
+	err := json.NewEncoder(digester).Encode(document)
+	return digester.Descriptor().Digest, err
 }
 
 // Unpack reads the layer of a lock's artifact. What is not a lock is oci.ErrInvalid.
@@ -59,5 +90,9 @@ func (d *Document) Decode() (*model.Publication, error) {
 	case d.Version < 1:
 		return nil, oci.Invalid("", "it is not a lock file: it has no version")
 	}
-	return d.publication(), nil
+	pub := d.publication()
+	if d.Version == 1 {
+		migrateV1(pub)
+	}
+	return pub, nil
 }

@@ -76,6 +76,13 @@ func (m *Mirror) upload(ctx context.Context, path string, blob oci.Descriptor, c
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	return m.putBlob(ctx, path, blob, content, mountFrom)
+}
+
+func (m *Mirror) putBlob(ctx context.Context, path string, blob oci.Descriptor, content io.ReadSeeker, mountFrom string) error {
+	if err := m.prepareWrite(); err != nil {
+		return err
+	}
 	return m.target.PutBlob(ctx, m.Repo(path), blob, content, mountFrom)
 }
 
@@ -99,7 +106,7 @@ func (m *Mirror) putBytes(ctx context.Context, path string, data []byte) error {
 		sent := false
 		origin, err := m.origins.Do(ctx, blob.Digest, func() (string, error) {
 			sent = true
-			return path, m.target.PutBlob(ctx, m.Repo(path), blob, bytes.NewReader(data), "")
+			return path, m.putBlob(ctx, path, blob, bytes.NewReader(data), "")
 		})
 		if sent {
 			return err
@@ -108,7 +115,7 @@ func (m *Mirror) putBytes(ctx context.Context, path string, data []byte) error {
 		if err == nil {
 			mountFrom = m.Repo(origin).Path
 		}
-		return m.target.PutBlob(ctx, m.Repo(path), blob, bytes.NewReader(data), mountFrom)
+		return m.putBlob(ctx, path, blob, bytes.NewReader(data), mountFrom)
 	})
 }
 

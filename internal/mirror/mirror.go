@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/oci"
@@ -22,12 +23,13 @@ type Mirror struct {
 	// Recheck takes no tag as proof of what is below it, and so repairs what was lost.
 	Recheck bool
 
-	target    store.Target
-	tagLists  parallel.Once[string, TagList]
-	manifests parallel.Once[location, struct{}]
-	blobs     parallel.Once[location, struct{}]
-	origins   parallel.Once[string, string] // by blob, a path that has it
-	uploads   chan struct{}
+	target      store.Target
+	beforeWrite atomic.Pointer[func() error]
+	tagLists    parallel.Once[string, TagList]
+	manifests   parallel.Once[location, struct{}]
+	blobs       parallel.Once[location, struct{}]
+	origins     parallel.Once[string, string] // by blob, a path that has it
+	uploads     chan struct{}
 
 	mu       sync.Mutex
 	hints    map[string][]string // by a blob's short digest, paths that may have it
@@ -47,6 +49,18 @@ func New(target store.Target, layout ref.Layout, concurrency int) *Mirror {
 
 // Source reads the mirror as it is now, by the names that Repo gives.
 func (m *Mirror) Source() store.Source { return m.target }
+
+// BeforeNextWrite has prepare run once, before anything more is written. Its own writes go through the Mirror that it is given.
+func (m *Mirror) BeforeNextWrite(prepare func(*Mirror) error) {
+	m.beforeWrite.Store(new(sync.OnceValue(func() error { return prepare(New(m.target, m.Layout, 1)) })))
+}
+
+func (m *Mirror) prepareWrite() error {
+	if prepare := m.beforeWrite.Load(); prepare != nil {
+		return (*prepare)()
+	}
+	return nil
+}
 
 // Repo is the repository at path.
 func (m *Mirror) Repo(path string) ref.Image { return m.Layout.Repository.Join(path) }
@@ -123,6 +137,9 @@ func (m *Mirror) WasReadBack(path, tag string) bool {
 // Tag stores a manifest under a tag; exists says that the tag has to move. A full registry may
 // accept what it cannot keep, so Tag reads it back. If that fails, it is for publish to look again.
 func (m *Mirror) Tag(ctx context.Context, path, tag string, manifest *oci.Manifest, exists bool) error {
+	if err := m.prepareWrite(); err != nil {
+		return err
+	}
 	err := m.target.PutManifest(ctx, m.Repo(path).Tagged(tag), manifest)
 	if err != nil && exists && ctx.Err() == nil {
 		return fault.Advise(fmt.Errorf("cannot move the tag %s: %w", m.Repo(path).Tagged(tag), err),

@@ -40,6 +40,19 @@ func (m *Mirror) CachedTags(ctx context.Context, path string) (TagList, error) {
 	return m.tagLists.Do(ctx, path, func() (TagList, error) { return m.Tags(ctx, path) })
 }
 
+// HasTag says whether a tag was there when this run listed its repository, or is now if there is no list.
+func (m *Mirror) HasTag(ctx context.Context, path, tag string) (bool, error) {
+	tags, err := m.CachedTags(ctx, path)
+	if err != nil || tags != nil {
+		return tags[tag], err
+	}
+	digest, err := m.Resolve(ctx, path, tag)
+	if errors.Is(err, store.ErrPolicy) {
+		return true, nil
+	}
+	return digest != "", err
+}
+
 // MissingRepositories returns the full names of those paths that the mirror has no repository for.
 func (m *Mirror) MissingRepositories(ctx context.Context, paths []string) ([]string, error) {
 	var mu sync.Mutex

@@ -10,6 +10,7 @@ type Bundle struct {
 
 	Source       string // its image, as upstream's catalog names it
 	SourceDigest string
+	EntryHash    string // of its entry in upstream's catalog; empty if its lock had format 1
 	InputHash    string // of everything besides its image that affects the rebuilt bundle
 	Rules        int
 
@@ -17,6 +18,9 @@ type Bundle struct {
 	Digest string // empty until it is rebuilt
 	// RewrittenInCatalog takes the place of Digest for a bundle that has no image, only objects in the catalog.
 	RewrittenInCatalog bool
+
+	Original Blob     // upstream's image, as a layer of the package's Originals; zero if that was not kept
+	Requires []string // the other packages of the catalog that meet its dependencies
 
 	Install    Install
 	References []Reference // sorted by Source
@@ -81,7 +85,7 @@ type Download struct {
 type Unmirrored struct {
 	Source ref.Image
 	URL    string
-	Retry  bool // it may yet appear upstream, so later runs look again
+	Retry  bool // upstream neither confirmed nor denied it, or it is a file
 }
 
 // Use is one place where a reference occurs.

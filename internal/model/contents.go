@@ -23,6 +23,9 @@ func (r Reference) Image() Image { return Image{Path: r.Path, Digest: r.Digest} 
 // Image is the file's artifact.
 func (f File) Image() Image { return Image{Path: ref.FilesPath, Digest: f.Artifact} }
 
+// OriginalsImage is the artifact of a package that has bundles.
+func (p Package) OriginalsImage() Image { return Image{Path: p.Bundles[0].Path, Digest: p.Originals} }
+
 // Image is the catalog's own image.
 func (c Catalog) Image() Image { return Image{Path: c.Path, Digest: c.Digest, Children: c.Children} }
 
@@ -56,14 +59,14 @@ func (p *Publication) References() iter.Seq[*Reference] {
 	}
 }
 
-// Contents lists all that must be present and signed: images, files, bundles and the catalog.
+// Contents lists all that must be present and signed: images, files, bundles, their originals and the catalog.
 func (p *Publication) Contents() []Image {
 	contents := append(slices.Clone(p.Images), p.Catalog.Image())
 	for _, file := range p.Files {
 		contents = append(contents, file.Image())
 	}
-	for _, bundle := range p.Bundles() {
-		contents = append(contents, bundle.Image())
+	for pkg, bundle := range p.Bundles() {
+		contents = append(contents, bundle.Image(), pkg.OriginalsImage())
 	}
 	contents = slices.DeleteFunc(contents, func(i Image) bool { return i.Digest == "" })
 	slices.SortFunc(contents, func(a, b Image) int { return cmp.Compare(a.Key(), b.Key()) })
@@ -102,14 +105,12 @@ func (p *Publication) TagsByImage() map[string][]string {
 
 // Paths lists the repositories that the publication needs, those of what is still to be built included.
 func (p *Publication) Paths() []string {
-	paths := []string{p.Catalog.Path}
+	paths := []string{p.Catalog.Path, ref.RunsPath}
 	for _, image := range p.Contents() {
 		paths = append(paths, image.Path)
 	}
 	for _, bundle := range p.Bundles() {
-		if bundle.Source != "" {
-			paths = append(paths, bundle.Path)
-		}
+		paths = append(paths, bundle.Path)
 	}
 	slices.Sort(paths)
 	return slices.Compact(paths)

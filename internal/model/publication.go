@@ -2,10 +2,16 @@
 // The types know no storage format; the lock, the workspace and the report convert them to their own.
 package model
 
-import "github.com/recatalog/recatalog/internal/oci/ref"
+import (
+	"time"
+
+	"github.com/recatalog/recatalog/internal/oci/ref"
+)
 
 // Publication is one rebuilt catalog, with all that it needs. Its lists are sorted, and paths are relative to the mirror's repository.
 type Publication struct {
+	Serial
+
 	Rules      int // the version of the rewriting rules in the build that made it
 	ConfigHash string
 
@@ -27,6 +33,27 @@ type Publication struct {
 
 	Findings []Finding // those of no one package
 	Changes  Changes
+	Pending  []Pending
+}
+
+// Serial is a publication's place in its catalog's history.
+type Serial struct {
+	Number      int       // from 1
+	Time        time.Time // when its run began; zero if its lock has format 1
+	Predecessor string    // the digest of the lock before it
+}
+
+// Pending is a read from upstream that failed, and whose success would change the publication. Every run tries it again.
+type Pending struct {
+	Image ref.Image // a manifest, or with Blob a repository
+	Blob  Blob
+	URL   string
+}
+
+// Blob points at a blob.
+type Blob struct {
+	Digest string
+	Size   int64
 }
 
 // Source is the upstream catalog.
@@ -70,6 +97,7 @@ type Package struct {
 	Bundles        []*Bundle // oldest first
 	History        []Release // every bundle ever published, these included
 	Held           bool      // kept as it was last published
+	Originals      string    // the digest of the artifact with upstream's entries and bundles, beside the rebuilt bundles
 	Findings       []Finding
 }
 

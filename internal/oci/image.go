@@ -1,6 +1,8 @@
 package oci
 
 import (
+	"maps"
+
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
@@ -22,7 +24,7 @@ type Layer struct {
 	DiffID string
 }
 
-// Image builds a manifest and a config that hold no time and no history, so
+// Image builds a manifest and a config that hold nothing of the build, so
 // that the same layers give the same digest.
 func (f Family) Image(platform v1.Platform, config v1.Config, layers []Layer) (manifest *Manifest, configBlob []byte) {
 	type rootFS struct {
@@ -30,6 +32,11 @@ func (f Family) Image(platform v1.Platform, config v1.Config, layers []Layer) (m
 		DiffIDs []string `json:"diff_ids"`
 	}
 	root := rootFS{Type: "layers"}
+	type step struct {
+		Created   string `json:"created"`
+		CreatedBy string `json:"created_by"`
+	}
+	var history []step
 	var descriptors []Descriptor
 	for _, layer := range layers {
 		mediaType := layer.MediaType
@@ -41,6 +48,9 @@ func (f Family) Image(platform v1.Platform, config v1.Config, layers []Layer) (m
 		}
 		descriptors = append(descriptors, Descriptor{MediaType: mediaType, Size: layer.Size, Digest: layer.Digest})
 		root.DiffIDs = append(root.DiffIDs, layer.DiffID)
+		if f.Config == types.DockerConfigJSON { // Quay refuses a Docker config without an entry for each layer
+			history = append(history, step{"1970-01-01T00:00:00Z", "recatalog"})
+		}
 	}
 	configBlob = mustJSON(struct {
 		Architecture string    `json:"architecture"`
@@ -48,7 +58,8 @@ func (f Family) Image(platform v1.Platform, config v1.Config, layers []Layer) (m
 		Variant      string    `json:"variant,omitempty"`
 		Config       v1.Config `json:"config"`
 		RootFS       rootFS    `json:"rootfs"`
-	}{platform.Architecture, platform.OS, platform.Variant, config, root})
+		History      []step    `json:"history,omitempty"`
+	}{platform.Architecture, platform.OS, platform.Variant, config, root, history})
 	described := Describe(f.Config, configBlob)
 	return Build(Content{MediaType: f.Manifest, Config: &described, Layers: descriptors}), configBlob
 }
@@ -56,6 +67,18 @@ func (f Family) Image(platform v1.Platform, config v1.Config, layers []Layer) (m
 // ArtifactConfig is the config of every signature, lock and file. It has an
 // image's type, which all registries take, and one blob serves a whole repository.
 const ArtifactConfig = `{"architecture":"","os":"","config":{},"rootfs":{"type":"layers","diff_ids":[]}}`
+
+// KindAnnotation says which of recatalog's artifacts a manifest is.
+const KindAnnotation = "recatalog.io/kind"
+
+// PortableArtifact builds a manifest that every registry takes. GitLab refuses an artifactType
+// that it does not know, and Quay a layer type, so the layers must have an image's types.
+func PortableArtifact(kind string, annotations map[string]string, layers ...Descriptor) *Manifest {
+	content := Artifact("", layers...).Content
+	content.Annotations = map[string]string{KindAnnotation: kind}
+	maps.Copy(content.Annotations, annotations)
+	return Build(content)
+}
 
 // Artifact builds a manifest of blobs that are not an image's layers.
 func Artifact(artifactType string, layers ...Descriptor) *Manifest {

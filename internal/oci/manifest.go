@@ -230,6 +230,9 @@ func matches(have v1.Platform, platforms []string) bool {
 	return false
 }
 
+// ExpiresLabel makes Quay delete every tag of an image after a time, and so the image.
+const ExpiresLabel = "quay.expires-after"
+
 // ParseConfig reads an image's config.
 func ParseConfig(data []byte) (*v1.ConfigFile, error) {
 	config, err := v1.ParseConfigFile(bytes.NewReader(data))

@@ -6,12 +6,15 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/dirlock"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/logging"
+	"github.com/recatalog/recatalog/internal/mirror"
 	"github.com/recatalog/recatalog/internal/mirror/publication"
+	"github.com/recatalog/recatalog/internal/mirror/runs"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/pipeline/copy"
@@ -34,6 +37,8 @@ type Pipeline struct {
 	Signer    signature.Signer // nil without the private key, which only Sign needs
 	Progress  *progress.Display
 
+	Started time.Time // the time of the publication, if this process runs Discover
+
 	// These are for Discover. The later stages follow its plan.
 	Refresh, ResetLock bool
 
@@ -51,7 +56,11 @@ type Pipeline struct {
 // Discover decides what to take and where to put it, and writes the plan.
 func (p *Pipeline) Discover(ctx context.Context) (*workspace.Plan, error) {
 	err := p.record(ctx, workspace.Discover, workspace.Unsharded(), func(ctx context.Context) (err error) {
+		p.recordBeforeWriting(ctx, p.Started, nil) // Run starts to copy before there is a plan
 		p.plan, err = p.discoverStage().Run(ctx)
+		if err == nil {
+			p.recordBeforeWriting(ctx, p.plan.Started, p.plan.Tags)
+		}
 		return err
 	})
 	return p.plan, err
@@ -60,7 +69,7 @@ func (p *Pipeline) Discover(ctx context.Context) (*workspace.Plan, error) {
 func (p *Pipeline) discoverStage() *discover.Stage {
 	p.Store.Mirror.Recheck = p.Refresh
 	stage := &discover.Stage{Config: p.Config, Workspace: p.Workspace, Upstream: p.Upstream, Store: p.Store,
-		Meter: p.meter(workspace.Discover), Refresh: p.Refresh, ResetLock: p.ResetLock, OnResolved: p.onResolved}
+		Meter: p.meter(workspace.Discover), Started: p.Started, Refresh: p.Refresh, ResetLock: p.ResetLock, OnResolved: p.onResolved}
 	if p.Signer != nil {
 		stage.SigningKey = p.Signer.Fingerprint()
 	}
@@ -178,6 +187,7 @@ func (p *Pipeline) laterStage(ctx context.Context, stage workspace.Stage, shard 
 			}
 			p.plan = plan
 			p.Store.Mirror.Recheck = plan.Refresh
+			p.recordBeforeWriting(ctx, plan.Started, plan.Tags)
 		}
 		return work(ctx)
 	})
@@ -202,6 +212,15 @@ func (p *Pipeline) record(ctx context.Context, stage workspace.Stage, shard work
 	}
 	recordErr := p.Workspace.RecordFailures(stage, shard, err)
 	return cmp.Or(err, recordErr)
+}
+
+// recordBeforeWriting has the run's record stored before anything else, so that a run that writes nothing leaves none.
+func (p *Pipeline) recordBeforeWriting(ctx context.Context, started time.Time, tags []workspace.Tag) {
+	run := runs.Run{Catalog: p.Store.Name(), Started: started, Tags: map[string]string{}}
+	for _, tag := range tags {
+		run.Tags[tag.Path+":"+tag.Tag] = tag.Digest
+	}
+	p.Store.Mirror.BeforeNextWrite(func(m *mirror.Mirror) error { return runs.Record(ctx, m, run) })
 }
 
 func (p *Pipeline) meter(stage workspace.Stage) *progress.Meter {

@@ -17,17 +17,13 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/google/go-containerregistry/pkg/v1/types"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/ref"
-)
-
-const (
-	artifactType = "application/vnd.recatalog.file.v1"
-	layerType    = "application/octet-stream"
 )
 
 // Limit is the most bytes that a file may have, compressed or not: more if the config lists it than if a bundle does.
@@ -67,18 +63,26 @@ func Describe(address string, blob oci.Descriptor) model.File {
 		name = strings.Trim(unsafeInName.ReplaceAllString(path.Base(parsed.Path), "-"), ".-")
 	}
 	file := model.File{URL: address, Name: cmp.Or(name[max(0, len(name)-200):], "download"), SHA256: ref.Hex(blob.Digest), Size: blob.Size}
-	file.Artifact = Manifest(file).Digest
+	file.Artifact = oci.PortableArtifact("file", nil, Blob(file)).Digest
 	return file
 }
 
 // Blob points at a file's bytes.
 func Blob(file model.File) oci.Descriptor {
-	return oci.Descriptor{MediaType: layerType, Size: file.Size, Digest: "sha256:" + file.SHA256,
+	return oci.Descriptor{MediaType: types.OCIUncompressedLayer, Size: file.Size, Digest: "sha256:" + file.SHA256,
 		Annotations: map[string]string{"org.opencontainers.image.title": file.Name}}
 }
 
 // Manifest is the manifest that holds a file.
-func Manifest(file model.File) *oci.Manifest { return oci.Artifact(artifactType, Blob(file)) }
+func Manifest(file model.File) *oci.Manifest {
+	blob := Blob(file)
+	if manifest := oci.PortableArtifact("file", nil, blob); manifest.Digest == file.Artifact {
+		return manifest
+	}
+	// A file that a lock of format 1 lists keeps the form that it was stored in.
+	blob.MediaType = "application/octet-stream"
+	return oci.Artifact("application/vnd.recatalog.file.v1", blob)
+}
 
 var (
 	tarName  = regexp.MustCompile(`(?i)\.(tar|tar\.gz|tgz|tar\.zst)$`)

@@ -19,21 +19,33 @@ import (
 	"github.com/recatalog/recatalog/internal/signature"
 )
 
-// Locked is a publication as its verified lock describes it.
-type Locked struct {
-	*model.Publication
-	LockDigest string
-	Signers    []string // the trusted keys that signed the lock, and so all that it lists
-}
-
 // Store reads and writes the locks of one destination.
 type Store struct {
-	Config   *config.Config
-	Mirror   *mirror.Mirror
-	Verifier signature.Verifier // nil when signing is disabled
+	Config      *config.Config
+	Mirror      *mirror.Mirror
+	Verifier    signature.Verifier // nil when signing is disabled
+	TrustedLock string             // the digest of a lock that needs no signature
 }
 
-// LockTag is the tag of a catalog digest's lock. It holds the catalog's own
+// Name is the catalog's path and tag below the repository.
+func (s Store) Name() string {
+	path, tag := s.Config.CatalogName()
+	return path + ":" + tag
+}
+
+func (s Store) path() string {
+	path, _ := s.Config.CatalogName()
+	return path
+}
+
+// Neighbour reads another catalog of the same repository, by its Name. It verifies nothing, since that one may have other keys.
+func (s Store) Neighbour(name string) Store {
+	c := *s.Config
+	c.Destination.Catalog = name
+	return Store{Config: &c, Mirror: s.Mirror}
+}
+
+// LockTag is the tag of a catalog digest's newest lock. It holds the catalog's own
 // tag too, since two tags of one repository may name one digest.
 func (s Store) LockTag(catalogDigest string) string {
 	_, tag := s.Config.CatalogName()
@@ -43,12 +55,15 @@ func (s Store) LockTag(catalogDigest string) string {
 	return "lock-" + tag + "-" + ref.Hex(catalogDigest)
 }
 
-// LockSubject is a lock's artifact as its signature describes it. Without the
-// claims, any image that we signed could be passed off as a lock.
-func (s Store) LockSubject(artifactDigest, catalogDigest string) signature.Subject {
-	path, _ := s.Config.CatalogName()
-	return signature.Subject{Path: path, Digest: artifactDigest,
-		Claims: signature.Claims{Type: "lock", Destination: s.Config.Catalog().String(), Catalog: catalogDigest}}
+// LockSubjects is a lock's artifact as its signatures describe it. Without the claims, any image that we signed could be passed off as a lock.
+// The first names the catalog as it is pushed, which outlasts a change of pullAs. Any second names it as clusters pull it, which holds in a replica.
+func (s Store) LockSubjects(lockDigest, catalogDigest string) []signature.Subject {
+	return slices.Compact([]signature.Subject{
+		s.lockSubject(lockDigest, catalogDigest, s.Config.Catalog()), s.lockSubject(lockDigest, catalogDigest, s.Config.PulledCatalog())})
+}
+
+func (s Store) lockSubject(lockDigest, catalogDigest string, name ref.Image) signature.Subject {
+	return signature.Subject{Path: s.path(), Digest: lockDigest, Claims: signature.Claims{Type: "lock", Destination: name.String(), Catalog: catalogDigest}}
 }
 
 // CatalogDigest is the digest that the catalog's tag names now, or "".
@@ -63,8 +78,23 @@ func (s Store) CatalogDigest(ctx context.Context) (string, error) {
 
 // LockDigest is the digest of a catalog digest's lock, unverified, or "".
 func (s Store) LockDigest(ctx context.Context, catalogDigest string) (string, error) {
-	path, _ := s.Config.CatalogName()
-	return s.Mirror.Resolve(ctx, path, s.LockTag(catalogDigest))
+	return s.Mirror.Resolve(ctx, s.path(), s.LockTag(catalogDigest))
+}
+
+// Peek is LockDigest with the number that the lock claims.
+func (s Store) Peek(ctx context.Context, catalogDigest string) (lockDigest string, number int, err error) {
+	if catalogDigest == "" {
+		return "", 0, nil
+	}
+	artifact, err := s.Mirror.Manifest(ctx, s.path(), s.LockTag(catalogDigest))
+	if mirror.IsAbsent(err) {
+		return "", 0, nil
+	} else if err != nil { // it may be unreadable, and still have to be replaced
+		lockDigest, err = s.LockDigest(ctx, catalogDigest)
+		return lockDigest, 0, err
+	}
+	number, _ = lock.Peek(artifact)
+	return artifact.Digest, number, nil
 }
 
 // ErrNone means that nothing has been published.
@@ -79,54 +109,11 @@ func (s Store) Current(ctx context.Context) (*Locked, error) {
 	if digest == "" {
 		return nil, fault.Advise(fmt.Errorf("%w at %s", ErrNone, s.Config.Catalog()), "run recatalog run first, or check the destination and the credentials")
 	}
-	return s.Read(ctx, digest)
-}
-
-const resetLock = "pass --reset-lock to start from nothing, which forgets the versions, files and tags published before"
-
-// Read reads and verifies the lock of a catalog digest.
-func (s Store) Read(ctx context.Context, catalogDigest string) (*Locked, error) {
-	path, _ := s.Config.CatalogName()
-	artifact, err := s.Mirror.Manifest(ctx, path, s.LockTag(catalogDigest))
-	if mirror.IsAbsent(err) {
-		return nil, fault.Advise(fmt.Errorf("%s has no lock file: it was not published by recatalog, or its lock was deleted", s.Config.Catalog()),
-			"choose another destination.catalog, or "+resetLock)
-	} else if err != nil {
-		return nil, s.unreadable(err)
+	last, unlocked, err := s.Last(ctx, digest)
+	if err == nil && unlocked {
+		return nil, fault.Advise(fmt.Errorf("the mirror has lost the lock of %s", s.Config.Catalog()), "run recatalog run, which writes a new one")
 	}
-	found := &Locked{LockDigest: artifact.Digest}
-	if s.Verifier != nil {
-		found.Signers, err = s.Verifier.Verify(ctx, s.LockSubject(artifact.Digest, catalogDigest))
-		if errors.Is(err, signature.ErrUnsigned) {
-			return nil, fault.Advise(fmt.Errorf("the lock of %s does not verify: %w", s.Config.Catalog(), err),
-				"if you changed the key, list the old public key under sign.publicKeys; if signing was disabled until now, or once you know who pushed it, "+resetLock)
-		} else if err != nil {
-			return nil, s.unreadable(err)
-		}
-	}
-	if len(artifact.Layers) != 1 {
-		return nil, s.unreadable(oci.Invalid("", "it is not a lock file"))
-	}
-	packed, err := s.Mirror.BlobBytes(ctx, path, artifact.Layers[0], lock.MaxSize)
-	if err != nil {
-		return nil, s.unreadable(err)
-	}
-	found.Publication, err = lock.Unpack(packed)
-	if err != nil {
-		return nil, s.unreadable(err)
-	}
-	if found.Catalog.Digest != catalogDigest {
-		return nil, s.unreadable(oci.Invalid("", "it belongs to another catalog"))
-	}
-	return found, nil
-}
-
-func (s Store) unreadable(err error) error {
-	err = fmt.Errorf("reading the lock of %s: %w", s.Config.Catalog(), err)
-	if errors.Is(err, oci.ErrInvalid) || mirror.IsAbsent(err) {
-		return fault.Advise(err, resetLock)
-	}
-	return err
+	return last, err
 }
 
 // PushLock stores a publication's lock under no tag that a reader follows.

@@ -71,6 +71,9 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 			}
 		}
 	})
+	if current.Recovered {
+		v.failures.Add(fault.New(o.Store.Config.Catalog().String(), nil, fault.Advise(errors.New("its lock's tag is missing"), "run recatalog run, which writes it again")))
+	}
 	v.tags(ctx)
 	outside := v.catalog(ctx)
 	return &Result{Catalog: v.Store.Config.Catalog().String(), Digest: v.pub.Catalog.Digest, Bundles: v.pub.Count().Bundles, Files: len(v.pub.Files),

@@ -32,8 +32,11 @@ func (l Layout) ImagePath(i Image) string {
 // BundlePath is where a package's rebuilt bundles land.
 func (l Layout) BundlePath(pkg string) string { return l.fit([]string{"bundles", pkg}) }
 
-// FilesPath is where downloaded files land.
-const FilesPath = "files"
+// The repositories that all catalogs below one Repository share.
+const (
+	FilesPath = "files" // downloaded files
+	RunsPath  = "runs"  // a record of each run that wrote to the mirror
+)
 
 // fit makes parts a legal path. Whatever loses information adds a hash of the
 // full name, so that two names never share a path.

@@ -136,17 +136,24 @@ func (s *Stage) manifest(ctx context.Context, c workspace.ImageCopy, digest stri
 	for _, blob := range manifest.Blobs() {
 		s.mirror.AddMountHint(blob.Digest, c.Path)
 	}
+	// No part is cancelled for another's failure: other images may be waiting for it.
+	var group errgroup.Group
+	group.SetLimit(cap(s.slots))
+	for _, child := range manifest.Manifests { // even below an index that is there, since a registry may have deleted one
+		group.Go(func() error { return s.manifest(ctx, c, child.Digest) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
 	return s.mirror.PutManifest(ctx, c.Path, manifest, func() error {
-		// No part is cancelled for another's failure: other images may be waiting for it.
-		var group errgroup.Group
-		group.SetLimit(cap(s.slots))
-		for _, child := range manifest.Manifests {
-			group.Go(func() error { return s.manifest(ctx, c, child.Digest) })
-		}
 		for _, blob := range manifest.Blobs() {
 			group.Go(func() error {
 				return s.mirror.PutBlob(ctx, c.Path, blob, func() (io.ReadSeekCloser, error) {
-					return metered{from.Blob(ctx, c.From, blob), s.meter}, nil
+					content := metered{from.Blob(ctx, c.From, blob), s.meter}
+					if blob.Digest == manifest.Config.Digest {
+						return &configWatcher{ReadSeekCloser: content, ctx: ctx, image: c.From}, nil
+					}
+					return content, nil
 				})
 			})
 		}

@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"path/filepath"
+	"time"
 
 	"github.com/recatalog/recatalog/internal/atomicfile"
 	"github.com/recatalog/recatalog/internal/config"
@@ -27,6 +29,7 @@ type Stage struct {
 	Store     publication.Store
 	Meter     *progress.Meter
 
+	Started    time.Time
 	SigningKey string // the private key's fingerprint, if this process has that key
 	Refresh    bool   // resolve and rebuild everything again
 	ResetLock  bool   // start as if nothing were published
@@ -45,13 +48,16 @@ func (s *Stage) Run(ctx context.Context) (*workspace.Plan, error) {
 		return nil, err
 	}
 	blobs := s.Workspace.Blobs()
-	p := &placer{Stage: s, mirror: s.Store.Mirror, previous: &model.Publication{}}
+	p := &placer{Stage: s, mirror: s.Store.Mirror, previous: &model.Publication{}, lost: status.lost}
 	if status.last != nil {
 		p.previous = status.last.Publication
 	}
-	plan := p.unchangedPlan(status)
+	plan, err := p.unchangedPlan(status)
+	if err != nil {
+		return nil, err
+	}
 	if status.Changed {
-		if err := p.resolveAndPlace(ctx, plan, blobs, status.Source); err != nil {
+		if err := p.resolveAndPlace(ctx, plan, blobs, status); err != nil {
 			return nil, err
 		}
 	}
@@ -61,17 +67,22 @@ func (s *Stage) Run(ctx context.Context) (*workspace.Plan, error) {
 	return plan, s.Workspace.WritePlan(plan)
 }
 
-func (p *placer) resolveAndPlace(ctx context.Context, plan *workspace.Plan, blobs *blobdir.Dir, sourceDigest string) error {
+func (p *placer) resolveAndPlace(ctx context.Context, plan *workspace.Plan, blobs *blobdir.Dir, status *Status) error {
 	scratch, remove, err := p.Workspace.Scratch(workspace.Discover)
 	if err != nil {
 		return err
 	}
 	defer remove()
+	if status.unlocked {
+		if err := p.recoverHistory(ctx, status.Published, filepath.Join(scratch, "unlocked")); err != nil {
+			return err
+		}
+	}
 	p.mirror.AddMountHints(p.previous.MountHints)
 	resolved, err := resolve.Run(ctx, resolve.Options{
 		Config: p.Config, Upstream: p.Upstream, Blobs: blobs, Scratch: scratch, Meter: p.Meter, Refresh: p.Refresh,
 		Previous: p.previous, Stored: p, OnResolved: p.announce,
-	}, sourceDigest)
+	}, status.Source)
 	if err != nil {
 		return err
 	}

@@ -19,33 +19,36 @@ type placer struct {
 	*Stage
 	mirror   *mirror.Mirror
 	previous *model.Publication // empty before the first
+	lost     lost
 }
 
 // hasSameName says whether clusters knew the mirror by today's name at the last publication.
 func (p *placer) hasSameName() bool { return p.previous.PullAs == p.mirror.Layout.PullAs.String() }
 
 // unchangedPlan is the plan of a run that changes nothing.
-func (p *placer) unchangedPlan(status *Status) *workspace.Plan {
-	plan := &workspace.Plan{ConfigHash: p.Config.PlanHash(), Changed: status.Changed, Refresh: p.Refresh, Publication: p.previous, Reused: map[string]bool{},
-		Previous: workspace.Previous{CatalogDigest: status.Published, LockDigest: status.lockDigest, Changes: p.previous.Changes, Catalog: p.previous.Catalog}}
+func (p *placer) unchangedPlan(status *Status) (*workspace.Plan, error) {
+	plan := &workspace.Plan{ConfigHash: p.Config.PlanHash(), Started: p.Started, Changed: status.Changed, Refresh: p.Refresh,
+		Publication: p.previous, Reused: map[string]bool{},
+		Previous: workspace.Previous{CatalogDigest: status.Published, LockDigest: status.lockDigest, Serial: model.Serial{Number: status.number}}}
 	if status.last == nil {
-		return plan
+		return plan, nil
 	}
-	plan.Previous.Bundles = map[string]map[string]string{}
-	for pkg, bundle := range p.previous.Bundles() {
-		if plan.Previous.Bundles[pkg.Name] == nil {
-			plan.Previous.Bundles[pkg.Name] = map[string]string{}
-		}
-		plan.Previous.Bundles[pkg.Name][bundle.Name] = bundle.Digest
+	if err := plan.SetPrevious(p.previous); err != nil {
+		return nil, err
+	}
+	if p.lost.manifests[p.previous.Catalog.Image().Key()] {
+		plan.Previous.Catalog.Uncached = "" // or rewrite would count on its prebuilt cache
 	}
 	// Signatures claim the cluster's name for an image, so a new name needs new ones.
 	if !p.Refresh && p.hasSameName() {
 		plan.Signers = status.last.Signers
 		for _, image := range p.previous.Contents() {
-			plan.Reused[image.Key()] = true
+			if key := image.Key(); !p.lost.manifests[key] && !p.lost.signatures[key] {
+				plan.Reused[key] = true
+			}
 		}
 	}
-	return plan
+	return plan, nil
 }
 
 // place makes the next publication of what was resolved, and lists in the plan what the mirror lacks of it.
@@ -57,7 +60,7 @@ func (p *placer) place(ctx context.Context, plan *workspace.Plan, resolved *reso
 		Source: model.Source{Catalog: p.Config.Source.Catalog, Digest: source.Digest},
 		Catalog: model.Catalog{Destination: p.Config.Catalog(), Path: path,
 			ConfigsDir: "/" + source.Base.ConfigsDir, DataOnly: !source.Base.Serves(), BaseLayers: source.BaseLayers},
-		Packages: resolved.Packages, Findings: resolved.Findings,
+		Packages: resolved.Packages, Findings: resolved.Findings, Pending: resolved.Pending,
 		Extra: resolved.Extra, ExtraHeld: resolved.ExtraMissing && p.Config.OnMissing == config.Hold,
 	}
 	if p.Store.Verifier != nil {
@@ -75,6 +78,14 @@ func (p *placer) place(ctx context.Context, plan *workspace.Plan, resolved *reso
 		}
 		if pkg.Held && !p.hasSameName() {
 			p.warnOfOldName(b)
+		}
+	}
+	for n, pkg := range pub.Packages {
+		// rewrite stores every other package's originals anew.
+		if last := slices.IndexFunc(p.previous.Packages, func(last model.Package) bool { return pkg.Held && last.Name == pkg.Name }); last >= 0 && len(pkg.Bundles) > 0 {
+			if originals := p.previous.Packages[last].OriginalsImage(); !p.lost.manifests[originals.Key()] {
+				pub.Packages[n].Originals = originals.Digest
+			}
 		}
 	}
 	plan.Publication, plan.Base = pub, source.Base

@@ -4,11 +4,13 @@ import (
 	"context"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/recatalog/recatalog/internal/logging"
 	"github.com/recatalog/recatalog/internal/mirror/publication"
 	"github.com/recatalog/recatalog/internal/pipeline/discover/resolve"
+	"github.com/recatalog/recatalog/internal/pipeline/pending"
 	"github.com/recatalog/recatalog/internal/refs/repoint"
 )
 
@@ -21,19 +23,22 @@ type Status struct {
 	Held      int    // packages that the last run held back
 	Outdated  int    // bundles built by older rules, which --refresh would rebuild
 
-	lockDigest string              // of the published lock, verified or not
+	lockDigest string // of the published lock, verified or not
+	number     int    // and the number that it claims
+	unlocked   bool   // the published catalog is ours, but its own lock is lost
+	lost       lost
 	last       *publication.Locked // nil if there is none, or under ResetLock
 }
 
-// Check compares upstream and the config with the lock. It costs upstream one look-up, and writes nothing.
+// Check compares upstream and the config with the lock. It costs upstream one look-up, and one for each pending read. It writes nothing.
 func (s *Stage) Check(ctx context.Context) (*Status, error) {
 	status := &Status{Reasons: []string{}}
-	group, ctx := errgroup.WithContext(ctx)
+	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		status.Source, err = resolve.SourceDigest(ctx, s.Config, s.Upstream)
+		status.Source, err = resolve.SourceDigest(groupCtx, s.Config, s.Upstream)
 		return err
 	})
-	group.Go(func() error { return s.readLock(ctx, status) })
+	group.Go(func() error { return s.readLock(groupCtx, status) })
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
@@ -42,13 +47,22 @@ func (s *Stage) Check(ctx context.Context) (*Status, error) {
 			status.Reasons = append(status.Reasons, reason)
 		}
 	}
-	because(status.Published == "", "nothing is published yet")
+	because(status.Published == "" && status.last == nil, "nothing is published yet")
+	because(status.unlocked, "the mirror has lost the catalog's lock")
 	because(s.Refresh, "--refresh was given")
 	because(s.ResetLock, "--reset-lock was given")
 	if last := status.last; last != nil {
 		because(last.Source.Digest != status.Source, "the upstream catalog has changed")
 		because(last.ConfigHash != s.Config.Hash(), "the config has changed")
 		because(s.hasNewKey(last), "there is a new signing key")
+		because(status.Published == "", "the mirror has lost the catalog's tag")
+		because(last.Recovered && status.Published == last.Catalog.Digest, "the mirror has lost the lock's tag")
+		because(status.lost.count() > 0, "the mirror has lost "+english.Plural(status.lost.count(), "image, signature or tag", "images, signatures or tags"))
+		if len(status.Reasons) == 0 { // else resolving asks anyway
+			for _, name := range pending.Available(ctx, s.Upstream, last.Pending) {
+				because(true, "upstream now has "+name)
+			}
+		}
 		status.Held = last.Count().Held
 		for _, bundle := range last.Bundles() {
 			if bundle.Rules < repoint.RulesVersion {
@@ -58,22 +72,24 @@ func (s *Stage) Check(ctx context.Context) (*Status, error) {
 	}
 	status.Changed = len(status.Reasons) > 0
 	logging.From(ctx).Debug("compared with the lock", "changed", status.Changed, "reasons", status.Reasons, "source", status.Source, "published", status.Published)
-	return status, nil
+	return status, context.Cause(ctx)
 }
 
 func (s *Stage) readLock(ctx context.Context, status *Status) (err error) {
 	status.Published, err = s.Store.CatalogDigest(ctx)
-	if err != nil || status.Published == "" {
+	if err != nil {
 		return err
 	}
 	if s.ResetLock {
-		status.lockDigest, err = s.Store.LockDigest(ctx, status.Published)
+		status.lockDigest, status.number, err = s.Store.Peek(ctx, status.Published)
 		return err
 	}
-	status.last, err = s.Store.Read(ctx, status.Published)
-	if err == nil {
-		status.lockDigest = status.last.LockDigest
+	status.last, status.unlocked, err = s.Store.Last(ctx, status.Published)
+	if err != nil || status.last == nil {
+		return err
 	}
+	status.lockDigest = status.last.LockDigest
+	status.lost, err = s.findLost(ctx, status.last.Publication)
 	return err
 }
 

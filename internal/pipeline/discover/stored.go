@@ -5,21 +5,24 @@ import (
 	"context"
 	"encoding/hex"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/recatalog/recatalog/internal/files/artifact"
 	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/blobdir"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/olm/catalog"
+	"github.com/recatalog/recatalog/internal/olm/original"
 	"github.com/recatalog/recatalog/internal/pipeline/discover/resolve"
 )
 
 var _ resolve.Stored = (*placer)(nil)
 
 func (p *placer) IsUpToDate(entry *catalog.Bundle, published *model.Bundle) bool {
-	return published.InputHash == p.inputHash(entry, published)
+	return !p.lost.manifests[published.Image().Key()] && published.InputHash == p.inputHash(entry, published)
 }
 
 // inputHash covers everything besides its image that affects a rebuilt bundle. The rules for images
@@ -57,6 +60,15 @@ func (p *placer) HasBundle(ctx context.Context, published *model.Bundle) bool {
 
 func (p *placer) IsInPlace(published model.Reference) bool {
 	return published.Path == p.mirror.Layout.ImagePath(published.Upstream)
+}
+
+func (p *placer) IsLost(published model.Reference) bool {
+	return p.lost.manifests[published.Image().Key()]
+}
+
+func (p *placer) ReadOriginal(ctx context.Context, published *model.Bundle, into *blobdir.Dir) error {
+	blob := oci.Descriptor{Digest: published.Original.Digest, Size: published.Original.Size}
+	return store.ReadBlob(ctx, p.mirror.Source(), p.mirror.Repo(published.Path), blob, func(r io.Reader) error { return original.Unpack(ctx, r, into) })
 }
 
 // Locate takes a tag only from the signed lock: anyone who can push could have set the mirror's own.

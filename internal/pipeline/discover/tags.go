@@ -9,6 +9,7 @@ import (
 	"github.com/blang/semver/v4"
 
 	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/mirror/runs"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/parallel"
@@ -25,9 +26,10 @@ type claim struct {
 // tagClaims is all the claims on one tag.
 type tagClaims struct {
 	workspace.Tag
-	claims []claim
-	owner  string // the digest that has the tag, or had it until the mirror lost it; or ""
-	exists bool
+	claims  []claim
+	owner   string // the digest that has the tag, or had it until the mirror lost it; or ""
+	exists  bool
+	movable bool // this run may take the tag from its owner
 }
 
 // assignTags gives each tag to one digest, marks the references that lose, and returns the tags to write.
@@ -43,11 +45,14 @@ func (p *placer) assignTags(ctx context.Context, pub *model.Publication) (tags [
 	if err := failures.Err(ctx); err != nil {
 		return nil, err
 	}
+	if err := p.findMovable(ctx, byTag); err != nil {
+		return nil, err
+	}
 	pub.Tags = map[string]string{}
 	maps.Copy(pub.Tags, p.previous.Tags)
 	for _, key := range keys {
 		c := byTag[key]
-		c.Digest = c.winner(p.Refresh)
+		c.Digest = c.winner()
 		// A tag that recatalog did not write stays out of the lock, which vouches for what it lists.
 		if c.isClaimed(c.Digest) {
 			c.Move = c.exists && c.owner != c.Digest
@@ -63,9 +68,13 @@ func (p *placer) assignTags(ctx context.Context, pub *model.Publication) (tags [
 
 func groupClaims(pub *model.Publication) map[string]*tagClaims {
 	byTag := map[string]*tagClaims{}
+	present := map[string]bool{}
+	for _, image := range pub.Images {
+		present[image.Key()] = true
+	}
 	add := func(references []model.Reference, bundle *model.Bundle, version semver.Version) {
 		for n, reference := range references {
-			if reference.Tag == "" {
+			if reference.Tag == "" || !present[reference.Image().Key()] {
 				continue
 			}
 			key := reference.Path + ":" + reference.Tag
@@ -93,7 +102,7 @@ func (p *placer) findOwner(ctx context.Context, key string, c *tagClaims) error 
 	tagged := c.owner
 	if tags.Lacks(c.Tag.Tag) {
 		tagged = ""
-	} else if c.owner == "" || p.Refresh || tags == nil {
+	} else if c.owner == "" || p.Refresh || tags == nil || p.lost.tags[key] {
 		tagged, err = p.mirror.Resolve(ctx, c.Path, c.Tag.Tag)
 	}
 	c.exists = tagged != ""
@@ -103,17 +112,38 @@ func (p *placer) findOwner(ctx context.Context, key string, c *tagClaims) error 
 	return err
 }
 
+// findMovable marks the tags that nothing names their digest by any more, and that this catalog wrote: in a
+// publication, if this is a refresh or the tag has been altered, or in a run that never finished.
+func (p *placer) findMovable(ctx context.Context, byTag map[string]*tagClaims) error {
+	var others *runs.Others
+	for key, c := range byTag {
+		if c.owner == "" || c.isClaimed(c.owner) {
+			continue
+		}
+		if others == nil {
+			var err error
+			others, err = runs.ReadOthers(ctx, p.Store, p.previous.Time)
+			if err != nil {
+				return err
+			}
+		}
+		locked := p.previous.Tags[key]
+		isOurs := locked != "" && (p.Refresh || p.lost.tags[key]) || locked != c.owner && others.LeftBehind(key, c.owner)
+		c.movable = isOurs && !others.Names(key, c.owner)
+	}
+	return nil
+}
+
 func (c *tagClaims) isClaimed(digest string) bool {
 	return slices.ContainsFunc(c.claims, func(one claim) bool { return one.Digest == digest })
 }
 
 // winner is the digest already published, else an unpinned use's, else the newest bundle's.
-// A refresh takes a tag only from a digest that nothing names by it any more.
-func (c *tagClaims) winner(refresh bool) string {
+func (c *tagClaims) winner() string {
 	if ref.IsReservedTag(c.Tag.Tag) {
 		return ""
 	}
-	if c.owner != "" && (!refresh || c.isClaimed(c.owner)) {
+	if c.owner != "" && !c.movable {
 		return c.owner
 	}
 	best := c.claims[0]
@@ -133,7 +163,7 @@ func (c *tagClaims) markConflicts(pub *model.Publication) {
 		one.TagTaken = true
 		finding := model.Finding{Kind: model.TagConflict, Value: one.Source.String(),
 			Why:  fmt.Sprintf("the mirror's tag %s points to another image, so this one is named with its digest", c.Tag.Tag),
-			Next: "--refresh moves the tag, once nothing names the other image by it"}
+			Next: "a refresh moves the tag if this catalog wrote it, once no catalog names the other image by it"}
 		if one.bundle == nil {
 			pub.Findings = append(pub.Findings, finding)
 		} else {

@@ -106,11 +106,11 @@ func (s Stage) confirmLock(ctx context.Context, pub *model.Publication) (*oci.Ma
 	if err != nil {
 		return nil, err
 	}
-	if err := s.confirmManifest(ctx, pub.Catalog.Path, lock.Digest, lock.Digest); err != nil {
+	if err := s.confirmManifest(ctx, pub.Catalog.Path, ref.KeepTag(lock.Digest), lock.Digest); err != nil {
 		return nil, err
 	}
 	if _, err := s.Store.Mirror.BlobBytes(ctx, pub.Catalog.Path, lock.Layers[0], lock.Layers[0].Size); err != nil {
 		return nil, err
 	}
-	return lock, s.confirmSignature(ctx, s.Store.LockSubject(lock.Digest, pub.Catalog.Digest))
+	return lock, s.confirmSignature(ctx, s.Store.LockSubjects(lock.Digest, pub.Catalog.Digest)[0])
 }

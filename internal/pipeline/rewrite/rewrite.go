@@ -47,6 +47,9 @@ func (s *Stage) Run(ctx context.Context, plan *workspace.Plan) (*model.Publicati
 	if err := r.bundles(ctx, pub); err != nil {
 		return nil, err
 	}
+	if err := r.originals(ctx, pub); err != nil {
+		return nil, err
+	}
 	if err := r.catalog(ctx, pub, plan); err != nil {
 		return nil, err
 	}
@@ -57,11 +60,7 @@ func (s *Stage) Run(ctx context.Context, plan *workspace.Plan) (*model.Publicati
 			}
 		}
 	}
-	pub.Changes = plan.Changes(pub)
-	if pub.Catalog.Digest == plan.Previous.CatalogDigest && plan.Previous.Bundles != nil {
-		pub.Changes = plan.Previous.Changes // the same catalog must get the same lock
-	}
-	return pub, nil
+	return pub, plan.Stamp(pub)
 }
 
 func (r *run) repointer(pkg string, b *model.Bundle) repoint.Bundle {
@@ -93,6 +92,9 @@ func (r *run) bundle(ctx context.Context, pkg string, b *model.Bundle) error {
 	if err := r.Mirror.PutImage(ctx, b.Path, manifest, blobs...); err != nil {
 		return err
 	}
+	if err := r.putOriginal(ctx, b); err != nil {
+		return err
+	}
 	b.Digest = manifest.Digest
 	r.Meter.Done()
 	if r.OnPushed != nil {
@@ -119,6 +121,7 @@ func (r *run) build(ctx context.Context, pkg string, b *model.Bundle) (*oci.Mani
 	if err := content.CheckUnpack(); err != nil {
 		return nil, nil, err
 	}
+	delete(content.Labels, oci.ExpiresLabel)
 	return content.Build()
 }
 

@@ -3,12 +3,14 @@ package sign
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync/atomic"
 
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/mirror/publication"
 	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/parallel"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 	"github.com/recatalog/recatalog/internal/progress"
@@ -34,25 +36,87 @@ func (s *Stage) Run(ctx context.Context, plan *workspace.Plan, pub *model.Public
 		}
 		contents = slices.DeleteFunc(contents, func(image model.Image) bool { return plan.Reused[image.Key()] })
 	}
-	bundles := pub.BundlesByImage()
-	var failures fault.Collector
-	s.Meter.AddTotal(len(contents))
-	parallel.Each(ctx, s.Store.Config.Network.Concurrency, contents, func(image model.Image) {
-		if err := s.Image(ctx, image); err != nil {
-			failures.Add(fault.New(s.Store.Mirror.Repo(image.Path).At(image.Digest).String(), bundles[image.Key()], err))
-			return
-		}
-		s.Meter.Done()
-	})
-	if err := failures.Err(ctx); err != nil {
+	if err := s.images(ctx, contents, pub.BundlesByImage()); err != nil {
+		return 0, err
+	}
+	if err := s.earlierPublications(ctx, plan); err != nil {
 		return 0, err
 	}
 	artifact, err := s.Store.PushLock(ctx, pub)
 	if err != nil {
 		return 0, err
 	}
-	err = s.sign(ctx, s.Store.LockSubject(artifact.Digest, pub.Catalog.Digest))
+	err = s.lock(ctx, artifact.Digest, pub.Catalog.Digest)
 	return int(s.written.Load()), err
+}
+
+func (s *Stage) images(ctx context.Context, images []model.Image, bundles map[string][]string) error {
+	var failures fault.Collector
+	s.Meter.AddTotal(len(images))
+	parallel.Each(ctx, s.Store.Config.Network.Concurrency, images, func(image model.Image) {
+		if err := s.Image(ctx, image); err != nil {
+			failures.Add(fault.New(s.Store.Mirror.Repo(image.Path).At(image.Digest).String(), bundles[image.Key()], err))
+			return
+		}
+		s.Meter.Done()
+	})
+	return failures.Err(ctx)
+}
+
+func (s *Stage) lock(ctx context.Context, lockDigest, catalogDigest string) error {
+	for _, subject := range s.Store.LockSubjects(lockDigest, catalogDigest) {
+		if err := s.sign(ctx, subject); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// earlierPublications gives a new key's signature to all that a cluster may still run. The last
+// publication's lock is signed last, since the next run takes that to mean that the rotation is done.
+func (s *Stage) earlierPublications(ctx context.Context, plan *workspace.Plan) error {
+	key := s.Signer.Fingerprint()
+	if plan.Previous.Bundles == nil || slices.Contains(plan.Signers, key) {
+		return nil
+	}
+	images, catalogs := map[string]model.Image{}, map[string]string{}
+	err := s.Store.EachLock(ctx, plan.Previous.LockDigest, func(locked *publication.Locked) bool {
+		if slices.Contains(locked.Signers, key) {
+			return locked.LockDigest != plan.Previous.LockDigest
+		}
+		catalogs[locked.LockDigest] = locked.Catalog.Digest
+		for _, image := range locked.Contents() {
+			images[image.Key()] = image
+		}
+		return true
+	})
+	if err != nil {
+		return err
+	}
+	var present []model.Image
+	for _, image := range images {
+		has, err := s.Store.Mirror.HasTag(ctx, image.Path, ref.KeepTag(image.Digest))
+		if err != nil {
+			return err
+		}
+		if has {
+			present = append(present, image)
+		}
+	}
+	if err := s.images(ctx, present, nil); err != nil {
+		return err
+	}
+	last := plan.Previous.LockDigest
+	locks := slices.DeleteFunc(slices.Sorted(maps.Keys(catalogs)), func(digest string) bool { return digest == last })
+	if catalogs[last] != "" {
+		locks = append(locks, last)
+	}
+	for _, digest := range locks {
+		if err := s.lock(ctx, digest, catalogs[digest]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Image signs an image and each manifest below it, since some runtimes check only the platform's.

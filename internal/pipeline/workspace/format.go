@@ -3,6 +3,7 @@ package workspace
 import (
 	"maps"
 	"slices"
+	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -14,7 +15,7 @@ import (
 	"github.com/recatalog/recatalog/internal/olm/catalogimage"
 )
 
-// These types are the workspace's JSON, format 1. It is released: its keys never change.
+// These types are the workspace's JSON, whose keys never change. Format 2 adds started, serial and fingerprint, and holds a lock of format 2.
 
 // header starts every file.
 type header struct {
@@ -24,6 +25,7 @@ type header struct {
 type planFile struct {
 	header
 	Config        string         `json:"config"`
+	Started       time.Time      `json:"started,omitzero"`
 	Changed       bool           `json:"changed"`
 	Refresh       bool           `json:"refresh,omitempty"`
 	Published     string         `json:"published,omitempty"`
@@ -39,9 +41,11 @@ type planFile struct {
 }
 
 type previousJSON struct {
-	Bundles map[string]map[string]string `json:"bundles,omitempty"`
-	Changes lock.Changes                 `json:"changes"`
-	Catalog lock.Catalog                 `json:"catalog,omitzero"`
+	Serial      lock.Serial                  `json:"serial,omitzero"`
+	Fingerprint string                       `json:"fingerprint,omitempty"`
+	Bundles     map[string]map[string]string `json:"bundles,omitempty"`
+	Changes     lock.Changes                 `json:"changes"`
+	Catalog     lock.Catalog                 `json:"catalog,omitzero"`
 }
 
 type copyJSON struct {
@@ -103,7 +107,7 @@ type failureJSON struct {
 
 func encodePlan(p *Plan) planFile {
 	return planFile{
-		header: header{Version}, Config: p.ConfigHash, Changed: p.Changed, Refresh: p.Refresh,
+		header: header{Version}, Config: p.ConfigHash, Started: p.Started, Changed: p.Changed, Refresh: p.Refresh,
 		Published: p.Previous.CatalogDigest, PublishedLock: p.Previous.LockDigest,
 		Carried: slices.Sorted(maps.Keys(p.Reused)), Signers: p.Signers,
 		Copies: model.Convert(p.Copies, func(c ImageCopy) copyJSON { return copyJSON{lock.Image(c.Image), c.From, c.FromMirror} }),
@@ -113,7 +117,7 @@ func encodePlan(p *Plan) planFile {
 			return platformJSON{p.Platform, p.Config, model.Convert(p.Layers, func(l oci.Layer) layerJSON { return layerJSON(l) })}
 		})},
 		Lock:     lock.Encode(p.Publication),
-		Previous: previousJSON{p.Previous.Bundles, lock.EncodeChanges(p.Previous.Changes), lock.Catalog(p.Previous.Catalog)},
+		Previous: previousJSON{lock.Serial(p.Previous.Serial), p.Previous.Fingerprint, p.Previous.Bundles, lock.EncodeChanges(p.Previous.Changes), lock.Catalog(p.Previous.Catalog)},
 	}
 }
 
@@ -123,8 +127,8 @@ func (f planFile) decode() (*Plan, error) {
 		return nil, err
 	}
 	p := &Plan{
-		ConfigHash: f.Config, Changed: f.Changed, Refresh: f.Refresh, Publication: pub, Reused: map[string]bool{}, Signers: f.Signers,
-		Previous: Previous{f.Published, f.PublishedLock, f.Previous.Bundles, f.Previous.Changes.Decode(), model.Catalog(f.Previous.Catalog)},
+		ConfigHash: f.Config, Started: f.Started, Changed: f.Changed, Refresh: f.Refresh, Publication: pub, Reused: map[string]bool{}, Signers: f.Signers,
+		Previous: Previous{f.Published, f.PublishedLock, model.Serial(f.Previous.Serial), f.Previous.Fingerprint, f.Previous.Bundles, f.Previous.Changes.Decode(), model.Catalog(f.Previous.Catalog)},
 		Copies:   model.Convert(f.Copies, func(c copyJSON) ImageCopy { return ImageCopy{model.Image(c.Image), c.From, c.FromMirror} }),
 		Files:    model.Convert(f.Files, func(f lock.File) model.File { return model.File(f) }),
 		Tags:     model.Convert(f.Tags, func(t tagJSON) Tag { return Tag(t) }),

@@ -1,14 +1,17 @@
 package workspace
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/recatalog/recatalog/internal/atomicfile"
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/lock"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/olm/catalogimage"
@@ -17,6 +20,7 @@ import (
 // Plan is what discover decided, and all that the later stages know of upstream.
 type Plan struct {
 	ConfigHash string // config.Config.PlanHash
+	Started    time.Time
 	Changed    bool
 	Refresh    bool
 
@@ -39,11 +43,13 @@ type Plan struct {
 // Previous is what was published when discover ran.
 type Previous struct {
 	CatalogDigest, LockDigest string
+	Serial                    model.Serial
 
 	// These come from the lock, so they are empty under --reset-lock.
-	Bundles map[string]map[string]string // digests by package and bundle
-	Changes model.Changes
-	Catalog model.Catalog
+	Fingerprint string
+	Bundles     map[string]map[string]string // digests by package and bundle
+	Changes     model.Changes
+	Catalog     model.Catalog
 }
 
 // ImageCopy is an image to copy. Its manifests are in the workspace's blobs.
@@ -61,7 +67,7 @@ type Tag struct {
 
 // Changes compares a publication's bundles with the previous one's.
 func (p *Plan) Changes(pub *model.Publication) model.Changes {
-	c := model.Changes{Previous: p.Previous.CatalogDigest}
+	c := model.Changes{Previous: cmp.Or(p.Previous.Catalog.Digest, p.Previous.CatalogDigest)}
 	kept := map[model.BundleID]bool{}
 	for pkg, b := range pub.Bundles() {
 		id := model.BundleID{Package: pkg.Name, Bundle: b.Name}
@@ -80,6 +86,36 @@ func (p *Plan) Changes(pub *model.Publication) model.Changes {
 		}
 	}
 	return c
+}
+
+// Stamp gives a finished publication its changes and its place in the history.
+// One that is the same as the last keeps that one's place, and so needs no new lock.
+func (p *Plan) Stamp(pub *model.Publication) error {
+	pub.Changes = p.Changes(pub)
+	if pub.Catalog.Digest == p.Previous.Catalog.Digest {
+		pub.Changes = p.Previous.Changes
+	}
+	pub.Serial = model.Serial{Number: p.Previous.Serial.Number + 1, Time: p.Started, Predecessor: p.Previous.LockDigest}
+	fingerprint, err := lock.Fingerprint(pub)
+	if fingerprint == p.Previous.Fingerprint {
+		pub.Serial = p.Previous.Serial
+	}
+	return err
+}
+
+// SetPrevious records the last publication.
+func (p *Plan) SetPrevious(last *model.Publication) (err error) {
+	previous := &p.Previous
+	previous.Serial, previous.Changes, previous.Catalog = last.Serial, last.Changes, last.Catalog
+	previous.Bundles = map[string]map[string]string{}
+	for pkg, bundle := range last.Bundles() {
+		if previous.Bundles[pkg.Name] == nil {
+			previous.Bundles[pkg.Name] = map[string]string{}
+		}
+		previous.Bundles[pkg.Name][bundle.Name] = bundle.Digest
+	}
+	previous.Fingerprint, err = lock.Fingerprint(last)
+	return err
 }
 
 func (w Workspace) planPath() string { return w.Path(Discover, "plan.json") }
@@ -130,5 +166,15 @@ func (w Workspace) ReadPlan(c *config.Config) (*Plan, error) {
 		return nil, fmt.Errorf("%s: %w", w.planPath(), err)
 	}
 	p.id = id
+	if file.Version == 1 { // it has no time, and any lock before it is number 1
+		info, err := os.Stat(w.planPath())
+		if err != nil {
+			return nil, err
+		}
+		p.Started = info.ModTime().UTC().Truncate(time.Millisecond)
+		if p.Previous.LockDigest != "" {
+			p.Previous.Serial.Number = 1
+		}
+	}
 	return p, nil
 }

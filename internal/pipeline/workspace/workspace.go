@@ -20,7 +20,7 @@ import (
 )
 
 // Version is the format of the workspace's files.
-const Version = 1
+const Version = 2
 
 // Stage names a stage and its directory.
 type Stage string

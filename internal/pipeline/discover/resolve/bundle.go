@@ -3,6 +3,7 @@ package resolve
 import (
 	"bytes"
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -31,13 +32,19 @@ func (r *resolver) resolveBundle(ctx context.Context, entry *catalog.Bundle) *re
 	if upToDate && !r.Refresh && !r.hasLostFiles(published) && !r.hasNewlyAvailable(ctx, published) {
 		return r.reuseBundle(ctx, published)
 	}
-	b := &resolved{label: entry.Name, Bundle: &model.Bundle{Name: entry.Name, Version: entry.Version, Source: entry.Image, Rules: repoint.RulesVersion}}
+	b := &resolved{label: entry.Name, Bundle: &model.Bundle{Name: entry.Name, Version: entry.Version, Source: entry.Image, Rules: repoint.RulesVersion,
+		EntryHash: hex.EncodeToString(entry.Sum[:8])}}
 	if !strings.Contains(entry.Name, entry.Package) {
 		b.label = entry.Package + "/" + entry.Name
 	}
-	manifest, missing, err := r.fetchBundle(ctx, b.Bundle, published)
+	manifest, missing, err := r.fetchBundle(ctx, b.Bundle, published, upToDate || published != nil && published.EntryHash == b.EntryHash)
 	err = r.abortIfLocal(err)
-	if (missing || manifest == nil && mayBeDeleted(err)) && published != nil && r.Stored.HasBundle(ctx, published) {
+	isGone := (missing || manifest == nil && mayBeDeleted(err)) && published != nil
+	if isGone && !upToDate && r.restoreOriginal(ctx, published) {
+		b.addFinding(model.RemovedUpstream, entry.Image, nil, usesStoredCopy+err.Error(), "")
+		b.SourceDigest = published.SourceDigest
+		manifest, err = r.Blobs.Manifest(b.SourceDigest)
+	} else if isGone && r.Stored.HasBundle(ctx, published) {
 		b = r.reuseBundle(ctx, published)
 		b.addFindingOnce(model.RemovedUpstream, entry.Image, "the published bundle is kept, because its image could not be fetched from upstream: "+err.Error(), "")
 		if !upToDate {
@@ -63,23 +70,40 @@ func (r *resolver) resolveBundle(ctx context.Context, entry *catalog.Bundle) *re
 	return b
 }
 
-// reuseBundle keeps a bundle as it was published. Under Refresh its images are still checked, and repaired where upstream has them.
+// restoreOriginal says whether the stored copy of a bundle's upstream image is now in Blobs.
+func (r *resolver) restoreOriginal(ctx context.Context, published *model.Bundle) bool {
+	return published.Original.Digest != "" && r.abortIfLocal(r.Stored.ReadOriginal(ctx, published, r.Blobs)) == nil
+}
+
+const lostForGood = "the mirror has lost this image, and it could not be fetched again"
+
+// reuseBundle keeps a bundle as it was published. Its lost images, and under Refresh all, are copied again where upstream has them.
 func (r *resolver) reuseBundle(ctx context.Context, published *model.Bundle) *resolved {
 	b := &resolved{Bundle: published.Clone(), reused: true}
+	b.Findings = slices.DeleteFunc(b.Findings, func(f model.Finding) bool { return strings.HasPrefix(f.Why, lostForGood) })
 	for _, reference := range b.References {
-		image := r.previous.image(reference)
-		if r.Refresh && r.Stored.IsInPlace(reference) {
-			if again, err := r.lookUp(ctx, reference.Upstream); err == nil && again.Digest == image.Digest {
-				image = again
+		image, isLost := r.previous.image(reference), r.isLost(reference)
+		var err error
+		if isLost || r.Refresh {
+			var again *Image
+			again, err = r.lookUp(ctx, reference.Upstream)
+			if err == nil && again.Digest == reference.Digest && r.Stored.IsInPlace(reference) {
+				image, isLost = again, false
 			}
+		}
+		if isLost {
+			r.addPending(err)
+			b.addFinding(model.Missing, reference.Source.String(), reference.Uses, lostForGood, "restore it in the mirror, or name a replacement under images.substitute")
+			continue
 		}
 		b.images = append(b.images, image)
 	}
 	return b
 }
 
-// fetchBundle stores a bundle's image, and sets b.SourceDigest. missing tells an image that upstream lacks from a failure on the way.
-func (r *resolver) fetchBundle(ctx context.Context, b, published *model.Bundle) (manifest *oci.Manifest, missing bool, err error) {
+// fetchBundle stores a bundle's image, and sets b.SourceDigest. Its tag is resolved again only if its entry has changed.
+// missing tells an image that upstream lacks from a failure on the way.
+func (r *resolver) fetchBundle(ctx context.Context, b, published *model.Bundle, isSameEntry bool) (manifest *oci.Manifest, missing bool, err error) {
 	if b.Source == "" {
 		return nil, false, nil
 	}
@@ -88,7 +112,7 @@ func (r *resolver) fetchBundle(ctx context.Context, b, published *model.Bundle) 
 		return nil, true, oci.Invalid(oci.ReportUpstream, "%w", err)
 	}
 	source = r.Config.Images.Fetched(source)
-	if published != nil && !r.Refresh {
+	if published != nil && !r.Refresh && isSameEntry {
 		source = source.At(published.SourceDigest)
 	}
 	manifest, err = r.bundleManifest(ctx, source)

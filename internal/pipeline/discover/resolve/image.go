@@ -70,13 +70,19 @@ func (r *resolver) lookUp(ctx context.Context, name ref.Image) (*Image, error) {
 // reuseImage returns the image at a digest if the last publication has it as this run wants it, and else nil.
 func (r *resolver) reuseImage(name ref.Image) *Image {
 	published, ok := r.previous.references[name]
-	if !ok || name.Digest == "" || r.Refresh || !r.Stored.IsInPlace(published) {
+	if !ok || name.Digest == "" || r.Refresh || !r.Stored.IsInPlace(published) || r.isLost(published) {
 		return nil
 	}
 	if image := r.previous.image(published); slices.Equal(image.Platforms, r.Config.Images.Platforms) {
 		return image
 	}
 	return nil
+}
+
+// isLost also holds for an image that an earlier run found lost, and could not repair.
+func (r *resolver) isLost(published model.Reference) bool {
+	_, listed := r.previous.images[published.Image().Key()]
+	return !listed || r.Stored.IsLost(published)
 }
 
 // findStored returns the stored copy of an image that upstream no longer has, or nil.

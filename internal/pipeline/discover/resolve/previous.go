@@ -19,6 +19,10 @@ type Stored interface {
 	HasBundle(ctx context.Context, published *model.Bundle) bool
 	// IsInPlace says whether a published image is where this run would put it.
 	IsInPlace(published model.Reference) bool
+	// IsLost says whether a published image, or one of its platforms, is no longer there.
+	IsLost(published model.Reference) bool
+	// ReadOriginal puts the blobs of a published bundle's upstream image into a directory.
+	ReadOriginal(ctx context.Context, published *model.Bundle, into *blobdir.Dir) error
 	// Locate names the stored copy of an image, with no digest if none is known. Of wanted, only Upstream need be set.
 	Locate(wanted model.Reference) (store.Source, ref.Image)
 	// HasFile says whether a published file is still there.

@@ -47,9 +47,11 @@ func (r *resolver) resolveNeeds(ctx context.Context, b *resolved, needs *repoint
 	}
 	for n, need := range needs.Images {
 		r.recordImage(b, need, images[n])
+		r.addUnconfirmed(need.Kind, images[n].err)
 	}
 	for n, need := range needs.Files {
 		b.recordFile(need, files[n])
+		r.addUnconfirmed(need.Kind, files[n].err)
 	}
 }
 
@@ -151,16 +153,26 @@ func (b *resolved) recordUnmirrored(unmirrored model.Unmirrored, what string, ki
 	b.Unmirrored = append(b.Unmirrored, unmirrored)
 }
 
-// hasNewlyAvailable looks again for what a published bundle left unconfirmed.
+// addUnconfirmed makes a failed look-up pending, unless upstream said that there is no such thing. That waits for a change.
+func (r *resolver) addUnconfirmed(kind model.Kind, err error) {
+	if kind != model.Declared && !errors.Is(err, store.ErrNotFound) {
+		r.addPending(err)
+	}
+}
+
+// hasNewlyAvailable looks again for what a published bundle left unmirrored.
 func (r *resolver) hasNewlyAvailable(ctx context.Context, published *model.Bundle) bool {
 	return slices.ContainsFunc(published.Unmirrored, func(u model.Unmirrored) bool {
-		if !u.Retry {
+		var err error
+		switch {
+		case u.URL != "":
+			err = r.lookUpFile(ctx, repoint.FileNeed{URL: u.URL, Kind: model.Found}, &model.Bundle{}).err
+		case r.Config.Images.Ignores(u.Source):
 			return false
+		default:
+			_, err = r.lookUp(ctx, r.Config.Images.Fetched(u.Source))
 		}
-		if u.URL != "" {
-			return r.lookUpFile(ctx, repoint.FileNeed{URL: u.URL, Kind: model.Found}, &model.Bundle{}).err == nil
-		}
-		_, err := r.lookUp(ctx, r.Config.Images.Fetched(u.Source))
+		r.addUnconfirmed(model.Found, err)
 		return err == nil
 	})
 }

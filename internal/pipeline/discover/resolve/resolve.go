@@ -16,6 +16,7 @@ import (
 	"github.com/recatalog/recatalog/internal/olm/catalog"
 	"github.com/recatalog/recatalog/internal/olm/catalogimage"
 	"github.com/recatalog/recatalog/internal/parallel"
+	"github.com/recatalog/recatalog/internal/pipeline/pending"
 	"github.com/recatalog/recatalog/internal/progress"
 )
 
@@ -43,6 +44,7 @@ type Result struct {
 	Packages []model.Package
 	Images   []*Image // of every reference, so some are there twice
 	Files    []File   // those of earlier publications too
+	Pending  []model.Pending
 
 	Extra        []model.Reference // images.extra
 	ExtraMissing bool
@@ -65,11 +67,12 @@ type resolver struct {
 
 	mu      sync.Mutex
 	bundles map[model.BundleID]*resolved
+	pending []model.Pending
 }
 
 // Run resolves the source at the given digest.
 func Run(ctx context.Context, o Options, sourceDigest string) (*Result, error) {
-	o.Config = withoutDestination(o.Config)
+	o.Config, o.Upstream = withoutDestination(o.Config), pending.Track(o.Upstream)
 	r := &resolver{Options: o, previous: index(o.Previous), parsers: make(chan struct{}, bundle.MaxParallel()), bundles: map[model.BundleID]*resolved{}}
 	ctx, r.abort = context.WithCancelCause(ctx)
 	defer r.abort(nil)
@@ -96,7 +99,16 @@ func Run(ctx context.Context, o Options, sourceDigest string) (*Result, error) {
 		}
 	}
 	result.Files = r.listFiles(ctx, files)
+	result.Pending = pending.Sorted(r.pending)
+	addRequires(r.catalog, packages)
 	return result, context.Cause(ctx)
+}
+
+// addPending has every later run try the read that failed with err, if there was one.
+func (r *resolver) addPending(err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.pending = append(r.pending, pending.Of(err)...)
 }
 
 // abortIfLocal passes err on, and ends the run if it is this machine's fault.

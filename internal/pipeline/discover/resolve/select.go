@@ -104,6 +104,7 @@ func (s *selector) applyOnMissing(b *resolved) (findings []model.Finding) {
 			failure.Next = "name a replacement under images.substitute, or choose other versions"
 		}
 		if p.missing && s.Config.OnMissing != config.Fail {
+			s.addPending(p.err)
 			findings = append(findings, model.Finding{Kind: model.Missing, Bundle: b.Name, File: p.use.File, Field: p.use.Field,
 				Value: p.what, Why: failure.Cause, Next: failure.Next})
 			continue

@@ -1,0 +1,98 @@
+package runs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/recatalog/recatalog/internal/logging"
+	"github.com/recatalog/recatalog/internal/mirror/publication"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/oci/store"
+)
+
+// Others is what other catalogs, and this catalog's unfinished runs, have to do with the mirror's image tags.
+type Others struct {
+	named, leftBehind map[[2]string]bool // by "path:tag" and digest
+	unknown           bool               // some catalog could not be read
+}
+
+// Names says whether another catalog may rely on a tag, "path:tag", naming this digest.
+func (o *Others) Names(tag, digest string) bool { return o.unknown || o.named[[2]string{tag, digest}] }
+
+// LeftBehind says whether an unfinished run of this catalog meant to give the tag this digest.
+func (o *Others) LeftBehind(tag, digest string) bool { return o.leftBehind[[2]string{tag, digest}] }
+
+// ReadOthers reads the other catalogs' locks and last runs, and this catalog's runs since its last publication.
+func ReadOthers(ctx context.Context, s publication.Store, published time.Time) (*Others, error) {
+	o := &Others{named: map[[2]string]bool{}, leftBehind: map[[2]string]bool{}}
+	err := o.read(ctx, s, published)
+	if ctx.Err() != nil || errors.Is(err, store.ErrUnavailable) {
+		return nil, errors.Join(err, ctx.Err())
+	}
+	if err != nil {
+		logging.From(ctx).Warn(fmt.Sprintf("no image tag is moved, since the other catalogs in the mirror could not be read: %v", err))
+		o.unknown = true
+	}
+	return o, nil
+}
+
+func (o *Others) read(ctx context.Context, s publication.Store, published time.Time) error {
+	tags, err := s.Mirror.Tags(ctx, ref.RunsPath)
+	if err != nil {
+		return err
+	}
+	catalogs, err := s.Siblings(ctx) // those of earlier releases have no records
+	if err != nil {
+		return err
+	}
+	newest := map[string]string{} // by catalog, the time of its last run
+	for _, tag := range slices.Backward(slices.Sorted(maps.Keys(tags))) {
+		match := tagPattern.FindStringSubmatch(tag)
+		if match == nil {
+			continue
+		}
+		id, started := match[1], match[2]
+		millis, _ := strconv.ParseInt(started, 10, 64) // it is 13 digits
+		newest[id] = max(newest[id], started)
+		isOwn := id == catalogID(s.Name())
+		if isOwn && !time.UnixMilli(millis).After(published) || !isOwn && started != newest[id] {
+			continue
+		}
+		run, err := read(ctx, s.Mirror, tag)
+		if err != nil {
+			return fmt.Errorf("%s: %w", s.Mirror.Repo(ref.RunsPath).Tagged(tag), err)
+		}
+		set := o.leftBehind
+		if !isOwn {
+			set, catalogs = o.named, append(catalogs, run.Catalog)
+		}
+		for tag, digest := range run.Tags {
+			set[[2]string{tag, digest}] = true
+		}
+	}
+	slices.Sort(catalogs)
+	for _, name := range slices.Compact(catalogs) {
+		if err := o.readCatalog(ctx, s.Neighbour(name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *Others) readCatalog(ctx context.Context, s publication.Store) error {
+	current, err := s.Current(ctx)
+	if errors.Is(err, publication.ErrNone) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for r := range current.References() {
+		o.named[[2]string{r.Path + ":" + r.Tag, r.Digest}] = true
+	}
+	return nil
+}

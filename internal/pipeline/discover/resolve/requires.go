@@ -1,0 +1,39 @@
+package resolve
+
+import (
+	"slices"
+
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/olm/catalog"
+)
+
+// addRequires records, for each bundle, the other packages whose kept bundles meet its dependencies.
+func addRequires(source *catalog.Catalog, packages []model.Package) {
+	var kept []*catalog.Bundle
+	for _, pkg := range packages {
+		for _, b := range pkg.Bundles {
+			kept = append(kept, source.Package(pkg.Name).Bundle(b.Name))
+		}
+	}
+	var providers func(catalog.Requirement) []string
+	providers = func(r catalog.Requirement) (names []string) {
+		for _, part := range r.Parts() { // OLM may meet each with another bundle
+			names = append(names, providers(part)...)
+		}
+		for _, b := range kept {
+			if len(r.Parts()) == 0 && !r.OnlyForbids() && r.MetBy(b) {
+				names = append(names, b.Package)
+			}
+		}
+		return names
+	}
+	for _, pkg := range packages {
+		for _, b := range pkg.Bundles {
+			var names []string
+			for _, r := range source.Package(pkg.Name).Bundle(b.Name).Requires {
+				names = append(names, providers(r)...)
+			}
+			b.Requires = slices.Compact(slices.Sorted(slices.Values(slices.DeleteFunc(names, func(name string) bool { return name == pkg.Name }))))
+		}
+	}
+}

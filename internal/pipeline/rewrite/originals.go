@@ -1,0 +1,100 @@
+package rewrite
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"slices"
+
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci"
+	"github.com/recatalog/recatalog/internal/olm/original"
+	"github.com/recatalog/recatalog/internal/parallel"
+)
+
+func (r *run) putOriginal(ctx context.Context, b *model.Bundle) error {
+	packed, err := original.Pack(r.blobs, b.SourceDigest)
+	if err != nil {
+		return err
+	}
+	blob := oci.Describe("", packed)
+	b.Original = model.Blob{Digest: blob.Digest, Size: blob.Size}
+	return r.Mirror.PutBytes(ctx, b.Path, packed)
+}
+
+// originals stores, for each package, an artifact of its upstream entries and its bundles' originals.
+func (r *run) originals(ctx context.Context, pub *model.Publication) error {
+	var failures fault.Collector
+	var jobs []func()
+	for n, pkg := range pub.Packages {
+		if len(pkg.Bundles) > 0 && !pkg.Held { // the workspace has a held package's entries only as they were published
+			jobs = append(jobs, func() {
+				if err := r.putOriginals(ctx, &pub.Packages[n]); err != nil {
+					failures.Add(fault.New(r.Mirror.Repo(pkg.Bundles[0].Path).Name(), []string{pkg.Name}, err))
+				}
+			})
+		}
+	}
+	parallel.Run(ctx, 2*cap(r.parsers), jobs)
+	return failures.Err(ctx)
+}
+
+func (r *run) putOriginals(ctx context.Context, pkg *model.Package) error {
+	entries, err := r.packEntries(pkg.Name)
+	if err != nil {
+		return err
+	}
+	path := pkg.Bundles[0].Path
+	manifest := originalsManifest(pkg, entries)
+	has, err := r.Mirror.HasManifest(ctx, path, manifest.Digest)
+	if err != nil {
+		return err
+	}
+	for _, b := range pkg.Bundles {
+		if b.Original.Digest == "" || has && !r.Mirror.Recheck {
+			continue
+		}
+		// Only a refresh can fetch a lost original again, and a manifest that lists it would be refused.
+		isThere, err := r.Mirror.HasBlob(ctx, path, b.Original.Digest)
+		if err != nil {
+			return err
+		}
+		if !isThere {
+			b.Original = model.Blob{}
+		}
+	}
+	manifest = originalsManifest(pkg, entries)
+	pkg.Originals = manifest.Digest
+	return r.Mirror.PutImage(ctx, path, manifest, entries, []byte(oci.ArtifactConfig))
+}
+
+// packEntries makes a layer with the package's entries as catalog.json.
+func (r *run) packEntries(pkg string) ([]byte, error) {
+	file, err := os.Open(r.Workspace.PackagePath(pkg))
+	if err != nil {
+		return nil, fault.Advise(err, "run recatalog discover again")
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	var layer bytes.Buffer
+	writer := oci.NewLayerWriter(&layer)
+	if err := writer.File("catalog.json", info.Size(), file); err != nil {
+		return nil, err
+	}
+	_, err = writer.Close()
+	return layer.Bytes(), err
+}
+
+func originalsManifest(pkg *model.Package, entries []byte) *oci.Manifest {
+	layers := []oci.Descriptor{oci.Describe(types.OCILayer, entries)}
+	for _, b := range pkg.Bundles {
+		layers = append(layers, oci.Descriptor{MediaType: types.OCIUncompressedLayer, Digest: b.Original.Digest, Size: b.Original.Size})
+	}
+	return oci.PortableArtifact("originals", nil, slices.DeleteFunc(layers, func(layer oci.Descriptor) bool { return layer.Digest == "" })...)
+}
