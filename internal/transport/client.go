@@ -158,7 +158,8 @@ func (c *Client) Location(resp *http.Response) (*url.URL, error) {
 	return to, c.AllowRedirect(resp.Request.Context(), from, to)
 }
 
-// Send makes one attempt. A status that is worth a retry comes back as an error; any other is the caller's to handle.
+// Send makes one attempt, apart from the few that it takes to wait out a rate limit; those need GetBody if there is a body.
+// A status that is worth a retry comes back as an error; any other is the caller's to handle.
 func (c *Client) Send(req *http.Request) (*http.Response, error) {
 	if err := c.checkScheme(req.URL); err != nil {
 		return nil, err
@@ -168,6 +169,33 @@ func (c *Client) Send(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	resp, err := c.roundTrip(req, limiter, release)
+	if isQueued(err) && (req.Body == nil || req.GetBody != nil) {
+		err = limiter.inTurn(req.Context(), err, func() error {
+			again, err := rewound(req)
+			if err != nil {
+				return err
+			}
+			resp, err = c.roundTrip(again, limiter, release) //nolint:bodyclose // it is returned
+			return err
+		})
+	}
+	if err != nil {
+		release()
+	}
+	return resp, err
+}
+
+func rewound(req *http.Request) (again *http.Request, err error) {
+	again = req.Clone(req.Context())
+	if req.Body != nil {
+		again.Body, err = req.GetBody()
+	}
+	return again, err
+}
+
+// roundTrip sends a request once. The body of the response that it returns calls release.
+func (c *Client) roundTrip(req *http.Request, limiter *limiter, release func()) (*http.Response, error) {
 	req, watchdog := watch(req, c.route.Policy.Stall)
 	req.Header.Set("User-Agent", c.route.UserAgent)
 	start := time.Now()
@@ -178,8 +206,10 @@ func (c *Client) Send(req *http.Request) (*http.Response, error) {
 	c.logRequest(req, resp, err, time.Since(start))
 	if err != nil {
 		watchdog.end()
-		release()
 		return nil, err
+	}
+	if isTemporary(resp.StatusCode) {
+		release = func() {} // the request keeps its slot while it waits its turn
 	}
 	resp.Body = watchdog.guard(resp.Body, func(err error) error { return c.classify(req, err) }, release)
 	if proxy, _ := c.route.proxyFor(req); proxy != nil && (resp.StatusCode == http.StatusProxyAuthRequired || resp.Header.Get("X-Squid-Error") != "") {

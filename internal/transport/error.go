@@ -46,7 +46,7 @@ type Error struct {
 
 	err        error // from below HTTP
 	retryAfter time.Duration
-	queued     bool // a rate limit that others get through, so it costs no retry
+	queued     bool // a rate limit that others get through, so it is worth waiting for a turn
 }
 
 func (e *Error) Error() string { return e.Cause }

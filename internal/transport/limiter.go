@@ -17,7 +17,8 @@ type limiter struct {
 	host     string
 	options  *Options
 	slots    chan struct{}
-	upstream bool // guarded by Client.mu
+	turn     chan struct{} // held by the refused request that goes first after a pause
+	upstream bool          // guarded by Client.mu
 
 	mu      sync.Mutex
 	until   time.Time
@@ -29,11 +30,15 @@ type limiter struct {
 // others get one try each. Else a dead host would cost half a minute an image.
 const downAfter = 3
 
+// idlePauses may pass with no good answer before a limit counts as letting nothing through.
+// A burst's refusals can come before its good answers, so one pause without any proves nothing.
+const idlePauses = 2
+
 func (c *Client) limiterOf(host string) *limiter {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.limiters[host] == nil {
-		c.limiters[host] = &limiter{host: host, options: &c.route.Options, slots: make(chan struct{}, c.route.PerHost)}
+		c.limiters[host] = &limiter{host: host, options: &c.route.Options, slots: make(chan struct{}, c.route.PerHost), turn: make(chan struct{}, 1)}
 	}
 	return c.limiters[host]
 }
@@ -48,31 +53,99 @@ func (c *Client) limiter(req *http.Request) *limiter {
 	return l
 }
 
-func (l *limiter) acquire(ctx context.Context) (release func(), err error) {
+// take waits for a place in a semaphore, in the order of arrival.
+func take(ctx context.Context, semaphore chan struct{}) (release func(), err error) {
 	select {
-	case l.slots <- struct{}{}:
+	case semaphore <- struct{}{}:
+		return sync.OnceFunc(func() { <-semaphore }), nil
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-	release = sync.OnceFunc(func() { <-l.slots })
+}
+
+// acquire waits until a new request may be sent.
+func (l *limiter) acquire(ctx context.Context) (release func(), err error) {
+	release, err = take(ctx, l.slots)
+	if err != nil {
+		return nil, err
+	}
+	if err := l.giveWay(ctx); err != nil {
+		release()
+		return nil, err
+	}
+	return release, nil
+}
+
+// giveWay waits for the pause to end, and for the requests that were refused before it.
+func (l *limiter) giveWay(ctx context.Context) error {
 	for {
-		l.mu.Lock()
-		until := l.until
-		l.mu.Unlock()
-		wait := time.Until(until)
-		if wait <= 0 {
-			return release, nil
+		if err := l.awaitPause(ctx); err != nil {
+			return err
 		}
-		if wait > l.options.Policy.Budget {
-			err = l.overBudget(until)
-		} else {
-			err = sleep(ctx, wait)
-		}
+		pass, err := take(ctx, l.turn)
 		if err != nil {
-			release()
-			return nil, err
+			return err
+		}
+		pass()
+		if time.Until(l.pausedUntil()) <= 0 {
+			return nil
 		}
 	}
+}
+
+// inTurn sends a refused request again, ahead of the others and at no cost in retries. So a steady
+// limit starves no request, and one that is refused even so is refused for its own sake.
+func (l *limiter) inTurn(ctx context.Context, refusal error, send func() error) error {
+	const (
+		freeTries = 3
+		headStart = time.Second // a long upload must not hold up the others
+	)
+	pass, err := take(ctx, l.turn)
+	if err != nil {
+		return err
+	}
+	defer pass()
+	for try := 0; try < freeTries && isQueued(refusal); try++ {
+		logging.Retry(ctx, refusal.Error())
+		if l.refusesAll() {
+			pass() // taking turns would only add up the waits
+		}
+		if err := l.awaitPause(ctx); err != nil {
+			return err
+		}
+		slow := time.AfterFunc(headStart, pass)
+		refusal = send()
+		slow.Stop()
+	}
+	return refusal
+}
+
+func (l *limiter) awaitPause(ctx context.Context) error {
+	for {
+		until := l.pausedUntil()
+		wait := time.Until(until)
+		if wait <= 0 {
+			return nil
+		}
+		if wait > l.options.Policy.Budget {
+			return l.overBudget(until)
+		}
+		if err := sleep(ctx, wait); err != nil {
+			return err
+		}
+	}
+}
+
+func (l *limiter) pausedUntil() time.Time {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.until
+}
+
+func (l *limiter) refusesAll() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.limited > idlePauses
 }
 
 func (l *limiter) overBudget(until time.Time) error {
@@ -92,8 +165,7 @@ func (l *limiter) pause(ctx context.Context, refusal *Error) error {
 	if !sameBurst {
 		l.limited++
 	}
-	// A burst's refusals can come before its good answers, so one pause without any proves nothing.
-	refusal.queued = l.limited <= 2
+	refusal.queued = l.limited <= idlePauses
 	if wait <= 0 && !sameBurst {
 		wait = l.options.Policy.wait(l.limited + 1)
 	}

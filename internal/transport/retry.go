@@ -65,10 +65,6 @@ func (c *Client) read(req *http.Request) (*http.Response, error) {
 
 func (c *Client) sendRead(req *http.Request) (*http.Response, error) {
 	resp, err := c.Send(req)
-	for isQueued(err) {
-		logging.Retry(req.Context(), err.Error())
-		resp, err = c.Send(req)
-	}
 	if err == nil {
 		resp.Header.Set(locationHeader, resp.Header.Get("Location"))
 		resp.Header.Del("Location")
@@ -100,10 +96,6 @@ func (c *Client) Retry(ctx context.Context, work func() error) error {
 // Backoff waits and returns nil if the work that failed with err may be retried.
 // It counts in retries, which the caller sets to 0 when the work makes progress.
 func (c *Client) Backoff(ctx context.Context, retries *int, err error) error {
-	if isQueued(err) {
-		logging.Retry(ctx, err.Error())
-		return context.Cause(ctx) // the limiter does the waiting
-	}
 	if *retries >= c.route.Policy.Retries || !c.shouldRetry(err) {
 		return c.giveUp(err)
 	}

@@ -180,3 +180,99 @@ func TestSteadyRateLimitOnlySlowsARunDown(t *testing.T) {
 		}
 	})
 }
+
+func put(t *testing.T, c *Client, url string) error {
+	return c.Retry(t.Context(), func() error {
+		req, err := http.NewRequestWithContext(t.Context(), http.MethodPut, url, strings.NewReader("body"))
+		if err != nil {
+			return err
+		}
+		resp, err := c.Send(req)
+		if err == nil {
+			Discard(resp)
+		}
+		return err
+	})
+}
+
+func TestRequestThatIsAlwaysLimitedEndsThoughOthersGetThrough(t *testing.T) {
+	for method, send := range map[string]func(*testing.T, *Client, string) error{
+		http.MethodPut: put,
+		http.MethodGet: func(t *testing.T, c *Client, url string) error {
+			_, err := get(t, c, url)
+			return err
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var tries atomic.Int32
+			var c *Client
+			c = piped(t, func(w http.ResponseWriter, r *http.Request) {
+				_, _ = io.Copy(io.Discard, r.Body)
+				if tries.Add(1) > 1000 {
+					return
+				}
+				c.limiterOf(r.Host).answered() // as another request's answer would
+				w.Header().Set("Retry-After", "1")
+				w.WriteHeader(http.StatusTooManyRequests)
+			})
+			if err := send(t, c, "http://a.example/"); KindOf(err) != RetriesExhausted || tries.Load() != 36 {
+				t.Errorf("%s: %d tries and %v", method, tries.Load(), err)
+			}
+		})
+	}
+}
+
+func TestSteadyRateLimitCostsWritesNoRetry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var mu sync.Mutex
+		served := map[int64]int{}
+		c := piped(t, func(w http.ResponseWriter, r *http.Request) {
+			if body, _ := io.ReadAll(r.Body); string(body) != "body" {
+				t.Errorf("the body is %q", body)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			served[time.Now().Unix()]++
+			if served[time.Now().Unix()] > 1 {
+				w.Header().Set("Retry-After", "1")
+				w.WriteHeader(http.StatusTooManyRequests)
+			}
+		})
+		c.route.Policy.Retries = 0
+		start := time.Now()
+		var group sync.WaitGroup
+		for range 200 {
+			group.Go(func() {
+				if err := put(t, c, "http://a.example/"); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		group.Wait()
+		if took := time.Since(start); took > 200*time.Second {
+			t.Errorf("200 requests at one a second took %s", took)
+		}
+	})
+}
+
+func TestLimitThatLetsNothingThroughFailsAllRequestsTogether(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := piped(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Retry-After", "60")
+			w.WriteHeader(http.StatusTooManyRequests)
+		})
+		start := time.Now()
+		var group sync.WaitGroup
+		for range 8 {
+			group.Go(func() {
+				if _, err := get(t, c, "http://a.example/"); KindOf(err) != RetriesExhausted {
+					t.Error(err)
+				}
+			})
+		}
+		group.Wait()
+		if took := time.Since(start); took > 30*time.Minute {
+			t.Errorf("it took %s", took)
+		}
+	})
+}

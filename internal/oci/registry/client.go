@@ -263,7 +263,7 @@ func (c *Client) send(ctx context.Context, h *host, r request, token *authToken)
 			if err != nil {
 				return nil, err
 			}
-			req.ContentLength = r.size
+			req.ContentLength, req.GetBody = r.size, r.body
 		}
 		resp, err := c.transport.Send(req)
 		if err != nil || !transport.IsRedirect(resp) || hop == maxHops {

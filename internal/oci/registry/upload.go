@@ -66,6 +66,9 @@ func (u *upload) run(ctx context.Context) error {
 			if err := u.transport.Backoff(ctx, &retries, err); err != nil {
 				return u.writeError(u.repo, err)
 			}
+			if statusOf(err) == http.StatusTooManyRequests {
+				continue // the session is as it was, and chunks would only be more requests
+			}
 			if retries > 1 {
 				u.useChunks(err)
 			}
