@@ -12,7 +12,6 @@ type sharedSource struct {
 	mu       sync.Mutex
 	source   io.ReadSeeker
 	current  *section
-	size     int64 // of the last section
 	furthest int64
 	err      error
 }
@@ -30,7 +29,7 @@ func (s *sharedSource) section(offset, size int64) (io.ReadCloser, error) {
 		return nil, s.err
 	}
 	s.current = &section{s, offset, offset + size}
-	s.size, s.furthest = size, offset
+	s.furthest = offset
 	return s.current, nil
 }
 

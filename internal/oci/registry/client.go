@@ -12,7 +12,6 @@ import (
 	"net/http"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/recatalog/recatalog/internal/logging"
 	"github.com/recatalog/recatalog/internal/oci/ref"
@@ -36,8 +35,8 @@ type Client struct {
 	keychain  *Keychain
 	options   Options
 	hosts     parallel.Once[string, *host]
-	chunk     atomic.Int64 // the largest body that the registry takes; 0 until one is refused
-	referrers sync.Mutex   // held while a referrers tag is read and written back
+	uploads   uploadLimits
+	referrers sync.Mutex // held while a referrers tag is read and written back
 }
 
 var _ store.Target = (*Client)(nil)

@@ -29,10 +29,15 @@ func must(t *testing.T, err error) {
 
 func newClient(t *testing.T, s *sandbox.Sandbox, options registry.Options) *registry.Client {
 	t.Helper()
+	return newClientWithRetries(t, s, options, 2)
+}
+
+func newClientWithRetries(t *testing.T, s *sandbox.Sandbox, options registry.Options, retries int) *registry.Client {
+	t.Helper()
 	env := map[string]string{"DOCKER_CONFIG": s.Dir, "HTTPS_PROXY": s.Proxy.URL().String()}
 	getenv := func(name string) string { return env[name] }
 	policy := transport.DefaultPolicy()
-	policy.Retries, policy.FirstWait, policy.MaxWait = 2, time.Millisecond, time.Millisecond
+	policy.Retries, policy.FirstWait, policy.MaxWait = retries, time.Millisecond, time.Millisecond
 	client, err := transport.New(transport.Options{Getenv: getenv, Policy: policy, PerHost: 8, Mirror: s.Mirror.Host,
 		CAFiles: []string{s.Mirror.CAFile, s.Upstream.CAFile}})
 	must(t, err)

@@ -69,14 +69,6 @@ func (c classified) Read(p []byte) (int, error) {
 	return n, classify(err)
 }
 
-// statusOf is the status of the answer that caused err, or 0.
-func statusOf(err error) int {
-	if failed, ok := errors.AsType[*transport.Error](err); ok {
-		return failed.Status
-	}
-	return 0
-}
-
 func refused(host, next, format string, args ...any) *transport.Error {
 	return &transport.Error{Kind: transport.Refused, Host: host, Cause: fmt.Sprintf(format, args...), Next: next}
 }

@@ -8,7 +8,9 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"strconv"
 
+	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/logging"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/ref"
@@ -16,12 +18,8 @@ import (
 	"github.com/recatalog/recatalog/internal/transport"
 )
 
-// Sizes of an upload's requests, in bytes.
-const (
-	firstChunk = 16 << 20 // after a whole blob has failed
-	minChunk   = 64 << 10
-	expectOver = 8 << 20 // a larger body waits for 100 Continue, so that a refusal wastes no download
-)
+// expectOver is the size above which a body waits for 100 Continue, so that a refusal wastes no download.
+const expectOver = 8 << 20
 
 // upload is one blob on its way into a repository. A blob goes in one request
 // while that works, and in chunks once it has not.
@@ -31,15 +29,16 @@ type upload struct {
 	blob    oci.Descriptor
 	source  *sharedSource
 	from    string
-	chunk   int64
+	sizes   chunking
 	session *url.URL // nil until the registry has opened one
 	offset  int64    // what the registry has taken
+	sent    int64    // the body size that the last attempt chose; 0 if it did not get that far
 }
 
 // PutBlob implements store.Target.
 func (c *Client) PutBlob(ctx context.Context, repo ref.Image, blob oci.Descriptor, content io.ReadSeeker, mountFrom string) error {
 	return store.RetryCorrupt(ctx, func() error {
-		u := &upload{Client: c, repo: repo, blob: blob, source: &sharedSource{source: content}, from: mountFrom}
+		u := &upload{Client: c, repo: repo, blob: blob, source: &sharedSource{source: content}, from: mountFrom, sizes: newChunking(&c.uploads, blob.Size)}
 		return u.run(ctx)
 	})
 }
@@ -58,58 +57,40 @@ func (u *upload) run(ctx context.Context) error {
 		if u.offset > furthest {
 			furthest, retries = u.offset, 0
 		}
-		if transport.KindOf(err) == transport.TooLarge && u.source.size > minChunk {
-			u.shrink()
-			logging.Retry(ctx, err.Error(), slog.Int64("chunk", u.bodyLimit()))
-		} else {
-			err := u.dropLostSession(err)
-			if err := u.transport.Backoff(ctx, &retries, err); err != nil {
-				return u.writeError(u.repo, err)
-			}
-			if statusOf(err) == http.StatusTooManyRequests {
-				continue // the session is as it was, and chunks would only be more requests
-			}
-			if retries > 1 {
-				u.useChunks(err)
-			}
-		}
-		u.resync(ctx)
-	}
-}
-
-func (u *upload) bodyLimit() int64 {
-	limit := u.blob.Size
-	for _, known := range []int64{u.chunk, u.Client.chunk.Load()} {
-		if known > 0 {
-			limit = min(limit, known)
+		if err := u.prepareRetry(ctx, &retries, err); err != nil {
+			return u.writeError(u.repo, err)
 		}
 	}
-	return limit
 }
 
-// shrink halves the request that the registry found too large, for every later upload too.
-func (u *upload) shrink() {
-	size := int64(firstChunk)
-	for size >= u.source.size {
-		size /= 2
+// prepareRetry returns nil if the attempt that failed with err is worth another.
+// A new size costs no retry: it is smaller than the last, or undoes a split that did cost one.
+func (u *upload) prepareRetry(ctx context.Context, retries *int, err error) error {
+	failed, ok := errors.AsType[*transport.Error](err)
+	if !ok {
+		return err
 	}
-	if known := u.Client.chunk.Load(); known == 0 || size < known {
-		u.Client.chunk.Store(size)
+	if u.sent > 0 && u.sizes.adapt(failed, u.sent) {
+		logging.Retry(ctx, err.Error(), slog.Int64("chunk", u.sizes.next()))
+		u.session = nil
+		return nil
 	}
-}
-
-// useChunks switches to chunks, which can be resumed, and which pass a gateway that cuts off large bodies with no error.
-func (u *upload) useChunks(err error) {
-	failed, _ := errors.AsType[*transport.Error](err)
-	if u.session == nil || failed == nil {
-		return
+	err = u.dropLostSession(err)
+	if u.sent > 0 && u.sent < u.blob.Size && transport.KindOf(err) == transport.Refused {
+		return fault.Advise(fmt.Errorf("the blob is too large for one request, and its chunks were refused: %w", err),
+			"raise the limit on a request's body in front of "+failed.Host)
 	}
-	if u.chunk == 0 {
-		u.chunk = firstChunk
+	if err := u.transport.Backoff(ctx, retries, err); err != nil {
+		return err
 	}
-	if failed.Status == 0 && u.offset == 0 && u.source.size > 4*minChunk {
-		u.chunk = min(u.chunk, u.source.size/4)
+	if failed.Status == http.StatusTooManyRequests {
+		return nil // the session is as it was, and chunks would only be more requests
 	}
+	if *retries > 1 && u.session != nil {
+		u.sizes.split(u.sent, failed.Status == 0 && u.offset == 0)
+	}
+	u.resync(ctx)
+	return nil
 }
 
 // dropLostSession makes it a temporary error when the registry has dropped the upload, as after a restart.
@@ -118,14 +99,18 @@ func (u *upload) dropLostSession(err error) error {
 	if !ok || u.session == nil || failed.Code == nameUnknown {
 		return err
 	}
-	if failed.Kind == transport.NotFound || failed.Status == http.StatusRequestedRangeNotSatisfiable ||
-		failed.Code == "BLOB_UPLOAD_INVALID" || failed.Code == "DIGEST_INVALID" {
+	if mayBeLostSession(failed) {
 		lost := *failed
 		lost.Kind = transport.Temporary
 		u.session = nil
 		return &lost
 	}
 	return err
+}
+
+func mayBeLostSession(failed *transport.Error) bool {
+	return failed.Kind == transport.NotFound || failed.Status == http.StatusRequestedRangeNotSatisfiable ||
+		failed.Code == "BLOB_UPLOAD_INVALID" || failed.Code == "DIGEST_INVALID"
 }
 
 // resync asks how much of a chunked upload has arrived; if the registry does not say, the upload starts again.
@@ -149,16 +134,18 @@ func (u *upload) resync(ctx context.Context) {
 }
 
 func (u *upload) attempt(ctx context.Context) error {
+	u.sent = 0
 	if u.session == nil {
 		if mounted, err := u.open(ctx); mounted || err != nil {
 			return err
 		}
 	}
-	if u.offset == 0 && u.bodyLimit() == u.blob.Size {
+	u.sent = u.sizes.next()
+	if u.offset == 0 && u.sent == u.blob.Size {
 		return u.commit(ctx)
 	}
 	for u.offset < u.blob.Size {
-		size := min(u.bodyLimit(), u.blob.Size-u.offset)
+		size := min(u.sent, u.blob.Size-u.offset)
 		chunk := u.withBody(http.MethodPatch, *u.session, size)
 		chunk.header.Set("Content-Range", fmt.Sprintf("%d-%d", u.offset, u.offset+size-1))
 		if err := u.advance(ctx, chunk); err != nil {
@@ -201,6 +188,9 @@ func (u *upload) advance(ctx context.Context, r request) error {
 }
 
 func (u *upload) follow(resp *http.Response) error {
+	if least, err := strconv.ParseInt(resp.Header.Get("OCI-Chunk-Min-Length"), 10, 64); err == nil {
+		u.sizes.least = max(least, minChunk)
+	}
 	next, err := u.transport.Location(resp)
 	if err == nil {
 		u.session = next
