@@ -216,7 +216,8 @@ func (h *host) recordAccepted(token *authToken) {
 func (h *host) setChallenge(asked challenge) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if asked.scheme != "" {
+	// Harbor answers a token that it refuses with a Basic challenge, though it wants tokens.
+	if asked.scheme == "bearer" || asked.scheme != "" && h.challenge.scheme != "bearer" {
 		h.challenge = asked
 	}
 }
@@ -230,8 +231,8 @@ func (h *host) explain(failed *transport.Error, asked challenge, token *authToke
 	// Docker Hub and Quay give the same answer for a repository that does not exist.
 	failed.Kind, failed.Cause = transport.NoAccess, fmt.Sprintf("the credentials for %s have no access to this repository: %s", h.name, failed.Cause)
 	failed.Next = "check the name and the account's permissions"
-	if asked.problem == insufficientScope {
-		failed.Code = insufficientScope
+	if asked.problem == insufficientScope || asked.problem == invalidToken {
+		failed.Code = asked.problem
 	}
 	return failed
 }

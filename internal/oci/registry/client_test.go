@@ -100,6 +100,14 @@ func TestErrorsAreOfTheStoresClasses(t *testing.T) {
 			s.Upstream.RequireCredentials("quay.io", credentials)
 			s.SetCredentials("quay.io", credentials)
 			s.Upstream.Wrap(answer(401, "UNAUTHORIZED"))
+		}, []error{store.ErrNoAccess, store.ErrUnreachable}},
+		"a token that is never valid": {"quay.io", func(s *sandbox.Sandbox) {
+			s.Upstream.RequireCredentials("quay.io", credentials)
+			s.SetCredentials("quay.io", credentials)
+			s.Upstream.Wrap(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+				w.Header().Set("WWW-Authenticate", `Bearer realm="https://`+sandbox.AuthHost+`/token",service="quay.io",error="invalid_token"`)
+				answer(401, "UNAUTHORIZED")(w, r, next)
+			})
 		}, []error{store.ErrNoAccess}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -163,4 +171,24 @@ func TestListsAreReadToTheirLastPage(t *testing.T) {
 	if !slices.Equal(tags, []string{"x", "xx", "xxx"}) || len(referrers) != 3 || referrers[2].ArtifactType != "xxx" {
 		t.Errorf("got the tags %q and the referrers %v", tags, referrers)
 	}
+}
+
+func TestBasicChallengeDoesNotReplaceBearer(t *testing.T) {
+	s := sandbox.New(t)
+	credentials := sandbox.Credentials{User: "u", Password: "p"}
+	s.Upstream.RequireCredentials("quay.io", credentials)
+	s.SetCredentials("quay.io", credentials)
+	s.Upstream.PutImage("quay.io/open:v1", sandbox.Image{})
+	s.Upstream.Wrap(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if strings.Contains(r.URL.Path, "/app/") {
+			w.Header().Set("WWW-Authenticate", `Basic realm="harbor"`)
+		}
+		answer(401, "UNAUTHORIZED")(w, r, next)
+	})
+	client := newClient(t, s, registry.Options{})
+	if _, err := client.Manifest(t.Context(), ref.Image{Host: "quay.io", Path: "app", Tag: "v1"}); !errors.Is(err, store.ErrNoAccess) {
+		t.Errorf("got %v", err)
+	}
+	_, err := client.Manifest(t.Context(), ref.Image{Host: "quay.io", Path: "open", Tag: "v1"})
+	must(t, err)
 }

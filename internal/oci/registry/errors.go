@@ -16,6 +16,7 @@ import (
 const (
 	nameUnknown       = "NAME_UNKNOWN"
 	insufficientScope = "insufficient_scope"
+	invalidToken      = "invalid_token"
 )
 
 // storeError puts a failed request into the store's classes.
@@ -39,7 +40,7 @@ func (e storeError) Is(class error) bool {
 		return e.failed.Status == http.StatusForbidden
 	case store.ErrUnreachable:
 		return kind == transport.Denied || kind == transport.ProxyDenied || kind == transport.NoHost || kind == transport.NotAllowed ||
-			e.failed.Code == insufficientScope
+			e.failed.Code == insufficientScope || e.isPlainDenial()
 	case store.ErrNotAllowed:
 		return kind == transport.NotAllowed
 	case store.ErrPolicy:
@@ -48,6 +49,12 @@ func (e storeError) Is(class error) bool {
 		return kind == transport.RetriesExhausted
 	}
 	return false
+}
+
+// isPlainDenial says whether a token for good credentials got a 401 that does not blame
+// the token. That is Quay's answer for a repository that is private or deleted.
+func (e storeError) isPlainDenial() bool {
+	return e.failed.Kind == transport.NoAccess && e.failed.Status == http.StatusUnauthorized && e.failed.Code != invalidToken
 }
 
 // classify is the last step of every exported method.

@@ -13,8 +13,8 @@ var (
 	ErrNoAccess = errors.New("no access to the repository")
 	// ErrForbidden means that something on the way answered 403.
 	ErrForbidden = errors.New("forbidden")
-	// ErrUnreachable means that it cannot be read with these settings: there are no
-	// credentials for it, the proxy or the config forbids the host, or there is no such host.
+	// ErrUnreachable means that it cannot be read with these settings: no credentials
+	// cover it, the proxy or the config forbids the host, or there is no such host.
 	ErrUnreachable = errors.New("unreachable")
 	// ErrNotAllowed means that the config does not allow the host.
 	ErrNotAllowed = errors.New("host not allowed")
