@@ -21,3 +21,19 @@ func TestPlain401AfterAGoodLoginCountsAsMissing(t *testing.T) {
 	equal(t, "bundles", w.bundleNames(), []string{"good.v1.0.0"})
 	equal(t, "missing", w.findings(model.Missing), []string{image})
 }
+
+func TestCaches404IsAskedAboutAgain(t *testing.T) {
+	w := newWorld(t)
+	const image, cache = "vendor.example.com/app/operand:1", "harbor.example.com/vendor"
+	app := w.Upstream.PutOperator(sandbox.Operator{Package: "app", Version: "1.0.0", Env: map[string]string{"OPERAND": image}})
+	w.offer(app)
+	w.Upstream.PutImage(cache+"/app/operand:1", sandbox.Image{})
+	undo := w.Upstream.Wrap(refuse("", "/v2/vendor/", http.StatusNotFound, "NOT_FOUND"))
+	w.configure(unsigned + "network: {pullThrough: {vendor.example.com: " + cache + "}}")
+	w.run().ok()
+	equal(t, "unconfirmed", w.findings(model.Unconfirmed), []string{image})
+	undo()
+	w.offer(app, w.Upstream.PutPackage("db", "1.0.0")[0])
+	w.run().ok()
+	contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), "value: "+w.Mirror.Repository+"/"+image)
+}

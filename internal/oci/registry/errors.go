@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/transport"
@@ -78,6 +79,16 @@ func (c classified) Read(p []byte) (int, error) {
 
 func refused(host, next, format string, args ...any) *transport.Error {
 	return &transport.Error{Kind: transport.Refused, Host: host, Cause: fmt.Sprintf(format, args...), Next: next}
+}
+
+// readError is classify for a manifest, which a pull-through cache may lack only for now.
+func (c *Client) readError(image ref.Image, err error) error {
+	through, cached := c.options.PullThrough[image.Host]
+	if !cached || transport.KindOf(err) != transport.NotFound {
+		return classify(err)
+	}
+	advice := fmt.Sprintf("check the name, and that the cache %s can reach %s", through.Host, image.Host)
+	return store.Classify(fault.Advise(classify(err), advice), store.ErrUnconfirmed)
 }
 
 // writeError adds the fix for the known limits of registries.

@@ -30,7 +30,7 @@ func manifestRequest(method string, image ref.Image) request {
 func (c *Client) Manifest(ctx context.Context, image ref.Image) (*oci.Manifest, error) {
 	raw, _, err := c.getJSON(ctx, manifestRequest(http.MethodGet, image), "a manifest", oci.MaxManifest)
 	if err != nil {
-		return nil, classify(err)
+		return nil, c.readError(image, err)
 	}
 	manifest, err := oci.Parse(raw)
 	if err == nil && image.Digest != "" && manifest.Digest != image.Digest {

@@ -6,6 +6,8 @@ import "errors"
 var (
 	// ErrNotFound means that the store says it has no such thing.
 	ErrNotFound = errors.New("not found")
+	// ErrUnconfirmed means that it was a cache that said so, which it also does while its upstream is down.
+	ErrUnconfirmed = errors.New("not found in a cache")
 	// ErrNoRepository means that it says so of the whole repository.
 	ErrNoRepository = errors.New("no such repository")
 	// ErrNoAccess means that our credentials are valid, but not for this repository.

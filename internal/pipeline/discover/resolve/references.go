@@ -133,6 +133,7 @@ func (b *resolved) recordUnmirrored(unmirrored model.Unmirrored, what string, ki
 	if adviser, ok := errors.AsType[fault.Adviser](err); ok {
 		next = adviser.Advice()
 	}
+	unmirrored.Retry = errors.Is(err, store.ErrUnconfirmed)
 	switch notFound := errors.Is(err, store.ErrNotFound); {
 	case notFound && unmirrored.URL != "": // a release's files may come after its bundle
 		unmirrored.Retry = true
@@ -141,7 +142,7 @@ func (b *resolved) recordUnmirrored(unmirrored model.Unmirrored, what string, ki
 		b.addFinding(model.NotFound, what, uses, "expected operand image not found upstream", "")
 	case notFound && kind == model.Partial:
 		b.addFinding(model.NotRewritten, what, uses, "the image that these fields name together was not found upstream, so they were not rewritten", "list the image in the package's entry, and set it in your resource")
-	case notFound:
+	case notFound && !unmirrored.Retry:
 		b.addFinding(model.NotFound, what, uses, "the image was not found upstream, so the value was not rewritten", "")
 	case errors.Is(err, store.ErrNotAllowed):
 		unmirrored.Retry = true
