@@ -35,6 +35,7 @@ type Client struct {
 	keychain  *Keychain
 	options   Options
 	hosts     parallel.Once[string, *host]
+	heads     headSupport
 	uploads   uploadLimits
 	referrers sync.Mutex // held while a referrers tag is read and written back
 }

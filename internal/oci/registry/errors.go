@@ -77,6 +77,14 @@ func (c classified) Read(p []byte) (int, error) {
 	return n, classify(err)
 }
 
+// statusOf is the status of the answer that caused err, or 0.
+func statusOf(err error) int {
+	if failed, ok := errors.AsType[*transport.Error](err); ok {
+		return failed.Status
+	}
+	return 0
+}
+
 func refused(host, next, format string, args ...any) *transport.Error {
 	return &transport.Error{Kind: transport.Refused, Host: host, Cause: fmt.Sprintf(format, args...), Next: next}
 }
@@ -95,7 +103,7 @@ func (c *Client) readError(image ref.Image, err error) error {
 func (c *Client) writeError(image ref.Image, err error) error {
 	cause, ok := errors.AsType[*transport.Error](err)
 	if !ok || cause.Code != nameUnknown {
-		return classify(c.hintAtDepth(image, err))
+		return c.hintAtDepth(image, classify(err))
 	}
 	failed := *cause // others may hold the same error
 	failed.Cause = fmt.Sprintf("the mirror has no repository %s: %s", image.Path, failed.Cause)
@@ -115,5 +123,5 @@ func (c *Client) hintAtDepth(image ref.Image, err error) error {
 	}
 	failed := *cause
 	failed.Next += "; a registry that limits the depth of paths gives the same answer, and needs destination.maxDepth"
-	return &failed
+	return classify(&failed)
 }

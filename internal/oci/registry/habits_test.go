@@ -72,3 +72,7 @@ func chunksOfAtLeast(size int64, announce bool) habit {
 		check(w, r, next)
 	}
 }
+
+func noHead(status int) habit {
+	return refusing(status, "", func(r *http.Request) bool { return r.Method == http.MethodHead })
+}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"sync"
 
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/oci"
@@ -68,31 +69,35 @@ func (c *Client) getJSON(ctx context.Context, r request, what string, limit int6
 	return nil, nil, refused(r.repo.Host, "check that it is a registry, and for a proxy that alters downloads", "%s sent %s that is not JSON", r.repo.Host, what)
 }
 
-// Resolve implements store.Source. It uses HEAD, which Docker Hub does not count as a pull.
-func (c *Client) Resolve(ctx context.Context, image ref.Image) (_ string, err error) {
-	defer func() { err = classify(c.hintAtDepth(image, err)) }()
-	resp, err := c.do(ctx, manifestRequest(http.MethodHead, image))
-	if err != nil {
-		return "", err
+// Resolve implements store.Source. It prefers HEAD, which Docker Hub does not count as a pull.
+func (c *Client) Resolve(ctx context.Context, image ref.Image) (string, error) {
+	get := sync.OnceValues(func() (string, error) {
+		manifest, err := c.Manifest(ctx, image)
+		if err != nil {
+			return "", err
+		}
+		return manifest.Digest, nil
+	})
+	digest, err := c.headOrGet(headKey{image.Host, "manifests"}, func() (string, error) {
+		resp, err := c.exchange(ctx, manifestRequest(http.MethodHead, image))
+		if err != nil {
+			return "", classify(err)
+		}
+		return resp.Header.Get("Docker-Content-Digest"), nil
+	}, get)
+	if err == nil && !ref.IsDigest(digest) {
+		digest, err = get()
 	}
-	if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusMethodNotAllowed {
-		return "", transport.StatusError(resp)
-	}
-	transport.Discard(resp)
-	if digest := resp.Header.Get("Docker-Content-Digest"); ref.IsDigest(digest) {
-		return digest, nil
-	}
-	manifest, err := c.Manifest(ctx, image)
-	if err != nil {
-		return "", err
-	}
-	return manifest.Digest, nil
+	return digest, c.hintAtDepth(image, err)
 }
 
 // StatBlob implements store.Source.
 func (c *Client) StatBlob(ctx context.Context, repo ref.Image, digest string) error {
-	_, err := c.exchange(ctx, request{method: http.MethodHead, repo: repo, path: "blobs/" + digest})
-	return classify(c.hintAtDepth(repo, err))
+	_, err := c.headOrGet(headKey{repo.Host, "blobs"}, func() (string, error) {
+		_, err := c.exchange(ctx, request{method: http.MethodHead, repo: repo, path: "blobs/" + digest})
+		return digest, classify(err)
+	}, sync.OnceValues(func() (string, error) { return digest, c.ProbeBlob(ctx, repo, digest) }))
+	return c.hintAtDepth(repo, err)
 }
 
 // Blob implements store.Source.
@@ -123,6 +128,9 @@ func (c *Client) File(ctx context.Context, address string) (store.File, error) {
 // ProbeBlob requests a blob's first byte, which shows the hosts that a download passes through.
 func (c *Client) ProbeBlob(ctx context.Context, repo ref.Image, digest string) error {
 	_, err := c.exchange(ctx, request{method: http.MethodGet, repo: repo, path: "blobs/" + digest, header: http.Header{"Range": {"bytes=0-0"}}})
+	if statusOf(err) == http.StatusRequestedRangeNotSatisfiable { // it is there, and empty
+		return nil
+	}
 	return classify(err)
 }
 
