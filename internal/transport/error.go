@@ -11,10 +11,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
-	"unicode"
 )
 
 // Kind classifies a failed request.
@@ -180,13 +178,13 @@ func StatusError(resp *http.Response) *Error {
 	err := newError(Refused, host, "check that host's log", "%s answered %d %s", host, resp.StatusCode, http.StatusText(resp.StatusCode))
 	err.Status = resp.StatusCode
 	var body struct {
-		Errors []struct{ Code, Message string }
+		Errors []registryError
 	}
 	data, _ := io.ReadAll(io.LimitReader(resp.Body, 16<<10))
 	_ = json.Unmarshal(data, &body) // not every server sends a registry's errors
 	if len(body.Errors) > 0 {
 		err.Code = sanitize(body.Errors[0].Code)
-		err.Cause += fmt.Sprintf(" (%s: %s)", err.Code, sanitize(body.Errors[0].Message))
+		err.Cause += fmt.Sprintf(" (%s: %s)", err.Code, sanitize(withoutCredentials(body.Errors[0].reason(), resp.Request)))
 	} else if IsHTML(resp) {
 		err.Cause += " with an HTML page"
 		err.Next = "if a proxy sent the page, have it allow " + host
@@ -207,22 +205,4 @@ func StatusError(resp *http.Response) *Error {
 		err.Kind, err.Next = TooLarge, "raise the limit on a request's body in front of "+host
 	}
 	return err
-}
-
-var urlTail = regexp.MustCompile(`(://)[^/\s]*@|\?\S+`)
-
-// sanitize makes a remote party's text fit for one line of a log.
-func sanitize(text string) string {
-	text = urlTail.ReplaceAllString(text, "$1")
-	text = strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text)
-	const longest = 300
-	if len(text) > longest {
-		text = strings.ToValidUTF8(text[:longest], "") + "..."
-	}
-	return text
 }

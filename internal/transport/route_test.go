@@ -69,7 +69,7 @@ func TestPrivateHostsMustBeNamedInTheConfig(t *testing.T) {
 
 func TestRemoteTextIsSanitized(t *testing.T) {
 	got := sanitize("Get \"https://me:pw@cdn.example/blob?sig=abc\": \x1b[2Jbad\nline")
-	if want := "Get \"https://cdn.example/blob  [2Jbad line"; got != want {
+	if want := "Get \"https://cdn.example/blob [2Jbad line"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
