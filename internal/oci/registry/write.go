@@ -6,6 +6,10 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/ref"
@@ -16,17 +20,22 @@ import (
 // PutManifest implements store.Target.
 func (c *Client) PutManifest(ctx context.Context, image ref.Image, m *oci.Manifest) error {
 	var resp *http.Response
+	tries := 0
 	err := c.transport.Retry(ctx, func() (err error) {
+		tries++
 		resp, err = c.exchange(ctx, request{
 			method: http.MethodPut, repo: image, path: "manifests/" + image.Identifier(),
 			header: http.Header{"Content-Type": {string(m.MediaType)}},
 			size:   int64(len(m.Raw)),
 			body:   func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(m.Raw)), nil },
 		})
+		if tries > 1 {
+			return explainRefusal(m, err) // which ends the retries
+		}
 		return err
 	})
 	if err != nil {
-		return c.writeError(image, err)
+		return c.writeError(image, explainRefusal(m, err))
 	}
 	if stored := resp.Header.Get("Docker-Content-Digest"); ref.IsDigest(stored) && stored != m.Digest {
 		return refused(image.Host, "turn off the registry's conversion of manifests", "%s stored the manifest %s as %s", image.Host, m.Digest, stored)
@@ -35,6 +44,30 @@ func (c *Client) PutManifest(ctx context.Context, image ref.Image, m *oci.Manife
 		return c.setTaggedReferrer(ctx, image, m, true)
 	}
 	return nil
+}
+
+// explainRefusal adds the fix where a registry is known to refuse such a manifest.
+func explainRefusal(m *oci.Manifest, err error) error {
+	cause, ok := errors.AsType[*transport.Error](err)
+	if !ok {
+		return err
+	}
+	failed := *cause
+	// distribution answers 500 for a layer's URL that its settings do not allow.
+	invalid := failed.Status == http.StatusBadRequest && failed.Code != "NAME_INVALID" ||
+		failed.Status == http.StatusInternalServerError && failed.Code != "" ||
+		strings.HasPrefix(failed.Code, "MANIFEST_") || failed.Code == "BLOB_UNKNOWN"
+	switch {
+	case failed.Status == http.StatusUnsupportedMediaType && strings.Contains(string(m.MediaType), types.DockerVendorPrefix):
+		failed.Next = `have the registry take Docker's media types; for zot, set http.compat: ["docker2s2"]`
+	case invalid && slices.ContainsFunc(m.Layers, oci.Descriptor.IsForeign):
+		failed.Kind = transport.Refused
+		failed.Next = "the manifest has foreign layers, which many registries refuse: " +
+			"leave its Windows platforms out with images.platforms, or have the registry allow their URLs"
+	default:
+		return err
+	}
+	return &failed
 }
 
 // Delete implements store.Target.
