@@ -7,23 +7,29 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 
-	dockerconfig "github.com/docker/cli/cli/config"
-	"github.com/docker/cli/cli/config/configfile"
-	"github.com/docker/cli/cli/config/types"
-
 	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/logging"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
-// Keychain finds credentials in Docker's and Podman's auth files and their
-// credential helpers. It reads all the files, so that none hides another.
+// Keychain finds credentials in the auth files of Docker, Podman and the kubelet,
+// and in their credential helpers. It reads all the files, so that none hides another.
 type Keychain struct {
-	files []string
+	sources []*authSource
 
 	mu sync.Mutex // helpers run one at a time
+}
+
+// authSource is a file, or a variable that holds one.
+type authSource struct {
+	name string
+	read func() ([]byte, error)
+
+	// Docker works on when one of these is broken, so a user may not know that it is.
+	optional bool
+	warned   bool
 }
 
 // NewKeychain looks where the environment points, then in the usual places.
@@ -31,10 +37,14 @@ func NewKeychain(getenv func(string) string) *Keychain {
 	k := &Keychain{}
 	add := func(dir string, rest ...string) {
 		if dir != "" {
-			k.files = append(k.files, filepath.Join(append([]string{dir}, rest...)...))
+			path := filepath.Join(append([]string{dir}, rest...)...)
+			k.sources = append(k.sources, &authSource{name: "the auth file " + path,
+				read: func() ([]byte, error) { return os.ReadFile(path) }, optional: len(rest) == 1 && rest[0] == legacyFile})
 		}
 	}
 	add(getenv("REGISTRY_AUTH_FILE"))
+	k.sources = append(k.sources, &authSource{name: "DOCKER_AUTH_CONFIG",
+		read: func() ([]byte, error) { return []byte(getenv("DOCKER_AUTH_CONFIG")), nil }, optional: true})
 	add(getenv("DOCKER_CONFIG"), "config.json")
 	add(getenv("DOCKER_CONFIG"), ".dockerconfigjson") // a pull Secret, mounted as it is
 	if getenv("DOCKER_CONFIG") == "" {
@@ -43,8 +53,15 @@ func NewKeychain(getenv func(string) string) *Keychain {
 	add(getenv("XDG_RUNTIME_DIR"), "containers", "auth.json")
 	add(getenv("XDG_CONFIG_HOME"), "containers", "auth.json")
 	add(getenv("HOME"), ".config", "containers", "auth.json")
+	add(getenv("DOCKER_CONFIG"), legacyFile)
+	if getenv("DOCKER_CONFIG") == "" {
+		add(getenv("HOME"), legacyFile)
+	}
 	return k
 }
+
+// legacyFile is Docker's old auth file, and the key of a Secret of the type kubernetes.io/dockercfg.
+const legacyFile = ".dockercfg"
 
 type credentials struct{ user, password, identityToken, registryToken string }
 
@@ -54,74 +71,54 @@ func (c credentials) isSet() bool { return c != credentials{} }
 func (k *Keychain) lookup(ctx context.Context, repo ref.Image) (credentials, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for _, path := range k.files {
-		file, err := readAuthFile(path)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if err != nil {
-			return credentials{}, err
-		}
-		found, err := find(ctx, file, repo)
-		if err != nil {
-			return credentials{}, fault.Advise(fmt.Errorf("the credential helper that %s names for %s failed: %w", path, repo.Host, err),
-				"install or fix the helper, or remove it from that file")
-		}
-		if found.isSet() {
-			return found, nil
+	// A wildcard is the last resort, so that it never hides a host's own login in a later file.
+	for _, wildcards := range []bool{false, true} {
+		for _, source := range k.sources {
+			found, err := source.find(ctx, repo, wildcards)
+			switch {
+			case err != nil && source.optional:
+				source.warnOnce(ctx, err)
+			case err != nil || found.isSet():
+				return found, err
+			}
 		}
 	}
 	return credentials{}, nil
 }
 
-func readAuthFile(path string) (*configfile.ConfigFile, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, fault.Advise(err, "make the auth file readable")
+func (s *authSource) warnOnce(ctx context.Context, err error) {
+	if !s.warned {
+		logging.From(ctx).Warn("ignoring credentials: " + fault.New("", nil, err).String())
 	}
-	defer f.Close()
-	file, err := dockerconfig.LoadFromReader(f)
+	s.warned = true
+}
+
+const logInAgain = "write it again with docker login or podman login"
+
+// find takes the entry that fits the repository best, unless a helper serves its host.
+func (s *authSource) find(ctx context.Context, repo ref.Image, wildcards bool) (credentials, error) {
+	data, err := s.read()
+	if errors.Is(err, fs.ErrNotExist) {
+		return credentials{}, nil
+	} else if err != nil {
+		return credentials{}, fault.Advise(err, "make the auth file readable")
+	}
+	file, err := parseAuthFile(data)
 	if err != nil { // its text may quote the file
-		return nil, fault.Advise(fmt.Errorf("the auth file %s is malformed", path), "write it again with docker login or podman login")
+		return credentials{}, fault.Advise(fmt.Errorf("%s is malformed", s.name), logInAgain)
 	}
-	return file, nil
-}
-
-// find takes the longest entry that covers the repository, as Podman does, unless a helper serves its host.
-func find(ctx context.Context, file *configfile.ConfigFile, repo ref.Image) (credentials, error) {
-	server := repo.Host
-	if server == ref.DockerHub {
-		server = "https://index.docker.io/v1/"
-	}
-	for _, key := range []string{server, repo.Host} {
-		if helper := file.CredentialHelpers[key]; helper != "" {
-			return askHelper(ctx, helper, key)
+	entry, hasEntry := file.entryFor(repo, wildcards)
+	if helper, server := file.helperFor(repo.Host, hasEntry); helper != "" && !wildcards {
+		found, err := askHelper(ctx, helper, server)
+		if err != nil {
+			return credentials{}, fault.Advise(fmt.Errorf("the credential helper that %s names for %s failed: %w", s.name, repo.Host, err),
+				"install or fix the helper, or remove it from that file")
 		}
+		return found, nil
 	}
-	var best types.AuthConfig
-	bestKey, bestScope := "", ""
-	for key, auth := range file.AuthConfigs {
-		scope := authScope(key)
-		covers := repo.Name() == scope || strings.HasPrefix(repo.Name(), scope+"/")
-		usable := auth.Username != "" || auth.IdentityToken != "" || auth.RegistryToken != ""
-		if covers && usable && (len(scope) > len(bestScope) || scope == bestScope && key < bestKey) {
-			best, bestKey, bestScope = auth, key, scope
-		}
+	found, err := entry.credentials()
+	if err != nil {
+		return credentials{}, fault.Advise(fmt.Errorf("%s is malformed: in its entry for %s, %w", s.name, repo.Host, err), logInAgain)
 	}
-	if bestKey == "" && file.CredentialsStore != "" {
-		return askHelper(ctx, file.CredentialsStore, server)
-	}
-	return credentials{best.Username, best.Password, best.IdentityToken, best.RegistryToken}, nil
-}
-
-// authScope normalises an auth file's key. One with a scheme is Docker's old form, whose path means nothing.
-func authScope(key string) string {
-	_, rest, hasScheme := strings.Cut(key, "://")
-	if hasScheme {
-		key, _, _ = strings.Cut(rest, "/")
-	}
-	host, path, _ := strings.Cut(key, "/")
-	if host == "index.docker.io" || host == dockerHubAPI {
-		host = ref.DockerHub
-	}
-	return strings.TrimSuffix(strings.ToLower(host)+"/"+path, "/")
+	return found, nil
 }
