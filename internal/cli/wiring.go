@@ -102,6 +102,9 @@ func (a *app) addKeys(p *pipeline.Pipeline, n needs) error {
 	if err != nil {
 		return err
 	}
+	if warning := keys.Warning(); warning != "" && n.privateKey {
+		a.progress.Log.Warn(warning)
+	}
 	// Decrypting the key takes 64 MiB, which the collector would otherwise take for the heap's normal size.
 	debug.FreeOSMemory()
 	p.Store.Verifier = keys.Verifier(p.Store.Mirror)

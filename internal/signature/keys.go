@@ -3,6 +3,9 @@ package signature
 import (
 	"bytes"
 	"crypto"
+	"crypto/ecdsa"
+	"crypto/ed25519"
+	"crypto/elliptic"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
@@ -23,6 +26,7 @@ type Keys struct {
 	private    sigstore.Signer
 	own        string // its fingerprint
 	privateErr error  // why it is not available
+	oddType    string // its type, if other tools reject that by default
 	trusted    map[string]sigstore.Verifier
 }
 
@@ -68,9 +72,31 @@ func (k *Keys) loadPrivate(file, password string) error {
 	if err != nil {
 		return err
 	}
-	k.private = key
+	k.private, k.oddType = key, oddType(public)
 	k.own, err = k.trust(public)
 	return err
+}
+
+// oddType names a type of key whose signatures are not made over a SHA-256 digest, or is "".
+func oddType(public crypto.PublicKey) string {
+	switch key := public.(type) {
+	case ed25519.PublicKey:
+		return "Ed25519"
+	case *ecdsa.PublicKey:
+		if key.Curve != elliptic.P256() {
+			return key.Params().Name
+		}
+	}
+	return ""
+}
+
+// Warning says why others may not accept the private key's signatures, or is "".
+func (k *Keys) Warning() string {
+	if k.oddType == "" {
+		return ""
+	}
+	return fmt.Sprintf("sign.key is of the type %s, whose signatures cosign and skopeo reject by default; "+
+		"cosign generate-key-pair makes a P-256 key, which both accept", k.oddType)
 }
 
 func (k *Keys) loadPublic(file string) error {
