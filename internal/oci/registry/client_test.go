@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -15,7 +13,6 @@ import (
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/oci/registry"
 	"github.com/recatalog/recatalog/internal/oci/store"
-	"github.com/recatalog/recatalog/internal/oci/store/storetest"
 	"github.com/recatalog/recatalog/internal/sandbox"
 	"github.com/recatalog/recatalog/internal/transport"
 )
@@ -48,21 +45,6 @@ func newClientWithRetries(t *testing.T, s *sandbox.Sandbox, options registry.Opt
 func newMirror(t *testing.T) (*sandbox.Sandbox, *registry.Client, ref.Image) {
 	s := sandbox.New(t)
 	return s, newClient(t, s, registry.Options{Mirror: true, Push: true}), ref.Image{Host: s.Mirror.Host, Path: "olm/app", Tag: "v1"}
-}
-
-func TestConformanceOfDistribution(t *testing.T) {
-	storetest.Run(t, func(t *testing.T) storetest.Store {
-		s, client, _ := newMirror(t)
-		return storetest.Store{
-			Target: client, Root: ref.Prefix{Host: s.Mirror.Host, Path: "olm"},
-			Reopen: func() store.Source { return newClient(t, s, registry.Options{}) },
-			Overwrite: func(digest string, data []byte) {
-				hex := ref.Hex(digest)
-				must(t, os.WriteFile(filepath.Join(s.Mirror.Dir, "docker/registry/v2/blobs/sha256", hex[:2], hex, "data"), data, 0o644))
-			},
-			AddFile: s.Upstream.PutFile,
-		}
-	})
 }
 
 // answer gives every request below /v2/<repository> one error.

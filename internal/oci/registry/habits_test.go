@@ -76,3 +76,51 @@ func chunksOfAtLeast(size int64, announce bool) habit {
 func noHead(status int) habit {
 	return refusing(status, "", func(r *http.Request) bool { return r.Method == http.MethodHead })
 }
+
+// cutLargePuts hangs up on the first large uploads, which turns a client to chunks smaller than the blob.
+func cutLargePuts(times int32) habit {
+	var seen atomic.Int32
+	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if isBlobPut(r) && r.ContentLength > 100_000 && seen.Add(1) <= times {
+			panic(http.ErrAbortHandler)
+		}
+		next.ServeHTTP(w, r)
+	}
+}
+
+// rateLimit refuses one request in every few.
+func rateLimit(every int32) habit {
+	var seen atomic.Int32
+	return refusing(http.StatusTooManyRequests, "TOOMANYREQUESTS", func(*http.Request) bool { return seen.Add(1)%every == 0 })
+}
+
+// harborTokens wants a token, takes each for a few requests, and then refuses it with a Basic challenge.
+func harborTokens(life int) habit {
+	var mu sync.Mutex
+	left := map[string]int{}
+	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		mu.Lock()
+		token, offered := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+		if r.URL.Path == "/service/token" {
+			token = fmt.Sprint("token-", len(left))
+			left[token] = life + 1
+		}
+		left[token]--
+		valid := left[token] >= 0
+		mu.Unlock()
+		switch {
+		case r.URL.Path == "/service/token":
+			fmt.Fprintf(w, `{"token": %q}`, token)
+		case valid:
+			next.ServeHTTP(w, r)
+		case offered:
+			w.Header().Set("WWW-Authenticate", `Basic realm="harbor"`)
+			refuse(w, r, http.StatusUnauthorized, "UNAUTHORIZED")
+		case r.URL.Path == "/v2/":
+			w.Header().Set("WWW-Authenticate", fmt.Sprintf(`Bearer realm="https://%s/service/token"`, r.Host))
+			refuse(w, r, http.StatusUnauthorized, "UNAUTHORIZED")
+		default:
+			refuse(w, r, http.StatusUnauthorized, "UNAUTHORIZED")
+		}
+	}
+}

@@ -17,6 +17,7 @@ type Source interface {
 	// Manifest reads a manifest or an index, and checks it against the image's digest, if that is set.
 	Manifest(ctx context.Context, image ref.Image) (*oci.Manifest, error)
 	// Tags lists a repository's tags. A store that will not list them returns errors.ErrUnsupported.
+	// A repository that does not exist gives ErrNoRepository, or with some registries no tags.
 	Tags(ctx context.Context, repo ref.Image) ([]string, error)
 	// Referrers lists the manifests whose subject is the image's digest.
 	Referrers(ctx context.Context, image ref.Image) ([]oci.Descriptor, error)

@@ -16,7 +16,7 @@ import (
 
 // layer is larger than any buffer on its way.
 func layer() ([]byte, oci.Descriptor) {
-	data := make([]byte, 200_000)
+	data := make([]byte, 300_000)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 	return data, oci.Describe(types.OCILayer, data)
 }
@@ -50,7 +50,7 @@ func (s suite) blobs() {
 	if _, err := content.Seek(150_001, io.SeekStart); err == nil {
 		s.t.Error("Seek skipped bytes, which then could not be checked")
 	}
-	for _, offset := range []int64{1000, 199_999, 0} {
+	for _, offset := range []int64{1000, 299_999, 0} {
 		_, err := content.Seek(offset, io.SeekStart)
 		s.must(err)
 		s.reads(content, data[offset:])

@@ -32,9 +32,13 @@ func (s suite) empty() {
 	s.is("StatBlob", s.StatBlob(s.t.Context(), s.a, blob.Digest), store.ErrNotFound)
 	_, err := store.BlobBytes(s.t.Context(), s, s.a, blob, blob.Size)
 	s.is("Blob", err, store.ErrNotFound)
-	_, err = s.Tags(s.t.Context(), s.a)
-	s.is("Tags", err, store.ErrNotFound)
-	s.is("Tags", err, store.ErrNoRepository)
+	if s.ListsAnyRepository {
+		s.hasTags(s, s.a)
+	} else {
+		_, err = s.Tags(s.t.Context(), s.a)
+		s.is("Tags", err, store.ErrNotFound)
+		s.is("Tags", err, store.ErrNoRepository)
+	}
 	s.is("Delete", s.Delete(s.t.Context(), s.a.At(blob.Digest)), store.ErrNotFound)
 }
 

@@ -18,6 +18,9 @@ type Store struct {
 	store.Target
 	Root ref.Prefix // its repositories are below it
 
+	// ListsAnyRepository says that it gives no tags, and no error, for a repository that does not exist.
+	ListsAnyRepository bool
+
 	// Reopen returns the store as another process would see it.
 	Reopen func() store.Source
 	// Overwrite replaces a stored blob's or manifest's bytes, as a failing disk would.
