@@ -99,7 +99,7 @@ func (s *bundleScan) run(ctx context.Context) error {
 			return explain("the bundle", err)
 		}
 	}
-	needs, err := repoint.Bundle{Config: s.Store.Config, Package: s.entry.Package, Name: s.entry.Name, Version: s.entry.Version}.Scan(content.Files, objects)
+	needs, err := repoint.Bundle{Config: s.Store.Config, Package: s.entry.Package, Name: s.entry.Name, Version: s.entry.Version}.Scan(ctx, content.Files, objects)
 	if err != nil {
 		return err
 	}

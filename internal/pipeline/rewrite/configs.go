@@ -72,7 +72,7 @@ func (r *run) editPackage(ctx context.Context, w io.Writer, from io.Reader, pkg 
 		if n < 0 || ctx.Err() != nil {
 			return errors.Join(ctx.Err(), fmt.Errorf("the plan does not list %s", entry.Name()))
 		}
-		return r.editEntry(entry, pkg.Name, pkg.Bundles[n])
+		return r.editEntry(ctx, entry, pkg.Name, pkg.Bundles[n])
 	})
 	if err != nil {
 		return notRewritable(err)
@@ -81,7 +81,7 @@ func (r *run) editPackage(ctx context.Context, w io.Writer, from io.Reader, pkg 
 }
 
 // editEntry makes a bundle's entry name the mirror, in its copies of the manifests too.
-func (r *run) editEntry(entry *catalog.Entry, pkg string, b *model.Bundle) error {
+func (r *run) editEntry(ctx context.Context, entry *catalog.Entry, pkg string, b *model.Bundle) error {
 	repointer, pullAs := r.repointer(pkg, b), r.Mirror.Layout.PullAs
 	own := ""
 	if b.Source != "" {
@@ -90,7 +90,7 @@ func (r *run) editEntry(entry *catalog.Entry, pkg string, b *model.Bundle) error
 	} else if !b.RewrittenInCatalog {
 		objects, err := entry.Manifests()
 		if err == nil {
-			_, err = repointer.Rewrite(bundle.FromObjects(objects).Files, b)
+			_, err = repointer.Rewrite(ctx, bundle.FromObjects(objects).Files, b)
 		}
 		if err != nil {
 			return err
@@ -110,5 +110,5 @@ func (r *run) editEntry(entry *catalog.Entry, pkg string, b *model.Bundle) error
 		}
 		return mirrored[image], mirrored[image] != ""
 	}, all)
-	return entry.EditManifests(func(data []byte) ([]byte, error) { return repointer.RewriteCatalogCopy(data, b) })
+	return entry.EditManifests(repointer.CatalogCopyRewriter(ctx, b))
 }

@@ -114,7 +114,7 @@ func (r *run) build(ctx context.Context, pkg string, b *model.Bundle) (*oci.Mani
 	if err != nil {
 		return nil, nil, err
 	}
-	content.Files, err = r.repointer(pkg, b).Rewrite(content.Files, b)
+	content.Files, err = r.repointer(pkg, b).Rewrite(ctx, content.Files, b)
 	if err != nil {
 		return nil, nil, notRewritable(err)
 	}

@@ -31,7 +31,7 @@ func containers(csv *yaml.Node) (all []container) {
 			item = splice.Resolve(item)
 			if splice.IsMapping(item) && !seen[item] {
 				seen[item] = true
-				all = append(all, container{pod.Deployment + "/" + splice.Text(item, "name"), item})
+				all = append(all, container{pod.Deployment + "/" + scan.Shorten(splice.Text(item, "name")), item})
 			}
 		}
 	}
@@ -42,9 +42,9 @@ func containers(csv *yaml.Node) (all []container) {
 func operatorContainer(csv *yaml.Node, name string) container {
 	tests := []func(container) bool{func(c container) bool { return c.target == name || strings.HasSuffix(c.target, "/"+name) }}
 	if name == "" {
-		own := splice.Text(csv, "metadata", "annotations", "containerImage")
+		own := scan.Shorten(splice.Text(csv, "metadata", "annotations", "containerImage"))
 		tests = []func(container) bool{
-			func(c container) bool { return splice.Text(c.node, "image") == own },
+			func(c container) bool { return scan.Shorten(splice.Text(c.node, "image")) == own },
 			func(c container) bool { return strings.HasSuffix(c.target, "/manager") },
 			func(c container) bool { return !strings.HasSuffix(c.target, "proxy") },
 			func(container) bool { return true },
@@ -60,17 +60,23 @@ func operatorContainer(csv *yaml.Node, name string) container {
 }
 
 func (w *rewriter) applyToPods(file *splice.File, csv *yaml.Node) {
-	all := containers(csv)
-	pods := map[string][]*yaml.Node{}
+	done := map[*yaml.Node]bool{} // lists of secrets, which pods may share by an alias
 	for _, pod := range scan.Pods(csv) {
-		pods[pod.Deployment] = append(pods[pod.Deployment], pod.Spec)
+		s, wanted := w.pullSecrets[pod.Deployment]
+		if !wanted {
+			continue
+		}
+		list := splice.Get(pod.Spec, "imagePullSecrets")
+		var err error
+		if !done[list] {
+			err = addPullSecret(file, pod.Spec, s.Value)
+		}
+		done[list] = list != nil && list.Kind == yaml.SequenceNode
+		w.outcomes[s] = err
 	}
+	all := containers(csv)
 	for _, s := range w.settings {
-		if s.Kind == recipe.PullSecret {
-			for _, spec := range pods[s.Target] {
-				w.outcomes[s] = addPullSecret(file, spec, s.Value)
-			}
-			delete(pods, s.Target)
+		if s.Kind != recipe.Env && s.Kind != recipe.Arg {
 			continue
 		}
 		switch at := slices.IndexFunc(all, func(c container) bool { return c.target == s.Target }); {
@@ -116,7 +122,7 @@ func setArg(file *splice.File, container *yaml.Node, s model.Setting) error {
 	for _, key := range []string{"args", "command"} {
 		list, items := splice.Get(container, key), splice.Items(container, key)
 		for at, item := range slices.Backward(items) {
-			flag, _, joined := strings.Cut(splice.Text(item), "=")
+			flag, _, joined := strings.Cut(scan.Shorten(splice.Text(item)), "=")
 			if !strings.HasPrefix(flag, "-") || strings.TrimLeft(flag, "-") != strings.TrimLeft(s.Name, "-") {
 				continue
 			}

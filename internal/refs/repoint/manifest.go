@@ -2,6 +2,8 @@ package repoint
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -28,7 +30,7 @@ type manifests struct {
 
 const skipBundleAdvice = "exclude this version with the package's versions, and report it to the operator's authors"
 
-func readManifests(files map[string][]byte) (*manifests, error) {
+func readManifests(ctx context.Context, files map[string][]byte) (*manifests, error) {
 	m := &manifests{files: files, parsed: map[string]*splice.File{}}
 	m.paths = slices.DeleteFunc(slices.Sorted(maps.Keys(files)), func(path string) bool { return strings.HasPrefix(path, "tests/") })
 	inManifests := func(path string) bool { return strings.HasPrefix(path, "manifests/") }
@@ -40,24 +42,30 @@ func readManifests(files map[string][]byte) (*manifests, error) {
 		if isMetadata(path) || !bytes.Contains(files[path], []byte("ClusterServiceVersion")) {
 			continue
 		}
-		file, err := m.parse(path)
+		file, err := m.parse(ctx, path)
 		if err != nil {
 			problem = fmt.Errorf("%s cannot be read: %w", path, err)
 		} else if at := slices.IndexFunc(file.Docs, scan.IsCSV); at >= 0 {
 			m.csvPath, m.csv = path, file.Docs[at]
 			return m, nil
 		}
+		delete(m.parsed, path)
 	}
-	return nil, fault.Advise(problem, skipBundleAdvice)
+	return nil, refuse(ctx, problem)
+}
+
+// refuse explains why a file stops its bundle, unless the cause is that ctx was canceled.
+func refuse(ctx context.Context, err error) error {
+	return cmp.Or(ctx.Err(), fault.Advise(err, skipBundleAdvice))
 }
 
 func isMetadata(path string) bool { return strings.HasPrefix(path, "metadata/") }
 
-func (m *manifests) parse(path string) (*splice.File, error) {
+func (m *manifests) parse(ctx context.Context, path string) (*splice.File, error) {
 	if file := m.parsed[path]; file != nil {
 		return file, nil
 	}
-	file, err := splice.Parse(m.files[path])
+	file, err := splice.Parse(ctx, m.files[path])
 	if err == nil {
 		m.parsed[path] = file
 	}
@@ -66,8 +74,10 @@ func (m *manifests) parse(path string) (*splice.File, error) {
 
 func (m *manifests) install() model.Install {
 	install := model.Install{Namespace: splice.Text(m.csv, "metadata", "annotations", "operatorframework.io/suggested-namespace")}
+	seen := map[string]bool{}
 	for _, mode := range splice.Items(m.csv, "spec", "installModes") {
-		if name := splice.Text(mode, "type"); strings.EqualFold(splice.Text(mode, "supported"), "true") && !slices.Contains(install.Modes, name) {
+		if name := scan.Shorten(splice.Text(mode, "type")); strings.EqualFold(splice.Text(mode, "supported"), "true") && !seen[name] {
+			seen[name] = true
 			install.Modes = append(install.Modes, name)
 		}
 	}

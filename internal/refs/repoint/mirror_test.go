@@ -82,7 +82,7 @@ func asBytes(texts map[string]string) map[string][]byte {
 func run(t *testing.T, s Bundle, texts map[string]string, adjust ...func(*model.Bundle)) result {
 	t.Helper()
 	files := asBytes(texts)
-	needs, err := s.Scan(files, nil)
+	needs, err := s.Scan(t.Context(), files, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -90,7 +90,7 @@ func run(t *testing.T, s Bundle, texts map[string]string, adjust ...func(*model.
 	for _, change := range adjust {
 		change(b)
 	}
-	out, err := s.Rewrite(files, b)
+	out, err := s.Rewrite(t.Context(), files, b)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -147,7 +147,7 @@ func (r result) needsImages(want ...string) {
 // env is the value of a variable in the operator's container.
 func (r result) env(name string) string {
 	r.t.Helper()
-	file, err := splice.Parse(r.files[csvPath])
+	file, err := splice.Parse(r.t.Context(), r.files[csvPath])
 	if err != nil || !scan.IsCSV(file.Docs[0]) {
 		r.t.Fatal("no CSV: ", err)
 	}

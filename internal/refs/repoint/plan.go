@@ -2,6 +2,7 @@ package repoint
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,8 +18,8 @@ import (
 )
 
 // open finds a bundle's CSV, and what the recipe and the config give it.
-func (b Bundle) open(files map[string][]byte) (*manifests, *recipe.Plan, error) {
-	m, err := readManifests(files)
+func (b Bundle) open(ctx context.Context, files map[string][]byte) (*manifests, *recipe.Plan, error) {
+	m, err := readManifests(ctx, files)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -28,7 +29,7 @@ func (b Bundle) open(files map[string][]byte) (*manifests, *recipe.Plan, error) 
 	image, _ := ref.Parse(splice.Text(operator.node, "image")) // scan.Find reports an invalid one
 	plan, err := recipe.For(b.Config.Images.Pin, pkg, recipe.Bundle{
 		Version: b.Version, Operator: image, Container: operator.target,
-		Sample: func(kind, field string) []string { return sampleValues(csv, kind, field) },
+		Sample: func(kind, field string) []string { return sampleValues(ctx, csv, kind, field) },
 		HasEnv: func(name string) bool {
 			env := findEnv(operator.node, name)
 			return splice.Text(env, "value") != "" || splice.Get(env, "valueFrom") != nil
@@ -37,8 +38,8 @@ func (b Bundle) open(files map[string][]byte) (*manifests, *recipe.Plan, error) 
 	return m, plan, err
 }
 
-func sampleValues(csv *yaml.Node, kind, field string) (values []string) {
-	samples, err := splice.Parse([]byte(splice.Text(csv, "metadata", "annotations", "alm-examples")))
+func sampleValues(ctx context.Context, csv *yaml.Node, kind, field string) (values []string) {
+	samples, err := splice.Parse(ctx, []byte(splice.Text(csv, "metadata", "annotations", "alm-examples")))
 	if err != nil || len(samples.Docs) == 0 {
 		return nil
 	}
@@ -72,14 +73,14 @@ func (w *rewriter) resolve(plan *recipe.Plan, csv *yaml.Node, pullSecret string)
 		if problem != nil {
 			w.notSet(s.Setting, problem)
 		} else {
-			w.settings = append(w.settings, s.Setting)
+			w.add(s.Setting)
 		}
 	}
 	if pullSecret == "" {
 		return
 	}
 	for _, pod := range scan.Pods(csv) {
-		w.settings = append(w.settings, model.Setting{By: recipe.ByConfig, Kind: recipe.PullSecret, Target: pod.Deployment, Name: "imagePullSecrets", Value: pullSecret})
+		w.add(model.Setting{By: recipe.ByConfig, Kind: recipe.PullSecret, Target: pod.Deployment, Name: "imagePullSecrets", Value: pullSecret})
 	}
 }
 
@@ -118,10 +119,21 @@ func (w *rewriter) declared(r *model.Reference) string {
 	return formatFull(scan.Match{Form: scan.Full, Kind: model.Declared, Image: r.Source}, r, w.layout.PullAs, w.pin).String()
 }
 
+// add also files a setting by its kind, since there is a pull secret for each of any number of deployments.
+func (w *rewriter) add(s model.Setting) {
+	w.settings = append(w.settings, s)
+	switch s.Kind {
+	case recipe.Default:
+		w.defaults = append(w.defaults, s)
+	case recipe.PullSecret:
+		w.pullSecrets[s.Target] = s
+	}
+}
+
 // reuseSettings takes the settings that Rewrite applied.
 func (w *rewriter) reuseSettings(settings []model.Setting) {
-	w.settings = settings
 	for _, s := range settings {
+		w.add(s)
 		if s.Kind == recipe.Pin {
 			w.pin = config.Pin(s.Value)
 		}
@@ -153,15 +165,15 @@ func (w *rewriter) notSet(s model.Setting, why error) {
 }
 
 // apply applies the settings that belong in a document.
-func (w *rewriter) apply(file *splice.File, doc *yaml.Node) {
+func (w *rewriter) apply(ctx context.Context, file *splice.File, doc *yaml.Node) {
 	switch {
 	case len(w.settings) == 0:
 	case scan.IsCSV(doc):
 		w.applyToPods(file, doc)
 	case splice.Text(doc, "kind") == crdKind:
-		for _, s := range w.settings {
-			if s.Kind == recipe.Default && s.Target == splice.Text(doc, "metadata", "name") {
-				w.outcomes[s] = setDefault(file, doc, s)
+		for _, s := range w.defaults {
+			if s.Target == splice.Text(doc, "metadata", "name") {
+				w.outcomes[s] = w.setDefault(ctx, file, doc, s)
 			}
 		}
 	}

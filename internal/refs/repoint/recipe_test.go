@@ -137,7 +137,7 @@ func TestScanDoesNotDependOnTheDestinationOrTheCluster(t *testing.T) {
 	} {
 		scan := func(c config.Config) *Needs {
 			c.Packages = []config.Package{own}
-			needs, err := Bundle{Config: &c, Package: pkg, Name: pkg + ".v" + version, Version: version}.Scan(files, nil)
+			needs, err := Bundle{Config: &c, Package: pkg, Name: pkg + ".v" + version, Version: version}.Scan(t.Context(), files, nil)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -1,13 +1,13 @@
 package repoint
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/recatalog/recatalog/internal/config"
-	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/refs/scan"
@@ -19,8 +19,8 @@ import (
 // the Uses from Scan, and whatever is not there is left untouched. Rewrite
 // fills in each Use's After and record.Settings, and adds to record.Findings,
 // including the warnings that depend on the destination or the cluster.
-func (b Bundle) Rewrite(files map[string][]byte, record *model.Bundle) (map[string][]byte, error) {
-	m, plan, err := b.open(files)
+func (b Bundle) Rewrite(ctx context.Context, files map[string][]byte, record *model.Bundle) (map[string][]byte, error) {
+	m, plan, err := b.open(ctx, files)
 	if err != nil {
 		return nil, err
 	}
@@ -31,44 +31,54 @@ func (b Bundle) Rewrite(files map[string][]byte, record *model.Bundle) (map[stri
 	w.eachUse(func(_ ref.Image, use *model.Use) { used[use.File] = true })
 	out := maps.Clone(files)
 	for _, path := range m.paths {
-		if !used[path] && !w.setsDefaults(m, path) {
+		if !used[path] && !w.setsDefaults(ctx, m, path) {
 			continue
 		}
-		file, err := m.parse(path)
+		file, err := m.parse(ctx, path)
 		if err == nil {
-			out[path], err = w.rewrite(path, file)
+			out[path], err = w.rewrite(ctx, path, file)
 		}
 		if err != nil {
-			return nil, fault.Advise(fmt.Errorf("%s cannot be rewritten: %w", path, err), skipBundleAdvice)
+			return nil, refuse(ctx, fmt.Errorf("%s cannot be rewritten: %w", path, err))
 		}
 		delete(m.parsed, path)
+	}
+	if err := ctx.Err(); err != nil { // it may have made a file look unreadable
+		return nil, err
 	}
 	w.eachUse(func(source ref.Image, use *model.Use) {
 		use.After = w.written[useKey{source, model.Use{File: use.File, Field: use.Field, Before: use.Before}}]
 	})
 	record.Settings = w.appliedSettings()
+	known := map[model.Finding]bool{}
+	for _, finding := range record.Findings {
+		known[finding] = true
+	}
 	for _, finding := range w.findings {
 		finding.Bundle = b.Name
-		if !slices.Contains(record.Findings, finding) {
+		if !known[finding] {
+			known[finding] = true
 			record.Findings = append(record.Findings, finding)
 		}
 	}
 	return out, nil
 }
 
-// RewriteCatalogCopy makes one of the catalog's JSON copies match the rewritten
-// bundle. It needs only record as Rewrite left it, and does not change record.
-func (b Bundle) RewriteCatalogCopy(data []byte, record *model.Bundle) ([]byte, error) {
-	file, err := splice.Parse(data)
-	if err == nil {
-		w := b.rewriter(record)
-		w.reuseSettings(record.Settings)
-		data, err = w.rewrite(inCatalog, file)
+// CatalogCopyRewriter returns a function that makes one of the catalog's JSON copies match the rewritten
+// bundle, one call at a time. It needs only record as Rewrite left it, and does not change record.
+func (b Bundle) CatalogCopyRewriter(ctx context.Context, record *model.Bundle) func([]byte) ([]byte, error) {
+	w := b.rewriter(record)
+	w.reuseSettings(record.Settings)
+	return func(data []byte) ([]byte, error) {
+		file, err := splice.Parse(ctx, data)
+		if err == nil {
+			data, err = w.rewrite(ctx, inCatalog, file)
+		}
+		if err != nil {
+			return nil, refuse(ctx, fmt.Errorf("the catalog's copy of a manifest cannot be rewritten: %w", err))
+		}
+		return data, nil
 	}
-	if err != nil {
-		return nil, fault.Advise(fmt.Errorf("the catalog's copy of a manifest cannot be rewritten: %w", err), skipBundleAdvice)
-	}
-	return data, nil
 }
 
 type rewriter struct {
@@ -78,9 +88,14 @@ type rewriter struct {
 	images    map[ref.Image]*model.Reference
 	downloads map[string]string // old URL to new
 
-	settings []model.Setting
-	outcomes map[model.Setting]error // nil for one that was applied
+	settings    []model.Setting
+	defaults    []model.Setting
+	pullSecrets map[string]model.Setting // by deployment
+	crdVersions map[model.Setting]int    // how many a default has met
+	outcomes    map[model.Setting]error  // nil for one that was applied
 
+	tally    tally
+	related  int // entries of relatedImages in all CSVs so far
 	written  map[useKey]string
 	findings []model.Finding
 }
@@ -89,7 +104,7 @@ func (b Bundle) rewriter(record *model.Bundle) *rewriter {
 	w := &rewriter{
 		bundle: record, layout: b.Config.Layout(), pin: b.Config.Images.Pin,
 		images: map[ref.Image]*model.Reference{}, downloads: map[string]string{}, written: map[useKey]string{},
-		outcomes: map[model.Setting]error{},
+		pullSecrets: map[string]model.Setting{}, crdVersions: map[model.Setting]int{}, outcomes: map[model.Setting]error{},
 	}
 	for n := range record.References {
 		w.images[record.References[n].Source] = &record.References[n]
@@ -113,12 +128,15 @@ func (w *rewriter) eachUse(visit func(source ref.Image, use *model.Use)) {
 	}
 }
 
-func (w *rewriter) rewrite(path string, file *splice.File) ([]byte, error) {
+func (w *rewriter) rewrite(ctx context.Context, path string, file *splice.File) ([]byte, error) {
 	// Settings go first: scan.Find skips what they have replaced.
 	for _, doc := range file.Docs {
-		w.apply(file, doc)
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		w.apply(ctx, file, doc)
 	}
-	found, err := scan.Find(file)
+	found, err := w.tally.find(ctx, file)
 	if err != nil {
 		return nil, err
 	}
@@ -137,13 +155,17 @@ func (w *rewriter) rewrite(path string, file *splice.File) ([]byte, error) {
 		if !scan.IsCSV(doc) {
 			continue
 		}
+		w.related += len(w.bundle.References)
+		if w.related > maxRelated {
+			return nil, fmt.Errorf("the bundle's ClusterServiceVersions would be over the limit of %d relatedImages", maxRelated)
+		}
 		if err := w.addRelatedImages(file, doc); err != nil {
 			w.findings = append(w.findings, model.Finding{
 				Kind: model.Invalid, File: path, Field: "spec.relatedImages", Why: "the mirrored images could not be added to it: " + err.Error(), Next: "report it to the operator's authors",
 			})
 		}
 	}
-	return file.Bytes()
+	return file.Bytes(ctx)
 }
 
 // repoint rewrites one span, if a single text serves all the matches that share it.

@@ -201,7 +201,7 @@ func TestCatalogsCopyMatchesTheRewrittenBundle(t *testing.T) {
 	}
 	s.Config.Packages = nil // the record alone must be enough
 	for path, text := range texts {
-		got, err := s.RewriteCatalogCopy(toJSON(t, []byte(text)), &b)
+		got, err := s.CatalogCopyRewriter(t.Context(), &b)(toJSON(t, []byte(text)))
 		if want := toJSON(t, r.files[path]); err != nil || !json.Valid(got) || !bytes.Equal(toJSON(t, got), want) {
 			t.Errorf("%s: %v\n got %s\nwant %s", path, err, got, want)
 		}
@@ -214,7 +214,7 @@ func TestCatalogsCopyMatchesTheRewrittenBundle(t *testing.T) {
 func TestCatalogsCopyAddsOnlyWhatTheBundleLacks(t *testing.T) {
 	text := csv("a.io/op:1") + "  installModes: [{type: OwnNamespace, supported: true}, {type: AllNamespaces, supported: false}]\n" +
 		"metadata: {annotations: {operatorframework.io/suggested-namespace: ops}}\n"
-	needs, err := testBundle("op", "1.0.0").Scan(asBytes(map[string]string{csvPath: text}),
+	needs, err := testBundle("op", "1.0.0").Scan(t.Context(), asBytes(map[string]string{csvPath: text}),
 		[][]byte{toJSON(t, []byte(text)), []byte(`{"annotations": {"gather": "a.io/gather:1"}, "description": "a.io/prose:1"}`)})
 	if err != nil {
 		t.Fatal(err)
@@ -233,7 +233,7 @@ func TestUnreadableManifestIsReported(t *testing.T) {
 	run(t, s, map[string]string{csvPath: csv("a.io/op:1"), "manifests/bad.yaml": "image: [a.io/b:1", "metadata/dependencies.yaml": "a: [b"}).
 		reports("invalid manifests/bad.yaml")
 	for text, want := range map[string]string{csv("["): csvPath + " cannot be read: yaml: line", "kind: Service": "no ClusterServiceVersion"} {
-		if _, err := s.Scan(asBytes(map[string]string{csvPath: text}), nil); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := s.Scan(t.Context(), asBytes(map[string]string{csvPath: text}), nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

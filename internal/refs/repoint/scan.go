@@ -2,13 +2,14 @@ package repoint
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/recatalog/recatalog/internal/config"
-	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/refs/scan"
@@ -18,8 +19,8 @@ import (
 // Scan lists what a bundle needs. files maps the paths in the bundle image
 // to their bytes, and catalogCopies holds the JSON copies in the catalog's entry.
 // Of the config it reads only packages and images.pin, so it needs no destination.
-func (b Bundle) Scan(files map[string][]byte, catalogCopies [][]byte) (*Needs, error) {
-	m, plan, err := b.open(files)
+func (b Bundle) Scan(ctx context.Context, files map[string][]byte, catalogCopies [][]byte) (*Needs, error) {
+	m, plan, err := b.open(ctx, files)
 	if err != nil {
 		return nil, err
 	}
@@ -28,18 +29,18 @@ func (b Bundle) Scan(files map[string][]byte, catalogCopies [][]byte) (*Needs, e
 		images: map[ref.Image]*Need{}, files: map[string]*FileNeed{}, listed: map[useKey]bool{}, inBundle: map[string]bool{},
 	}
 	for _, path := range m.paths {
-		if path != m.csvPath && scan.CanSkip(files[path]) {
+		if path != m.csvPath && scan.CanSkip(ctx, files[path]) {
 			continue
 		}
-		file, err := m.parse(path)
-		if err := c.read(path, file, err); err != nil {
+		file, err := m.parse(ctx, path)
+		if err := c.read(ctx, path, file, err); err != nil {
 			return nil, err
 		}
 		delete(m.parsed, path) // a big CRD's tree is many times its text
 	}
 	for _, data := range catalogCopies {
-		file, err := splice.Parse(data)
-		if err := c.read(inCatalog, file, err); err != nil {
+		file, err := splice.Parse(ctx, data)
+		if err := c.read(ctx, inCatalog, file, err); err != nil {
 			return nil, err
 		}
 	}
@@ -58,6 +59,7 @@ type collector struct {
 	files    map[string]*FileNeed
 	findings []model.Finding
 	weak     []weakMatch
+	tally    tally
 
 	listed   map[useKey]bool
 	inBundle map[string]bool // the texts that the bundle's own files hold
@@ -75,7 +77,10 @@ type useKey struct {
 }
 
 // read scans one file, or reports why it did not parse.
-func (c *collector) read(path string, file *splice.File, parseErr error) error {
+func (c *collector) read(ctx context.Context, path string, file *splice.File, parseErr error) error {
+	if errors.Is(parseErr, splice.ErrTooLarge) || ctx.Err() != nil {
+		return refuse(ctx, fmt.Errorf("%s cannot be searched: %w", path, parseErr))
+	}
 	if parseErr != nil {
 		if !isMetadata(path) {
 			c.findings = append(c.findings, model.Finding{
@@ -85,9 +90,9 @@ func (c *collector) read(path string, file *splice.File, parseErr error) error {
 		}
 		return nil
 	}
-	found, err := scan.Find(file)
+	found, err := c.tally.find(ctx, file)
 	if err != nil {
-		return fault.Advise(fmt.Errorf("%s cannot be searched: %w", path, err), skipBundleAdvice)
+		return refuse(ctx, fmt.Errorf("%s cannot be searched: %w", path, err))
 	}
 	for _, match := range found.Matches {
 		match.Span = scan.Span{} // or it would keep the tree alive

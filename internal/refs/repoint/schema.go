@@ -3,6 +3,7 @@ package repoint
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
@@ -14,31 +15,38 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/recatalog/recatalog/internal/model"
-	"github.com/recatalog/recatalog/internal/refs/recipe"
 	"github.com/recatalog/recatalog/internal/refs/splice"
 )
 
 const crdKind = "CustomResourceDefinition"
 
 // setsDefaults says whether a file may hold a CRD that a setting is for.
-func (w *rewriter) setsDefaults(m *manifests, path string) bool {
+func (w *rewriter) setsDefaults(ctx context.Context, m *manifests, path string) bool {
 	data := m.files[path]
-	if isMetadata(path) || !slices.ContainsFunc(w.settings, func(s model.Setting) bool {
-		return s.Kind == recipe.Default && bytes.Contains(data, []byte(s.Target)) && bytes.Contains(data, []byte(crdKind))
+	if isMetadata(path) || !slices.ContainsFunc(w.defaults, func(s model.Setting) bool {
+		return bytes.Contains(data, []byte(s.Target)) && bytes.Contains(data, []byte(crdKind))
 	}) {
 		return false
 	}
-	_, err := m.parse(path) // Scan has reported a file that does not parse
+	_, err := m.parse(ctx, path) // Scan has reported a file that does not parse
 	return err == nil
 }
 
 // setDefault sets a field's default in every version of a CRD that has the field.
-func setDefault(file *splice.File, crd *yaml.Node, s model.Setting) error {
+func (w *rewriter) setDefault(ctx context.Context, file *splice.File, crd *yaml.Node, s model.Setting) error {
 	if splice.Text(crd, "apiVersion") != "apiextensions.k8s.io/v1" {
 		return errors.New("defaults need a CRD of apiextensions.k8s.io/v1")
 	}
+	versions := splice.Items(crd, "spec", "versions")
+	w.crdVersions[s] += len(versions)
+	if w.crdVersions[s] > maxCRDVersions {
+		return fmt.Errorf("%s is over the limit of %d versions", s.Target, maxCRDVersions)
+	}
 	var schemas, values []*yaml.Node
-	for _, version := range splice.Items(crd, "spec", "versions") {
+	for _, version := range versions {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		schema := splice.Get(version, "schema", "openAPIV3Schema")
 		for name := range strings.SplitSeq(s.Name, ".") {
 			if items := splice.Get(schema, "items"); items != nil {
@@ -49,7 +57,7 @@ func setDefault(file *splice.File, crd *yaml.Node, s model.Setting) error {
 		if !splice.IsMapping(schema) {
 			continue
 		}
-		value, err := defaultValue(schema, s.Value)
+		value, err := defaultValue(ctx, schema, s.Value)
 		if err != nil {
 			return fmt.Errorf("the API server would refuse the CRD: %w", err)
 		}
@@ -81,10 +89,10 @@ func merge(file *splice.File, mapping *yaml.Node, key string, value *yaml.Node) 
 	return nil
 }
 
-func defaultValue(schema *yaml.Node, text string) (*yaml.Node, error) {
+func defaultValue(ctx context.Context, schema *yaml.Node, text string) (*yaml.Node, error) {
 	value := splice.String(text)
 	if kind := splice.Text(schema, "type"); kind != "string" && kind != "" {
-		parsed, err := splice.Parse([]byte("[" + text + "]"))
+		parsed, err := splice.Parse(ctx, []byte("["+text+"]"))
 		if err != nil || !parsed.IsJSON() || len(parsed.Docs[0].Content) != 1 {
 			return nil, fmt.Errorf("the field's type is %s, and %q is not JSON", kind, text)
 		}

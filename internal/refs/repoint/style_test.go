@@ -62,11 +62,11 @@ func TestEveryStyleChangesInTheReferenceAlone(t *testing.T) {
 			return []byte(strings.ReplaceAll(before+text, "\n", newline))
 		}
 		s, files := testBundle("op", "1.0.0"), map[string][]byte{csvPath: []byte(csv("a.io/op:1")), "manifests/x.yaml": write("a.io/x:1")}
-		needs, err := s.Scan(files, nil)
+		needs, err := s.Scan(t.Context(), files, nil)
 		if err != nil || len(needs.Findings) > 0 {
 			t.Fatalf("%v %v in\n%s", err, needs, files["manifests/x.yaml"])
 		}
-		out, err := s.Rewrite(files, mirrored(s, needs))
+		out, err := s.Rewrite(t.Context(), files, mirrored(s, needs))
 		// New text is written with no needless escape.
 		plain := func(text []byte) string { return strings.NewReplacer(`\`, "", "x2f", "/").Replace(string(text)) }
 		got, want := out["manifests/x.yaml"], write("m.test/olm/a.io/x:1")
@@ -85,13 +85,13 @@ func FuzzRewrite(f *testing.F) {
 		s := configured(config.Recipe{Env: map[string]string{"A": "b"}, Args: []string{"--image=c"}})
 		s.Config.Cluster.PullSecret = "creds"
 		files := map[string][]byte{csvPath: []byte(text)}
-		needs, err := s.Scan(files, nil)
+		needs, err := s.Scan(t.Context(), files, nil)
 		if err != nil {
 			return
 		}
 		b := mirrored(s, needs)
-		out, err := s.Rewrite(files, b)
-		again, againErr := s.Rewrite(files, mirrored(s, needs))
+		out, err := s.Rewrite(t.Context(), files, b)
+		again, againErr := s.Rewrite(t.Context(), files, mirrored(s, needs))
 		if string(files[csvPath]) != text || (err == nil) != (againErr == nil) || !maps.EqualFunc(out, again, bytes.Equal) {
 			t.Fatal("the input changed, or two runs differ")
 		}
@@ -123,9 +123,9 @@ func BenchmarkBundle(b *testing.B) {
 			b.SetBytes(int64(len(text) + crd.Len()))
 			b.ReportAllocs()
 			for b.Loop() {
-				needs, err := s.Scan(files, nil)
+				needs, err := s.Scan(b.Context(), files, nil)
 				if err == nil {
-					_, err = s.Rewrite(files, mirrored(s, needs))
+					_, err = s.Rewrite(b.Context(), files, mirrored(s, needs))
 				}
 				if err != nil {
 					b.Fatal(err)

@@ -23,7 +23,7 @@ func Pods(csv *yaml.Node) (pods []Pod) {
 	for _, deployment := range splice.Items(csv, "spec", "install", "spec", "deployments") {
 		if spec := splice.Get(deployment, "spec", "template", "spec"); splice.IsMapping(spec) && !seen[spec] {
 			seen[spec] = true
-			pods = append(pods, Pod{splice.Text(deployment, "name"), spec})
+			pods = append(pods, Pod{Shorten(splice.Text(deployment, "name")), spec})
 		}
 	}
 	return pods

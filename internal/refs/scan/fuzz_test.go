@@ -38,11 +38,11 @@ func FuzzMatchesCoverExactlyTheirReference(f *testing.F) {
 			return
 		}
 		text, _ := json.Marshal(map[string]string{"x": value})
-		file, err := splice.Parse(text)
+		file, err := splice.Parse(t.Context(), text)
 		if err != nil {
 			t.Fatal(err)
 		}
-		found, err := Find(file)
+		found, err := Find(t.Context(), file)
 		if err != nil {
 			return
 		}
@@ -60,7 +60,7 @@ func FuzzMatchesCoverExactlyTheirReference(f *testing.F) {
 				replaced[match.Span] = true
 			}
 		}
-		out, err := file.Bytes()
+		out, err := file.Bytes(t.Context())
 		if err != nil {
 			return // splice refuses what it cannot verify
 		}

@@ -2,6 +2,7 @@ package scan
 
 import (
 	"bytes"
+	"context"
 	"strings"
 	"unicode/utf8"
 )
@@ -10,14 +11,14 @@ import (
 // the cost of parsing it. Most of a bundle's bytes are CRDs of that kind.
 //
 // It follows only plain block YAML, one key or item a line, and returns false
-// for anything else and for any value that Find might report.
-func CanSkip(data []byte) bool {
+// for anything else, for any value that Find might report, and once ctx is canceled.
+func CanSkip(ctx context.Context, data []byte) bool {
 	if bytes.Contains(data, []byte("ClusterServiceVersion")) || hasUnusualBytes(data) {
 		return false
 	}
 	var f prefilter
 	for line := range strings.Lines(string(data)) {
-		if !f.canSkipLine(strings.TrimRight(line, " \r\n")) {
+		if ctx.Err() != nil || !f.canSkipLine(ctx, strings.TrimRight(line, " \r\n")) {
 			return false
 		}
 	}
@@ -43,14 +44,14 @@ type openKey struct {
 	name   string
 }
 
-func (f *prefilter) canSkipLine(line string) bool {
+func (f *prefilter) canSkipLine(ctx context.Context, line string) bool {
 	rest := strings.TrimLeft(line, " ")
 	indent := len(line) - len(rest)
 	if rest == "" {
 		return true
 	}
 	if f.inScalar && indent > f.margin {
-		return f.inFreeText || f.canSkipValue(rest)
+		return f.inFreeText || f.canSkipValue(ctx, rest)
 	}
 	f.inScalar = false
 	if rest[0] == '#' || line == "---" {
@@ -76,7 +77,7 @@ func (f *prefilter) canSkipLine(line string) bool {
 	}
 	f.inScalar = true
 	f.inFreeText = isPair && isFreeText(key)
-	return strings.IndexByte("{[&*!#?\t", value[0]) < 0 && (f.inFreeText || f.canSkipValue(value))
+	return strings.IndexByte("{[&*!#?\t", value[0]) < 0 && (f.inFreeText || f.canSkipValue(ctx, value))
 }
 
 // close forgets the keys that a line at indent is not below.
@@ -97,14 +98,14 @@ func cutKey(line string) (key, value string, ok bool) {
 	return "", line, false
 }
 
-func (f *prefilter) canSkipValue(value string) bool {
+func (f *prefilter) canSkipValue(ctx context.Context, value string) bool {
 	if len(f.keys) == 0 || hasEscapes(value) {
 		return false
 	}
 	if strings.ContainsAny(value, ":/") {
 		for t := range tokens(value) {
 			word := value[t.start:t.end]
-			if _, shape, _ := classifyKeyed(word); shape != noImage || t.templated || isURL(word) {
+			if _, shape, _ := classifyKeyed(word); shape != noImage || t.templated || isURL(word) || ctx.Err() != nil {
 				return false
 			}
 		}

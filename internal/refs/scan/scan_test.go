@@ -14,15 +14,15 @@ var digest = "sha256:" + strings.Repeat("ab", 32)
 
 func find(t *testing.T, text string) Result {
 	t.Helper()
-	file, err := splice.Parse([]byte(text))
+	file, err := splice.Parse(t.Context(), []byte(text))
 	if err != nil {
 		t.Fatal(err)
 	}
-	found, err := Find(file)
+	found, err := Find(t.Context(), file)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if len(found.Matches)+len(found.Findings) > 0 && CanSkip([]byte(text)) {
+	if len(found.Matches)+len(found.Findings) > 0 && CanSkip(t.Context(), []byte(text)) {
 		t.Errorf("CanSkip would skip %+v", found)
 	}
 	return found
@@ -162,11 +162,11 @@ func TestDocumentsNestedTooDeepAreSearchedAsText(t *testing.T) {
 }
 
 func TestTooManyReferencesIsAnError(t *testing.T) {
-	file, err := splice.Parse([]byte("x: " + strings.Repeat("a.io/b:1 ", maxMatches+1)))
+	file, err := splice.Parse(t.Context(), []byte("x: "+strings.Repeat("a.io/b:1 ", maxMatches+1)))
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Find(file); err == nil {
+	if _, err := Find(t.Context(), file); err == nil {
 		t.Error("no error")
 	}
 }
@@ -187,7 +187,7 @@ spec:
 `
 
 func TestCanSkipAPlainCRD(t *testing.T) {
-	if !CanSkip([]byte(plainCRD)) || !CanSkip([]byte(strings.ReplaceAll(plainCRD, "\n", "\r\n"))) {
+	if !CanSkip(t.Context(), []byte(plainCRD)) || !CanSkip(t.Context(), []byte(strings.ReplaceAll(plainCRD, "\n", "\r\n"))) {
 		t.Error("it would be parsed")
 	}
 }
@@ -197,7 +197,7 @@ func FuzzCanSkipAgreesWithFind(f *testing.F) {
 	f.Add("a:\n- description: b\n  image: c\n")
 	f.Add("a: 'b\n  c'\nimage:\n  default: >\n    d\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		if _, err := splice.Parse([]byte(text)); err == nil {
+		if _, err := splice.Parse(t.Context(), []byte(text)); err == nil {
 			find(t, text)
 		}
 	})

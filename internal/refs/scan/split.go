@@ -124,14 +124,14 @@ func (s *scanner) joinFields(fields []field, at scope) inherited {
 	}
 	// A repository beside an image's name is a prefix, so names go first.
 	for _, repositories := range []bool{false, true} {
-		for n := range fields {
+		for n := 0; n < len(fields) && !s.stopped(); n++ {
 			f := &fields[n]
 			if key := normalizeKey(f.key); endsWith(key, "repository", "repo") == repositories && !s.handled[f.value.node] && s.roles[f.value.node] != imageField {
 				s.within(f, func() { s.joinName(f, key, group, at) })
 			}
 		}
 	}
-	for n := range fields {
+	for n := 0; n < len(fields) && !s.stopped(); n++ {
 		f := &fields[n]
 		key := normalizeKey(f.key)
 		if !endsWith(key, "registry", "imageprefix", "registryprefix", "registryurl") || !isPrefix(f.text()) {

@@ -25,11 +25,11 @@ func isWordByte(c byte) bool {
 func tokens(text string) iter.Seq[token] {
 	return func(yield func(token) bool) {
 		previous, previousEnd := "", 0
-		lineStart := true
+		lineStart, multiline := true, strings.Contains(text, "\n")
 		for at := 0; at < len(text); {
 			c := text[at]
 			switch {
-			case c == '#' && lineStart && strings.Contains(text, "\n"):
+			case c == '#' && lineStart && multiline:
 				line, _, _ := strings.Cut(text[at:], "\n")
 				at += len(line)
 				continue
@@ -101,7 +101,7 @@ func assignedTo(previous, gap string) string {
 func (s *scanner) text(value Span, at scope) {
 	text := value.text()
 	for t := range tokens(text) {
-		if s.overLimit() {
+		if s.stopped() {
 			return
 		}
 		span := value.part(t.start, t.end)

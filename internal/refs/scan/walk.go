@@ -1,6 +1,8 @@
 package scan
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -14,32 +16,39 @@ import (
 )
 
 const (
-	maxNesting = 4     // documents within values; deeper ones are searched as plain text
-	maxMatches = 20000 // in one file, findings included
-	maxShown   = 512   // bytes of a field's path or value in a result
+	maxNesting   = 4     // documents within values; deeper ones are searched as plain text
+	maxMatches   = 20000 // in one file, findings included
+	maxShown     = 512   // bytes of a field's path or value in a result
+	maxFruitless = 16    // searches of one anchored scalar that find nothing
 )
 
 // Find lists the matches in a file, in document order. Aliases of
 // mappings and lists are not expanded: what they hold is found at the anchor.
-func Find(file *splice.File) (Result, error) {
-	s := &scanner{roles: map[*yaml.Node]role{}, handled: map[*yaml.Node]bool{}}
+func Find(ctx context.Context, file *splice.File) (Result, error) {
+	s := &scanner{ctx: ctx, roles: map[*yaml.Node]role{}, handled: map[*yaml.Node]bool{}, fruitless: map[*yaml.Node]int{}}
 	for _, doc := range file.Docs {
+		if s.stopped() {
+			break
+		}
 		if IsCSV(doc) {
 			s.assignRoles(doc)
 		}
 		s.walk(doc, scope{file: file})
 	}
-	if s.overLimit() {
-		return Result{}, fmt.Errorf("it holds more than %d references", maxMatches)
+	if s.stopped() {
+		return Result{}, s.err
 	}
 	return s.Result, nil
 }
 
 type scanner struct {
 	Result
-	path    []step
-	roles   map[*yaml.Node]role
-	handled map[*yaml.Node]bool // scalars that need no further search
+	ctx       context.Context
+	err       error // why the search stopped
+	fruitless map[*yaml.Node]int
+	path      []step
+	roles     map[*yaml.Node]role
+	handled   map[*yaml.Node]bool // scalars that need no further search
 }
 
 // step is a key, or else an item of a list.
@@ -63,10 +72,20 @@ func (p scope) below(key string) scope {
 	return p
 }
 
-func (s *scanner) overLimit() bool { return len(s.Matches)+len(s.Findings) > maxMatches }
+// stopped says whether the search is over a limit or canceled.
+func (s *scanner) stopped() bool {
+	switch {
+	case s.err != nil:
+	case len(s.Matches)+len(s.Findings) > maxMatches:
+		s.err = fmt.Errorf("it holds more than %d references", maxMatches)
+	default:
+		s.err = s.ctx.Err()
+	}
+	return s.err != nil
+}
 
 func (s *scanner) walk(n *yaml.Node, at scope) {
-	if splice.IsNew(n) || s.overLimit() {
+	if splice.IsNew(n) || s.stopped() {
 		return
 	}
 	switch n.Kind {
@@ -77,10 +96,19 @@ func (s *scanner) walk(n *yaml.Node, at scope) {
 	case yaml.ScalarNode:
 		s.scalar(n, at)
 	case yaml.AliasNode:
-		// This key may be a better hint than the anchor's was.
-		if n.Alias.Kind == yaml.ScalarNode && len(n.Alias.Value) <= maxReference {
-			s.scalar(n.Alias, at)
-		}
+		s.alias(n.Alias, at)
+	}
+}
+
+// alias searches a short scalar again, since this key may be a better hint than the anchor's was.
+func (s *scanner) alias(anchor *yaml.Node, at scope) {
+	if anchor.Kind != yaml.ScalarNode || len(anchor.Value) > maxReference || s.fruitless[anchor] == maxFruitless {
+		return
+	}
+	count := len(s.Matches) + len(s.Findings)
+	s.scalar(anchor, at)
+	if len(s.Matches)+len(s.Findings) == count {
+		s.fruitless[anchor]++
 	}
 }
 
@@ -217,7 +245,10 @@ func (s *scanner) document(n *yaml.Node, at scope) *splice.File {
 	if at.nesting == maxNesting || !bracketed && !keyed {
 		return nil
 	}
-	inner, err := splice.Parse([]byte(n.Value))
+	inner, err := at.file.ParseValue(s.ctx, n)
+	if errors.Is(err, splice.ErrTooLarge) {
+		s.err = err
+	}
 	if err != nil || !inner.IsJSON() && slices.ContainsFunc(inner.Docs, isScript) {
 		return nil
 	}
@@ -242,7 +273,7 @@ func (s *scanner) add(match Match) {
 }
 
 func (s *scanner) report(kind model.FindingKind, value, why, next string) {
-	s.Findings = append(s.Findings, model.Finding{Kind: kind, Field: s.field(), Value: strings.Clone(shorten(value)), Why: why, Next: next})
+	s.Findings = append(s.Findings, model.Finding{Kind: kind, Field: s.field(), Value: strings.Clone(Shorten(value)), Why: why, Next: next})
 }
 
 // field formats the path, with an item's name in place of its index where it has one.
@@ -253,17 +284,18 @@ func (s *scanner) field() string {
 			break
 		}
 		if step.item == nil {
-			out.WriteString("." + shorten(step.key))
+			out.WriteString("." + Shorten(step.key))
 		} else if name := splice.Text(step.item, "name"); name != "" {
-			out.WriteString("[" + shorten(name) + "]")
+			out.WriteString("[" + Shorten(name) + "]")
 		} else {
 			out.WriteString("[" + strconv.Itoa(step.index) + "]")
 		}
 	}
-	return shorten(strings.TrimPrefix(out.String(), "."))
+	return Shorten(strings.TrimPrefix(out.String(), "."))
 }
 
-func shorten(s string) string {
+// Shorten cuts a text that is longer than any valid name or reference. Aliases can repeat one without end.
+func Shorten(s string) string {
 	if len(s) <= maxShown {
 		return s
 	}

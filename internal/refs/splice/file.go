@@ -5,6 +5,8 @@ package splice
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,21 +19,18 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxDepth is the deepest nesting of mappings and lists that a File may have.
-const MaxDepth = 200
-
-var errTooDeep = fmt.Errorf("it nests more than %d levels deep", MaxDepth)
-
 // File is a parsed text with the changes made to it so far.
 type File struct {
 	Docs []*yaml.Node // the root of each document
 
-	text    []byte
-	bomSize int
-	isJSON  bool
-	lines   []int // where each line starts, once asked for
+	text        []byte
+	bomSize     int
+	isJSON      bool
+	usage       *usage
+	checkpoints []position // once an offset is asked for
 
-	edits    map[*yaml.Node][]edit       // within the values of scalars
+	edits    map[*yaml.Node][]edit // within the values of scalars
+	edited   map[scalarEdit]bool
 	original map[*yaml.Node][]*yaml.Node // what changed collections held
 	nested   map[*yaml.Node]*File
 }
@@ -42,8 +41,49 @@ type edit struct {
 	text       string
 }
 
+// scalarEdit is an edit of one scalar's value.
+type scalarEdit struct {
+	scalar *yaml.Node
+	edit
+}
+
 // Parse reads JSON, or any number of YAML documents. Duplicate keys are accepted.
-func Parse(text []byte) (*File, error) {
+func Parse(ctx context.Context, text []byte) (*File, error) { return parseWithin(ctx, text, &usage{}) }
+
+// ParseValue reads a scalar's value as Parse does, within what is left of f's limits.
+func (f *File) ParseValue(ctx context.Context, scalar *yaml.Node) (*File, error) {
+	return parseWithin(ctx, []byte(scalar.Value), f.usage)
+}
+
+func parseWithin(ctx context.Context, text []byte, used *usage) (*File, error) {
+	if err := used.add(text); err != nil {
+		return nil, err
+	}
+	f, err := decode(ctx, text)
+	if err != nil {
+		return nil, err
+	}
+	f.usage = used
+	return f, nil
+}
+
+// contextReader stops the YAML parser, which reads a few hundred bytes at a time.
+type contextReader struct {
+	ctx context.Context
+	io.Reader
+}
+
+func (r contextReader) Read(p []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return r.Reader.Read(p)
+}
+
+func decode(ctx context.Context, text []byte) (*File, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	bomSize, err := measureBOM(text)
 	if err != nil {
 		return nil, err
@@ -60,14 +100,17 @@ func Parse(text []byte) (*File, error) {
 		f.Docs = []*yaml.Node{root}
 		return f, nil
 	}
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+	if hasTagDirective(text) {
+		return nil, errors.New("it has a %TAG directive, which is not supported")
+	}
+	for decoder := yaml.NewDecoder(contextReader{ctx, bytes.NewReader(text)}); ; {
 		var doc yaml.Node
 		err := decoder.Decode(&doc)
 		if errors.Is(err, io.EOF) {
 			return f, nil
 		}
 		if err != nil {
-			return nil, err
+			return nil, cmp.Or(ctx.Err(), err) // the parser keeps only the text of a reader's error
 		}
 		if exceedsDepth(doc.Content[0], MaxDepth) {
 			return nil, errTooDeep
@@ -88,10 +131,6 @@ func measureBOM(text []byte) (int, error) {
 	return len(mark), nil
 }
 
-func exceedsDepth(n *yaml.Node, budget int) bool {
-	return budget < 0 || slices.ContainsFunc(n.Content, func(child *yaml.Node) bool { return exceedsDepth(child, budget-1) })
-}
-
 // IsJSON says whether the text is strict JSON.
 func (f *File) IsJSON() bool { return f.isJSON }
 
@@ -108,9 +147,11 @@ func (f *File) Nest(scalar *yaml.Node, inner *File) {
 func (f *File) Replace(scalar *yaml.Node, start, end int, text string) {
 	if f.edits == nil {
 		f.edits = map[*yaml.Node][]edit{}
+		f.edited = map[scalarEdit]bool{}
 	}
-	if e := (edit{start, end, text}); !slices.Contains(f.edits[scalar], e) {
-		f.edits[scalar] = append(f.edits[scalar], e)
+	if e := (scalarEdit{scalar, edit{start, end, text}}); !f.edited[e] {
+		f.edited[e] = true
+		f.edits[scalar] = append(f.edits[scalar], e.edit)
 	}
 }
 
@@ -121,7 +162,7 @@ func (f *File) Set(mapping *yaml.Node, key string, value *yaml.Node) error {
 			return f.SetItem(mapping, n+1, value)
 		}
 	}
-	f.saveOriginal(mapping)
+	f.beforeChange(mapping)
 	mapping.Content = append(mapping.Content, String(key), value)
 	return nil
 }
@@ -134,7 +175,7 @@ func (f *File) SetItem(collection *yaml.Node, index int, value *yaml.Node) error
 	case was.Anchor != "":
 		return fmt.Errorf("other values share its anchor %q", was.Anchor)
 	}
-	f.saveOriginal(collection)
+	f.beforeChange(collection)
 	collection.Content[index] = value
 	return nil
 }
@@ -148,12 +189,13 @@ func (f *File) Append(mapping *yaml.Node, key string, item *yaml.Node) error {
 			return err
 		}
 	}
-	f.saveOriginal(list)
+	f.beforeChange(list)
 	list.Content = append(list.Content, item)
 	return nil
 }
 
-func (f *File) saveOriginal(collection *yaml.Node) {
+func (f *File) beforeChange(collection *yaml.Node) {
+	dropIndex(collection)
 	if f.original == nil {
 		f.original = map[*yaml.Node][]*yaml.Node{}
 	}
@@ -163,15 +205,15 @@ func (f *File) saveOriginal(collection *yaml.Node) {
 }
 
 // Bytes is the text with all changes, or the very same slice if there are none. The File must not be used afterwards.
-func (f *File) Bytes() ([]byte, error) {
-	_, text, err := f.commit()
+func (f *File) Bytes(ctx context.Context) ([]byte, error) {
+	_, text, err := f.commit(ctx)
 	return text, err
 }
 
 // commit returns the changes as ranges of the text, and the text that they make.
-func (f *File) commit() ([]edit, []byte, error) {
+func (f *File) commit(ctx context.Context) ([]edit, []byte, error) {
 	for scalar, inner := range f.nested {
-		edits, _, err := inner.commit()
+		edits, _, err := inner.commit(ctx)
 		if err != nil {
 			return nil, nil, fmt.Errorf("in the document within a value: %w", err)
 		}
@@ -182,7 +224,7 @@ func (f *File) commit() ([]edit, []byte, error) {
 	if len(f.edits) == 0 && len(f.original) == 0 {
 		return nil, f.text, nil
 	}
-	p := planner{File: f, values: map[*yaml.Node]string{}}
+	p := planner{File: f, values: map[*yaml.Node]string{}, newline: f.lineBreak()}
 	for _, doc := range f.Docs {
 		if err := p.plan(doc, false); err != nil {
 			return nil, nil, err
@@ -192,7 +234,7 @@ func (f *File) commit() ([]edit, []byte, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	after, err := Parse(text)
+	after, err := decode(ctx, text) // what was within the limits may grow past them
 	if err != nil {
 		return nil, nil, fmt.Errorf("the changed text does not parse: %w", err)
 	}

@@ -35,7 +35,7 @@ func jsonTokens(n *yaml.Node) (tokens []json.Token) {
 func FuzzParseAgreesWithEncodingJSON(f *testing.F) {
 	f.Add(bom + `{"a": [1, -2.5e3, true, null, {}], "b\n": "\ud83d\ude00 \\", "a": ""}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		file, err := Parse([]byte(text))
+		file, err := Parse(t.Context(), []byte(text))
 		if err != nil || !file.IsJSON() || !utf8.ValidString(text) {
 			return
 		}
@@ -59,7 +59,7 @@ func FuzzReplaceChangesNothingElse(f *testing.F) {
 	f.Add(`{"k": "\ud83d\ude00\t`, `\n"}`)
 	f.Fuzz(func(t *testing.T, before, after string) {
 		const old, replacement = "q.io/old", "q.io/mirror/new"
-		file, err := Parse([]byte(before + old + after))
+		file, err := Parse(t.Context(), []byte(before+old+after))
 		if err != nil || strings.Contains(before+after, "old") {
 			return
 		}
@@ -71,7 +71,7 @@ func FuzzReplaceChangesNothingElse(f *testing.F) {
 			}
 		}
 		want := before + replacement + after
-		if _, err := Parse([]byte(want)); err != nil || len(holders) != 1 {
+		if _, err := Parse(t.Context(), []byte(want)); err != nil || len(holders) != 1 {
 			return
 		}
 		at := strings.Index(holders[0].Value, old)
@@ -85,7 +85,7 @@ func FuzzSetAgreesWithYAML(f *testing.F) {
 	f.Add(bom+"a:\r\n- {b: c}\r\n", "a: b\n")
 	f.Add(`{"a": [1]}`, "1.10")
 	f.Fuzz(func(t *testing.T, text, value string) {
-		file, err := Parse([]byte(text))
+		file, err := Parse(t.Context(), []byte(text))
 		var got, want map[string]any
 		if err != nil || len(file.Docs) == 0 || !IsMapping(file.Docs[0]) || !utf8.ValidString(value) ||
 			yaml.Unmarshal([]byte(text), &want) != nil || want == nil || strings.Contains(strings.ToLower(text), ".nan") {
@@ -94,7 +94,7 @@ func FuzzSetAgreesWithYAML(f *testing.F) {
 		if file.Set(file.Docs[0], "k", String(value)) != nil {
 			return
 		}
-		out, err := file.Bytes()
+		out, err := file.Bytes(t.Context())
 		if err != nil {
 			return // a refusal is safe, and the table tests say what must be accepted
 		}

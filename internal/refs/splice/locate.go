@@ -42,25 +42,12 @@ func (f *File) nextLine(at int) int {
 	return at + size
 }
 
-// offset is where a node starts, its anchor and tag included. The parser counts in runes, and skips a BOM.
-func (f *File) offset(n *yaml.Node) int {
-	if n.Line == jsonLine {
-		return n.Column
+// lineBreak is the break that new lines end in.
+func (f *File) lineBreak() string {
+	if bytes.HasPrefix(f.text[f.lineEnd(0):], []byte("\r\n")) {
+		return "\r\n"
 	}
-	if f.lines == nil {
-		for at := f.bomSize; at < len(f.text); at = f.nextLine(at) {
-			f.lines = append(f.lines, at)
-		}
-	}
-	if n.Line > len(f.lines) {
-		return len(f.text)
-	}
-	at := f.lines[n.Line-1]
-	for range n.Column - 1 {
-		_, size := utf8.DecodeRune(f.text[at:])
-		at += size
-	}
-	return at
+	return "\n"
 }
 
 // skipBlank skips white space and comments.

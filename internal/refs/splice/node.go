@@ -54,19 +54,16 @@ func lookUp(mapping *yaml.Node, key string, budget *int) *yaml.Node {
 	if *budget < 0 || mapping == nil || mapping.Kind != yaml.MappingNode {
 		return nil
 	}
-	var merged *yaml.Node
-	for n := len(mapping.Content) - 2; n >= 0; n -= 2 {
-		if k := mapping.Content[n]; k.Value == key {
-			return mapping.Content[n+1]
-		} else if k.Tag == "!!merge" {
-			merged = Resolve(mapping.Content[n+1])
-		}
+	value, merged := ownValue(mapping, key)
+	if value != nil {
+		return value
 	}
+	merged = Resolve(merged)
 	if merged == nil || merged.Kind != yaml.SequenceNode {
 		return lookUp(merged, key, budget)
 	}
-	for _, source := range merged.Content[:min(len(merged.Content), maxMerged)] {
-		if value := lookUp(Resolve(source), key, budget); value != nil {
+	for _, source := range merged.Content {
+		if value := lookUp(Resolve(source), key, budget); value != nil || *budget <= 0 {
 			return value
 		}
 	}

@@ -12,8 +12,10 @@ import (
 // planner turns a File's changes into ranges of its text.
 type planner struct {
 	*File
-	out    []edit
-	values map[*yaml.Node]string // what edited scalars must hold afterwards
+	out      []edit
+	values   map[*yaml.Node]string // what edited scalars must hold afterwards
+	newline  string
+	indented int // bytes that reserve has counted
 }
 
 // plan takes children first, so that of two additions at one offset the inner comes first.
@@ -38,12 +40,12 @@ func (p *planner) plan(n *yaml.Node, inFlow bool) error {
 	}
 	switch added := n.Content[len(original):]; {
 	case len(added) == 0:
+		return nil
 	case inFlow:
-		p.addFlow(n, original, added)
+		return p.addFlow(n, original, added)
 	default:
-		p.addBlock(n, original, added)
+		return p.addBlock(n, original, added)
 	}
-	return nil
 }
 
 func (p *planner) line(n *yaml.Node) int { return 1 + bytes.Count(p.text[:p.offset(n)], []byte("\n")) }
@@ -83,16 +85,19 @@ func fits(n *yaml.Node, e edit) bool {
 }
 
 // addFlow adds after the last entry, on lines of their own if that has one.
-func (p *planner) addFlow(n *yaml.Node, original, added []*yaml.Node) {
+func (p *planner) addFlow(n *yaml.Node, original, added []*yaml.Node) error {
 	step := entrySize(n)
 	at := p.start(n) + 1
 	gap := " "
 	if len(original) > 0 {
 		at = p.end(original[len(original)-1])
 		before := p.text[:p.offset(original[len(original)-step])]
-		if indent := before[bytes.LastIndexByte(before, '\n')+1:]; len(bytes.Trim(indent, " \t")) == 0 {
-			gap = p.newline() + string(indent)
+		if above := bytes.TrimRight(before, " \t"); len(above) == 0 || above[len(above)-1] == '\n' {
+			gap = p.newline + string(before[len(above):])
 		}
+	}
+	if err := p.reserve(added, len(gap)); err != nil {
+		return err
 	}
 	var text strings.Builder
 	for entry := range slices.Chunk(added, step) {
@@ -102,10 +107,11 @@ func (p *planner) addFlow(n *yaml.Node, original, added []*yaml.Node) {
 		text.WriteString(p.flowEntry(entry))
 	}
 	p.out = append(p.out, edit{at, at, text.String()})
+	return nil
 }
 
 // addBlock adds lines after the collection's last one.
-func (p *planner) addBlock(n *yaml.Node, original, added []*yaml.Node) {
+func (p *planner) addBlock(n *yaml.Node, original, added []*yaml.Node) error {
 	last := original[len(original)-1]
 	for len(p.content(last)) > 0 && last.Style&yaml.FlowStyle == 0 {
 		last = p.content(last)[len(p.content(last))-1]
@@ -119,9 +125,13 @@ func (p *planner) addBlock(n *yaml.Node, original, added []*yaml.Node) {
 		dash := p.start(n)
 		column = dash - bytes.LastIndexAny(p.text[:dash], "\r\n")
 	}
+	if err := p.reserve(added, column); err != nil {
+		return err
+	}
 	var text strings.Builder
-	p.block(&text, &yaml.Node{Kind: n.Kind, Content: added}, p.newline()+strings.Repeat(" ", column-1), false)
+	p.block(&text, &yaml.Node{Kind: n.Kind, Content: added}, p.newline+strings.Repeat(" ", column-1), false)
 	p.out = append(p.out, edit{at, at, text.String()})
+	return nil
 }
 
 // endBlockScalar skips the blank lines that belong to a block scalar. One that
@@ -140,11 +150,18 @@ func (p *planner) endBlockScalar(n *yaml.Node, at int) int {
 	return at
 }
 
-func (p *planner) newline() string {
-	if bytes.HasPrefix(p.text[p.lineEnd(0):], []byte("\r\n")) {
-		return "\r\n"
+// reserve counts the indentation that new nodes will repeat, before it is written.
+func (p *planner) reserve(added []*yaml.Node, indent int) error {
+	for _, n := range added {
+		p.indented += indent
+		if p.indented > MaxBytes {
+			return errTooWide
+		}
+		if err := p.reserve(n.Content, indent); err != nil {
+			return err
+		}
 	}
-	return "\n"
+	return nil
 }
 
 // same compares the tree as it was meant to become with what the new text parses to.

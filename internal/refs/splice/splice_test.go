@@ -9,7 +9,7 @@ const bom = "\ufeff"
 
 func parse(t *testing.T, text string) *File {
 	t.Helper()
-	f, err := Parse([]byte(text))
+	f, err := Parse(t.Context(), []byte(text))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -18,7 +18,7 @@ func parse(t *testing.T, text string) *File {
 
 func expect(t *testing.T, f *File, want string) {
 	t.Helper()
-	got, err := f.Bytes()
+	got, err := f.Bytes(t.Context())
 	if err != nil || string(got) != want {
 		t.Errorf("got %q, %v\nwant %q", got, err, want)
 	}
@@ -105,7 +105,7 @@ func TestSetRefusesToChangeOtherValues(t *testing.T) {
 func TestVerificationCatchesAChangeOfType(t *testing.T) {
 	f := parse(t, "k: 12\n")
 	f.Replace(Get(f.Docs[0], "k"), 0, 1, "a")
-	if out, err := f.Bytes(); err == nil {
+	if out, err := f.Bytes(t.Context()); err == nil {
 		t.Errorf("a number became the string %q", out)
 	}
 }
@@ -119,7 +119,7 @@ func TestParseRefuses(t *testing.T) {
 		"UTF-16 mark alone": "\xff\xfe",
 		"broken":            "a: [",
 	} {
-		if _, err := Parse([]byte(text)); err == nil {
+		if _, err := Parse(t.Context(), []byte(text)); err == nil {
 			t.Errorf("%s: no error", name)
 		}
 	}

@@ -171,7 +171,10 @@ func (r *resolver) scanBundle(ctx context.Context, entry *catalog.Bundle, manife
 			return nil, oci.Invalid(oci.ReportUpstream, "%w", err)
 		}
 	}
-	needs, err := repoint.Bundle{Config: r.Config, Package: entry.Package, Name: entry.Name, Version: entry.Version}.Scan(content.Files, objects)
+	needs, err := repoint.Bundle{Config: r.Config, Package: entry.Package, Name: entry.Name, Version: entry.Version}.Scan(ctx, content.Files, objects)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
 	if err != nil {
 		return nil, oci.Invalid(oci.ReportUpstream, "%w", err)
 	}
