@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -51,11 +52,26 @@ func hasPrefixFold(s, word string) bool {
 	return len(s) >= len(word) && strings.EqualFold(s[:len(word)], word)
 }
 
-// namesNonImage says whether a normalized key names something other than an image, whatever else it mentions.
-func namesNonImage(key string) bool {
-	return endsWith(key, "policy", "secret", "secrets", "secretname", "type", "addr", "address", "host", "hosts", "endpoint",
-		"pattern", "patterns", "file", "dir", "stream", "streamtag", "urn", "arn", "apiversion", "selector", "namespace", "pullsecrets")
+// endsInWord says whether a key, as written, ends in one of some normalized words, and not just in their letters as
+// DATABASE ends in "base". In a key that shows no breaks between words, any ending may be one.
+func endsInWord(key string, words ...string) bool {
+	key = strings.TrimLeft(key[max(0, len(key)-maxKey):], "-")
+	starts := wordStart.FindAllStringIndex(key, -1)
+	if len(starts) == 0 {
+		return endsWith(normalizeKey(key), words...)
+	}
+	return slices.Contains(words, normalizeKey(key)) ||
+		slices.ContainsFunc(starts, func(match []int) bool { return slices.Contains(words, normalizeKey(key[match[0]+1:])) })
 }
+
+// wordStart matches from the character before a word: a separator, or the end of a word in camel case.
+var wordStart = regexp.MustCompile(`[-_. ]|[a-z0-9][A-Z]`)
+
+var nonImageWords = []string{"policy", "secret", "secrets", "secretname", "type", "addr", "address", "host", "hosts", "endpoint",
+	"pattern", "patterns", "file", "dir", "stream", "streamtag", "urn", "arn", "apiversion", "selector", "namespace", "pullsecrets"}
+
+// namesNonImage says whether a normalized key names something other than an image, whatever else it mentions.
+func namesNonImage(key string) bool { return endsWith(key, nonImageWords...) }
 
 // namesImage says whether a key, or the key above it, suggests an image.
 func namesImage(key, parent string) bool {

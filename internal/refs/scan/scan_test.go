@@ -119,6 +119,31 @@ func TestJoinsSplitFields(t *testing.T) {
 	})
 }
 
+func TestAProductsNameDoesNotKeepFieldsApart(t *testing.T) {
+	cases := map[string][]string{}
+	for _, product := range []string{
+		"INIT_APPDB", "INIT_DATABASE", "HBASE", "OS_BASE", "SCHEMA_REGISTRY", "HASHTAG", "GHOST", "COTURN", "YARN", "CURL",
+		"OPEN_POLICY", "LOCAL_PATH", "HOSTNAME", "MONOREPO", "REPORTS",
+	} {
+		for _, names := range [][2]string{
+			{"%s_IMAGE_REPOSITORY", "%s_VERSION"}, {"%s_IMAGE", "%s_IMAGE_TAG"}, {"%s_IMAGE", "%s_VERSION"},
+			{"%s_REPOSITORY", "%s_TAG"}, {"IMAGE_%s", "IMAGE_%s_VERSION"},
+		} {
+			text := fmt.Sprintf("- {name: "+names[0]+", value: quay.io/a/b}\n- {name: "+names[1]+", value: v1}", product, product)
+			cases[text] = []string{"partial quay.io/a/b:v1"}
+		}
+	}
+	check(t, cases)
+	check(t, map[string][]string{
+		"databaseImage: a/b\ndatabaseVersion: v1": {"partial docker.io/a/b:v1"},
+		"image_ghost: a/b\nimage_ghost_tag: v1":   {"partial docker.io/a/b:v1"},
+		"pdBaseImage: a/b\npdVersion: v1":         {"partial docker.io/a/b:v1"},
+		"databaseImage: a/b\ndataVersion: v1":     {"partial docker.io/a/b"},
+		"imageStream: a/b\nimageStreamTag: v1":    nil,
+		"imagestream: a/b\nimagestreamtag: v1":    nil,
+	})
+}
+
 func TestReportsIncompleteReferences(t *testing.T) {
 	check(t, map[string][]string{
 		"baseImage: a/b":                                      {"report partial a/b"},

@@ -99,7 +99,7 @@ func (f *field) text() string {
 var (
 	tagText    = regexp.MustCompile(`^\w[\w.-]{0,127}(@sha256:[0-9a-f]{64})?$`)
 	pathText   = regexp.MustCompile(`^[a-z0-9][a-z0-9._/-]*$`)
-	nameSuffix = regexp.MustCompile(`(base)?(image|img)?(repository|repo|nametag|name|pullspec|path)?$`)
+	nameSuffix = regexp.MustCompile(`(image|img)?(repository|repo|nametag|name|pullspec|path)?$`)
 )
 
 // isPrefix says whether s is a registry's host, with or without a path.
@@ -168,6 +168,11 @@ func partsOf(f *field, key string, group siblings, at scope) (parts, bool) {
 	suffix := nameSuffix.FindString(key)
 	stem := strings.TrimSuffix(key, suffix)
 	stems := []string{key, stem + "image", stem}
+	// pdBaseImage goes with pdVersion too.
+	if endsInWord(f.key, "base"+suffix) {
+		stem = strings.TrimSuffix(stem, "base")
+		stems = append(stems, stem+"image", stem)
+	}
 	p := parts{name: f}
 	p.tag = group.find(stems, []string{"tag", "tagname", "version"}, func(s string) bool { return tagText.MatchString(s) || ref.IsDigest(s) })
 	p.digest = group.find(stems, []string{"digest", "sha"}, ref.IsDigest)
@@ -182,8 +187,15 @@ func partsOf(f *field, key string, group siblings, at scope) (parts, bool) {
 		p.registry = group.find(stems, prefixes, func(s string) bool { return s != f.text() && isPrefix(s) })
 		p.project = group.find(stems, []string{"registrynamespace", "imagenamespace", "project", "organization", "org"}, pathText.MatchString)
 	}
+	// A version that is named after the field shows that words such as SCHEMA_REGISTRY, GHOST or CURL are a product's name.
+	versioned := p.tag != nil && stem != ""
 	switch {
-	case namesNonImage(key) || endsWith(stem, "tag", "registry") || isInformational(f.key) && p.tag == nil:
+	case isInformational(f.key) && p.tag == nil,
+		namesNonImage(key) && (!versioned || endsInWord(f.key, nonImageWords...) && !isRegistry(f.text())):
+		return p, false
+	case versioned && containsAny(key, "image", "img") && strings.Contains(f.text(), "/"):
+		return p, true
+	case endsWith(stem, "tag", "registry") && (!versioned || !containsAny(suffix, "image", "img", "repo")):
 		return p, false
 	case containsAny(suffix, "image", "img"):
 		return p, true
@@ -236,7 +248,7 @@ func (s *scanner) joinName(f *field, key string, group siblings, at scope) {
 	}
 	tag := p.tag.text()
 	// The operator adds a tag to a repository or a base image, but takes an image as it is.
-	wantsTag := endsWith(key, "repository", "repo", "baseimage", "name") || group["tag"] != nil || group["imagetag"] != nil
+	wantsTag := endsWith(key, "repository", "repo", "name") || endsInWord(f.key, "baseimage") || group["tag"] != nil || group["imagetag"] != nil
 	if wantsTag && p.digest == nil {
 		tag = cmp.Or(tag, at.inherited.tag)
 	}
