@@ -201,10 +201,18 @@ var hasCredentials = regexp.MustCompile(`^([a-z]+://)?[^/@]+:[^/@]*@[^/]+/`)
 
 var urlSecret = regexp.MustCompile(`(?i)^[a-z]+://[^/]*@|[?&][\w.-]*(token|sig|key|secret|password|auth|credential|jwt)[\w.-]*=`)
 
+// CheckNoSecret refuses a download's URL that holds a secret. The error does not repeat the URL.
+func CheckNoSecret(fileURL string) error {
+	if urlSecret.MatchString(fileURL) {
+		return errors.New("the URL holds credentials or a signature, which would be stored in the lock file; use a URL without them")
+	}
+	return nil
+}
+
 func (v *validator) file(at string, file *File) {
-	switch {
-	case urlSecret.MatchString(file.URL):
-		v.fail(at+".url", "contains credentials or a signature, which would be stored in the lock file; use a URL without them")
+	switch err := CheckNoSecret(file.URL); {
+	case err != nil:
+		v.check(at+".url", err)
 	case !strings.HasPrefix(file.URL, "https://") && !strings.HasPrefix(file.URL, "http://"):
 		v.fail(at+".url", "%q is not an http or https URL", file.URL)
 	}

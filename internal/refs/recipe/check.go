@@ -32,7 +32,7 @@ func Check(c *config.Config, pkg config.Package) error {
 	}
 	var problems []error
 	for _, problem := range p.problems {
-		problems = append(problems, fmt.Errorf("package %s: %s: %w", pkg.Name, problem.field, problem.error))
+		problems = append(problems, fmt.Errorf("package %s: %s: %w", pkg.Name, beforePlaceholder(problem.field), problem.error))
 	}
 	reject := func(format string, value string) {
 		problems = append(problems, fmt.Errorf("package %s: "+format, pkg.Name, value))
@@ -49,7 +49,7 @@ func Check(c *config.Config, pkg config.Package) error {
 	}
 	for _, arg := range pkg.Args {
 		if flag, _, _ := strings.Cut(arg, "="); !strings.HasPrefix(flag, "-") || strings.ContainsAny(flag, " $") {
-			reject("args: %q is not a flag; write --name=value as one item", arg)
+			reject("args: %q is not a flag; write --name=value as one item", beforePlaceholder(arg))
 		}
 	}
 	for _, d := range pkg.Defaults {
@@ -61,4 +61,12 @@ func Check(c *config.Config, pkg config.Package) error {
 		return nil
 	}
 	return &fault.Usage{Err: errors.Join(problems...)}
+}
+
+// beforePlaceholder is what an error may repeat of a text, since a placeholder's argument may hold a secret.
+func beforePlaceholder(text string) string {
+	if before, _, found := strings.Cut(text, "${"); found {
+		return before + "${...}"
+	}
+	return text
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/blang/semver/v4"
 
+	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 )
@@ -168,8 +169,5 @@ func checkURL(text string) error {
 	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
 		return errors.New("it is not an http or https URL")
 	}
-	if parsed.User != nil {
-		return errors.New("the URL holds credentials, which would be published in the lock file")
-	}
-	return nil
+	return config.CheckNoSecret(text)
 }
