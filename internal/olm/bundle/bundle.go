@@ -2,7 +2,6 @@
 package bundle
 
 import (
-	"archive/tar"
 	"bytes"
 	"context"
 	"errors"
@@ -20,13 +19,18 @@ import (
 	"github.com/recatalog/recatalog/internal/oci"
 )
 
-// Limits on a bundle image. The largest real one unpacks to 7 MB, and has 106 files.
+// Limits on a bundle's files. The largest real one unpacks to 7 MB, and has 106 files.
 const (
 	MaxBytes   = 64 << 20
 	MaxEntries = 10_000
 )
 
-const maxLinkDepth = 8
+// Limits on the whole image, which may be built on a base image.
+const (
+	MaxDownload     = 1 << 30
+	maxImageBytes   = 2 << 30
+	maxImageEntries = 200_000
+)
 
 // MaxParallel is how many bundles to parse at a time. The largest take 100 MB each, so more cores must not mean more memory.
 func MaxParallel() int { return min(runtime.GOMAXPROCS(0), 4) }
@@ -45,15 +49,16 @@ type Opener func(oci.Descriptor) (io.ReadCloser, error)
 func CheckSize(manifest *oci.Manifest) error {
 	var size int64
 	for _, blob := range manifest.Blobs() {
-		size += min(blob.Size, MaxBytes+1)
-		if size > MaxBytes || len(manifest.Layers) > oci.MaxLayers {
-			return oci.Invalid(oci.ReportUpstream, "the bundle image is over the limit of %d MiB in %d layers", MaxBytes>>20, oci.MaxLayers)
+		size += min(blob.Size, MaxDownload+1)
+		if size > MaxDownload || len(manifest.Layers) > oci.MaxLayers {
+			return oci.Invalid(oci.ReportUpstream, "the bundle image is over the limit of %d MiB in %d layers", MaxDownload>>20, oci.MaxLayers)
 		}
 	}
 	return nil
 }
 
-// Read flattens an image's layers. A link becomes a copy of its file.
+// Read flattens an image's layers. A link becomes a copy of its file. What lies outside
+// the bundle's Dirs is left out if it does not fit within the limits, or is no file.
 func Read(ctx context.Context, manifest *oci.Manifest, open Opener) (*Bundle, error) {
 	b := &Bundle{Files: map[string][]byte{}, Family: oci.FamilyOf(manifest.MediaType)}
 	content, err := open(*manifest.Config)
@@ -69,62 +74,21 @@ func Read(ctx context.Context, manifest *oci.Manifest, open Opener) (*Bundle, er
 		return nil, err
 	}
 	b.Labels = config.Config.Labels
-	limits := oci.Limits{Bytes: MaxBytes, Entries: MaxEntries}
-	budget := limits
-	for _, layer := range manifest.Layers {
-		content, err := open(layer)
-		if err != nil {
-			return nil, err
-		}
-		if err := errors.Join(b.apply(ctx, content, &budget), content.Close()); err != nil {
-			return nil, limits.Explain("the bundle", err)
-		}
+	im, err := listLayers(ctx, manifest.Layers, open)
+	if err != nil {
+		return nil, err
+	}
+	files, err := im.choose(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := im.load(ctx, maps.Values(files)); err != nil {
+		return nil, err
+	}
+	for name, f := range files {
+		b.Files[name] = f.data
 	}
 	return b, nil
-}
-
-func (b *Bundle) apply(ctx context.Context, layer io.Reader, budget *oci.Limits) error {
-	added, links := map[string][]byte{}, map[string]string{}
-	err := oci.Walk(ctx, layer, budget, func(header *tar.Header, content io.Reader) (err error) {
-		if deleted, ok := oci.Whiteout(header.Name); ok {
-			maps.DeleteFunc(b.Files, func(name string, _ []byte) bool { return oci.Within(name, deleted) })
-			return nil
-		}
-		switch header.Typeflag {
-		case tar.TypeReg:
-			added[header.Name] = make([]byte, header.Size)
-			_, err = io.ReadFull(content, added[header.Name])
-			if err != nil {
-				err = oci.ArchiveError(err)
-			}
-		case tar.TypeSymlink, tar.TypeLink:
-			links[header.Name], err = oci.LinkTarget(header)
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	maps.Copy(b.Files, added)
-	// Sorted, since one link may resolve through another that is already copied.
-	for _, name := range slices.Sorted(maps.Keys(links)) {
-		target := links[name]
-		for range maxLinkDepth {
-			if next, isLink := links[target]; isLink {
-				target = next
-			}
-		}
-		data, ok := b.Files[target]
-		if !ok {
-			return oci.Invalid(oci.ReportUpstream, "the link %.200q points to no file in the bundle", name)
-		}
-		budget.Bytes -= int64(len(data))
-		if budget.Bytes < 0 {
-			return oci.ErrTooLarge
-		}
-		b.Files[name] = data
-	}
-	return nil
 }
 
 // Build makes a one-layer image, which is the same for the same files and labels.
@@ -152,8 +116,10 @@ const unpackLimit = 1 << 20
 func (b *Bundle) CheckUnpack() error {
 	var counted [][]byte
 	raw := 0
+	dirs := DirsOf(b.Files)
 	for name, data := range b.Files {
-		if dir := path.Dir(name); (dir == "manifests" || dir == "metadata") && path.Base(name) != "annotations.yaml" {
+		// Of the metadata OLM copies only the annotations, which become the ConfigMap's own.
+		if path.Dir(name) == dirs.Manifests && path.Base(name) != annotationsFile {
 			counted = append(counted, data)
 			raw += len(data) + 64
 		}

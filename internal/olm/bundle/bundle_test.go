@@ -93,6 +93,12 @@ func TestReadFlattensLayers(t *testing.T) {
 		"links become copies":     {[][]string{{"m/s->../d/a", "d/a=1", "m/h=>d/a"}}, []string{"d/a=1", "m/h=1", "m/s=1"}},
 		"chain of links":          {[][]string{{"a->b", "b->c", "c->d", "d=1"}}, []string{"a=1", "b=1", "c=1", "d=1"}},
 		"link to a lower layer":   {[][]string{{"a=1", "b=2"}, {"b->a"}}, []string{"a=1", "b=1"}},
+		"link to a later layer":   {[][]string{{"a=1", "s->a", "h=>a"}, {"a=2"}}, []string{"a=2", "h=1", "s=2"}},
+		"absolute link":           {[][]string{{"d/a=1", "manifests/s->/d/a"}}, []string{"d/a=1", "manifests/s=1"}},
+		"linked directory":        {[][]string{{"d/a=1", "manifests->d"}}, []string{"d/a=1", "manifests/a=1"}},
+		"file over a directory":   {[][]string{{"a/b=1", "c=2"}, {"a=3", "c/d=4"}}, []string{"a=3", "c/d=4"}},
+		"deleted broken link":     {[][]string{{"manifests/a->b"}, {"manifests/.wh.a="}}, nil},
+		"links of a base image":   {[][]string{{"bin->usr/bin", "usr/bin/", "etc/mtab->/proc/mounts", "x->../../y", "l->l"}, {"manifests/a=1", "metadata/b->c"}}, []string{"manifests/a=1"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var layers [][]byte
@@ -129,18 +135,55 @@ func TestReadRefusesInvalidAndOversizedLayers(t *testing.T) {
 		want   string
 	}{
 		"path outside":       {[][]byte{layer(t, "../a=1")}, "escapes its root"},
-		"link outside":       {[][]byte{layer(t, "m/a->../../b")}, `"m/a" escapes`},
-		"absolute link":      {[][]byte{layer(t, "b=1", "a->/b")}, `"a" escapes`},
-		"dangling link":      {[][]byte{layer(t, "a->b")}, `"a" points to no file`},
-		"cycle of links":     {[][]byte{layer(t, "a->b", "b->a")}, `"a" points to no file`},
-		"long link chain":    {[][]byte{layer(t, append(numbered(10, "%d->%d"), "10=x")...)}, `"0" points to no file`},
+		"link outside":       {[][]byte{layer(t, "manifests/a->../../b")}, `"manifests/a" points to no file`},
+		"dangling link":      {[][]byte{layer(t, "manifests/a->b")}, `"manifests/a" points to no file`},
+		"dangling hard link": {[][]byte{layer(t, "manifests/a=>b")}, `"manifests/a" points to no file`},
+		"cycle of links":     {[][]byte{layer(t, "manifests/a->b", "manifests/b->a")}, `"manifests/a" points to no file`},
+		"long link chain":    {[][]byte{layer(t, append(numbered(41, "manifests/%d->%d"), "manifests/41=x")...)}, `"manifests/0" points to no file`},
 		"truncated":          {[][]byte{layer(t, mebibyte)[:1000]}, "archive"},
-		"entries of layers":  {slices.Repeat([][]byte{layer(t, numbered(bundle.MaxEntries/2+1, "%d=%d")...)}, 2), "10000 files"},
-		"bytes of layers":    {slices.Repeat([][]byte{layer(t, mebibyte)}, 65), "64 MiB"},
-		"bytes of the links": {[][]byte{layer(t, append(numbered(64, "%d-%d->big"), mebibyte)...)}, "64 MiB"},
+		"many manifests":     {[][]byte{layer(t, numbered(bundle.MaxEntries+1, "manifests/%d=%d")...)}, "10000 files"},
+		"many directories":   {[][]byte{layer(t, numbered(4000, "%d/"+strings.Repeat("d/", 60)+"f=%d")...)}, "200000 files"},
+		"bytes of the links": {[][]byte{layer(t, append(numbered(65, "manifests/%d-%d->../big"), mebibyte)...)}, "64 MiB"},
 	} {
 		if _, err := read(t.Context(), c.layers...); !errors.Is(err, oci.ErrInvalid) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want an invalid image with %q", name, err, c.want)
+		}
+	}
+}
+
+func naming(manifests string) string {
+	return "annotations:\n  operators.operatorframework.io.bundle.manifests.v1: " + manifests + "\n"
+}
+
+func TestReadLeavesOutABaseImageThatDoesNotFit(t *testing.T) {
+	base := []string{"opt/big=" + strings.Repeat("x", bundle.MaxBytes)}
+	for n := range bundle.MaxEntries {
+		base = append(base, fmt.Sprintf("usr/%d=", n))
+	}
+	b, err := read(t.Context(), layer(t, base...), layer(t, "deploy/a=1", "metadata/annotations.yaml="+naming("deploy/"), "tests/b=2"))
+	must(t, err)
+	want := map[string][]byte{"deploy/a": []byte("1"), "metadata/annotations.yaml": []byte(naming("deploy/")), "tests/b": []byte("2")}
+	if len(b.Files) != len(want) || !cmp.Equal(want, b.Files) {
+		t.Errorf("got %d files, with deploy/a as %q", len(b.Files), b.Files["deploy/a"])
+	}
+}
+
+func TestDirsFollowTheAnnotations(t *testing.T) {
+	for _, c := range []struct {
+		files map[string]string
+		want  bundle.Dirs
+	}{
+		{nil, bundle.Dirs{Manifests: "manifests", Metadata: "metadata"}},
+		{map[string]string{"metadata/annotations.yaml": "a: ["}, bundle.Dirs{Manifests: "manifests", Metadata: "metadata"}},
+		{map[string]string{"metadata/annotations.yaml": naming("/a/b/"), "usr/annotations.yaml": naming("c")}, bundle.Dirs{Manifests: "a/b", Metadata: "metadata"}},
+		{map[string]string{"meta/annotations.yaml": naming("./")}, bundle.Dirs{Manifests: ".", Metadata: "meta"}},
+	} {
+		files := map[string][]byte{}
+		for name, text := range c.files {
+			files[name] = []byte(text)
+		}
+		if got := bundle.DirsOf(files); got != c.want {
+			t.Errorf("%q: got %+v, want %+v", c.files, got, c.want)
 		}
 	}
 }
@@ -159,7 +202,7 @@ func TestReadDoesNotBlameTheImageForOtherErrors(t *testing.T) {
 }
 
 func TestCheckSizeCountsAllBlobs(t *testing.T) {
-	const room = bundle.MaxBytes - int64(len(imageConfig))
+	const room = bundle.MaxDownload - int64(len(imageConfig))
 	for name, c := range map[string]struct {
 		sizes   []int64
 		refused bool
@@ -234,9 +277,10 @@ func TestCheckUnpackMeasuresAfterGzipAndBase64(t *testing.T) {
 	}{
 		"just under":       {map[string][]byte{"manifests/a": random(767)}, false},
 		"just over":        {map[string][]byte{"manifests/a": random(768)}, true},
-		"sum of files":     {map[string][]byte{"manifests/a": random(400), "metadata/b": random(400)}, true},
+		"sum of files":     {map[string][]byte{"manifests/a": random(400), "manifests/b": random(400)}, true},
 		"compresses well":  {map[string][]byte{"manifests/a": make([]byte, 5<<20)}, false},
-		"not in ConfigMap": {map[string][]byte{"tests/a": random(800), "metadata/annotations.yaml": random(800)}, false},
+		"not in ConfigMap": {map[string][]byte{"tests/a": random(800), "metadata/annotations.yaml": random(800), "metadata/b": random(800)}, false},
+		"named directory":  {map[string][]byte{"deploy/a": random(800), "metadata/annotations.yaml": []byte(naming("deploy/"))}, true},
 	} {
 		err := (&bundle.Bundle{Files: c.files}).CheckUnpack()
 		_, advised := errors.AsType[fault.Adviser](err)

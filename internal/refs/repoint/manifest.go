@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,12 +13,14 @@ import (
 
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/olm/bundle"
 	"github.com/recatalog/recatalog/internal/refs/scan"
 	"github.com/recatalog/recatalog/internal/refs/splice"
 )
 
 // manifests are a bundle's files, each parsed at most once and only if asked for.
 type manifests struct {
+	bundle.Dirs
 	files  map[string][]byte
 	paths  []string // sorted, without what OLM does not read
 	parsed map[string]*splice.File
@@ -31,15 +32,11 @@ type manifests struct {
 const skipBundleAdvice = "exclude this version with the package's versions, and report it to the operator's authors"
 
 func readManifests(ctx context.Context, files map[string][]byte) (*manifests, error) {
-	m := &manifests{files: files, parsed: map[string]*splice.File{}}
-	m.paths = slices.DeleteFunc(slices.Sorted(maps.Keys(files)), func(path string) bool { return strings.HasPrefix(path, "tests/") })
-	inManifests := func(path string) bool { return strings.HasPrefix(path, "manifests/") }
-	if slices.ContainsFunc(m.paths, inManifests) {
-		m.paths = slices.DeleteFunc(m.paths, func(path string) bool { return !inManifests(path) && !isMetadata(path) })
-	}
-	problem := errors.New("the bundle holds no ClusterServiceVersion")
+	m := &manifests{Dirs: bundle.DirsOf(files), files: files, parsed: map[string]*splice.File{}}
+	m.paths = slices.DeleteFunc(slices.Sorted(maps.Keys(files)), func(path string) bool { return !m.IsManifest(path) && !m.IsMetadata(path) })
+	problem := fmt.Errorf("the bundle holds no ClusterServiceVersion in %.200q", m.Dirs.Manifests+"/")
 	for _, path := range m.paths {
-		if isMetadata(path) || !bytes.Contains(files[path], []byte("ClusterServiceVersion")) {
+		if m.IsMetadata(path) || !bytes.Contains(files[path], []byte("ClusterServiceVersion")) {
 			continue
 		}
 		file, err := m.parse(ctx, path)
@@ -58,8 +55,6 @@ func readManifests(ctx context.Context, files map[string][]byte) (*manifests, er
 func refuse(ctx context.Context, err error) error {
 	return cmp.Or(ctx.Err(), fault.Advise(err, skipBundleAdvice))
 }
-
-func isMetadata(path string) bool { return strings.HasPrefix(path, "metadata/") }
 
 func (m *manifests) parse(ctx context.Context, path string) (*splice.File, error) {
 	if file := m.parsed[path]; file != nil {

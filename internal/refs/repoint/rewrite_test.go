@@ -228,6 +228,21 @@ func TestCatalogsCopyAddsOnlyWhatTheBundleLacks(t *testing.T) {
 	}
 }
 
+func TestOnlyWhatOLMReadsIsSearched(t *testing.T) {
+	r := run(t, testBundle("op", "1.0.0"), map[string]string{
+		"metadata/annotations.yaml": "annotations: {operators.operatorframework.io.bundle.manifests.v1: deploy/}",
+		"metadata/dense.yaml":       "x: [" + strings.Repeat("a/b,", 300_000) + "]",
+		"deploy/csv.yaml":           csv("a.io/op:1"),
+		"manifests/x.yaml":          "image: a.io/x:1",
+		"deploy/old/csv.yaml":       csv("a.io/old:1"),
+		"base/csv.yaml":             csv("a.io/base:1"),
+		"etc/broken.yaml":           "image: [a.io/b:1",
+	})
+	r.needsImages("declared a.io/op:1", "found a.io/x:1 unpinned")
+	r.contains("deploy/csv.yaml", "m.test/olm/a.io/op:1@D")
+	r.reports()
+}
+
 func TestUnreadableManifestIsReported(t *testing.T) {
 	s := testBundle("op", "1.0.0")
 	run(t, s, map[string]string{csvPath: csv("a.io/op:1"), "manifests/bad.yaml": "image: [a.io/b:1", "metadata/dependencies.yaml": "a: [b"}).

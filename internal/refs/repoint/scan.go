@@ -29,7 +29,7 @@ func (b Bundle) Scan(ctx context.Context, files map[string][]byte, catalogCopies
 		images: map[ref.Image]*Need{}, files: map[string]*FileNeed{}, listed: map[useKey]bool{}, inBundle: map[string]bool{},
 	}
 	for _, path := range m.paths {
-		if path != m.csvPath && scan.CanSkip(ctx, files[path]) {
+		if m.IsMetadata(path) || path != m.csvPath && scan.CanSkip(ctx, files[path]) {
 			continue
 		}
 		file, err := m.parse(ctx, path)
@@ -37,6 +37,14 @@ func (b Bundle) Scan(ctx context.Context, files map[string][]byte, catalogCopies
 			return nil, err
 		}
 		delete(m.parsed, path) // a big CRD's tree is many times its text
+	}
+	for _, path := range m.paths {
+		if m.IsMetadata(path) {
+			c.readMetadata(ctx, path, files[path])
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
 	for _, data := range catalogCopies {
 		file, err := splice.Parse(ctx, data)
@@ -54,12 +62,12 @@ func (b Bundle) Scan(ctx context.Context, files map[string][]byte, catalogCopies
 }
 
 type collector struct {
-	pin      config.Pin
-	images   map[ref.Image]*Need
-	files    map[string]*FileNeed
-	findings []model.Finding
-	weak     []weakMatch
-	tally    tally
+	pin                  config.Pin
+	images               map[ref.Image]*Need
+	files                map[string]*FileNeed
+	findings             []model.Finding
+	weak                 []weakMatch
+	tally, metadataTally tally
 
 	listed   map[useKey]bool
 	inBundle map[string]bool // the texts that the bundle's own files hold
@@ -82,12 +90,10 @@ func (c *collector) read(ctx context.Context, path string, file *splice.File, pa
 		return refuse(ctx, fmt.Errorf("%s cannot be searched: %w", path, parseErr))
 	}
 	if parseErr != nil {
-		if !isMetadata(path) {
-			c.findings = append(c.findings, model.Finding{
-				Kind: model.Invalid, File: path, Why: "it cannot be read, so any image in it is left as it is: " + parseErr.Error(),
-				Next: "report it to the operator's authors; OLM may refuse the bundle too",
-			})
-		}
+		c.findings = append(c.findings, model.Finding{
+			Kind: model.Invalid, File: path, Why: "it cannot be read, so any image in it is left as it is: " + parseErr.Error(),
+			Next: "report it to the operator's authors; OLM may refuse the bundle too",
+		})
 		return nil
 	}
 	found, err := c.tally.find(ctx, file)
@@ -96,19 +102,35 @@ func (c *collector) read(ctx context.Context, path string, file *splice.File, pa
 	}
 	for _, match := range found.Matches {
 		match.Span = scan.Span{} // or it would keep the tree alive
-		if match.Kind == "" || isMetadata(path) {
+		if match.Kind == "" {
 			c.weak = append(c.weak, weakMatch{path, match})
 		} else {
 			c.match(path, match)
 		}
 	}
 	for _, finding := range found.Findings {
-		if !isMetadata(path) && c.isNew(path, finding.Value) {
+		if c.isNew(path, finding.Value) {
 			finding.File = path
 			c.findings = append(c.findings, finding)
 		}
 	}
 	return nil
+}
+
+// readMetadata adds only weak matches. OLM installs nothing from these files, so no flaw in one counts against the bundle.
+func (c *collector) readMetadata(ctx context.Context, path string, data []byte) {
+	if scan.CanSkip(ctx, data) {
+		return
+	}
+	file, err := splice.Parse(ctx, data)
+	if err != nil {
+		return
+	}
+	found, _ := c.metadataTally.find(ctx, file)
+	for _, match := range found.Matches {
+		match.Span = scan.Span{}
+		c.weak = append(c.weak, weakMatch{path, match})
+	}
 }
 
 // isNew is false where the catalog's copy only repeats the bundle.

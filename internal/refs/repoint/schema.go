@@ -23,7 +23,7 @@ const crdKind = "CustomResourceDefinition"
 // setsDefaults says whether a file may hold a CRD that a setting is for.
 func (w *rewriter) setsDefaults(ctx context.Context, m *manifests, path string) bool {
 	data := m.files[path]
-	if isMetadata(path) || !slices.ContainsFunc(w.defaults, func(s model.Setting) bool {
+	if m.IsMetadata(path) || !slices.ContainsFunc(w.defaults, func(s model.Setting) bool {
 		return bytes.Contains(data, []byte(s.Target)) && bytes.Contains(data, []byte(crdKind))
 	}) {
 		return false
