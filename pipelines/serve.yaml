@@ -1,4 +1,4 @@
-# Serves mirrored files to operators that download them. The config's files.baseURL points at this Service.
+# Serves mirrored files to operators that download them. The config's files.baseURL points at this Service, by default through default-url/.
 apiVersion: v1
 kind: Service
 metadata:

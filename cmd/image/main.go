@@ -50,6 +50,7 @@ func main() {
 	}
 	fmt.Println(pushed)
 	fmt.Fprintf(os.Stderr, "Install with: kubectl apply -k %s/pipelines\n", o.out)
+	fmt.Fprintf(os.Stderr, "For the default files.baseURL, also: kubectl apply -k %s/pipelines/default-url\n", o.out)
 }
 
 // run returns the pushed image's reference, with its digest.

@@ -94,7 +94,7 @@ func wantRestricted(t *testing.T, c *corev1.SecurityContext) {
 }
 
 func TestKustomizationsListEveryFile(t *testing.T) {
-	for directory, pattern := range map[string]string{"tasks/": "*/*.yaml", "pipelines/": "*.yaml"} {
+	for directory, pattern := range map[string]string{"tasks/": "*/*.yaml", "pipelines/": "*.yaml", "pipelines/default-url/": "*.yaml"} {
 		var kustomization struct {
 			Resources          []string
 			ConfigMapGenerator []struct{ Files []string }
