@@ -15,7 +15,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-const filesURL = "http://recatalog-files." + toolNamespace + ".svc.cluster.local/"
+// filesURL is the default, which pipelines/default-url leads to the server.
+const filesURL = "http://recatalog-files.olm.svc.cluster.local/"
 
 // testInstall gives the cluster nothing but the generated manifests and the mirror's pull secret.
 func (e *testEnv) testInstall(t *testing.T) {

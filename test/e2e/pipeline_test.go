@@ -44,6 +44,7 @@ func (e *testEnv) installPipeline(t *testing.T) {
 		_, err := kubectl(t, "", "apply", "-k", e.dir)
 		return err
 	})
+	must(t, "kubectl", "apply", "-k", e.path("dist/pipelines/default-url"))
 	for _, name := range []string{"recatalog-files", "el-recatalog"} {
 		await(t, e, collection(toolNamespace, "deployments")+"/"+name, func(d appsv1.Deployment) bool { return d.Status.AvailableReplicas > 0 })
 	}

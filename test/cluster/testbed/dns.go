@@ -114,6 +114,9 @@ func (r *resolver) lookup(ctx context.Context, host string) ([]string, error) {
 	if err != nil || len(services) == 0 {
 		return nil, err
 	}
+	if spec := services[0].Spec; spec.Type == corev1.ServiceTypeExternalName {
+		return r.lookup(ctx, spec.ExternalName+".")
+	}
 	if ip := services[0].Spec.ClusterIP; ip != corev1.ClusterIPNone {
 		return []string{ip}, nil
 	}

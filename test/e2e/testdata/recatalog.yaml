@@ -18,8 +18,6 @@ network:
   pullThrough:
     docker.io: ${UPSTREAM}/docker.io
     registry.k8s.io: ${UPSTREAM}/registry.k8s.io
-files:
-  baseURL: http://recatalog-files.recatalog.svc.cluster.local
 sign:
   key: cosign.key
   publicKeys: [cosign.pub]
