@@ -39,12 +39,16 @@ const (
 	Dependency     FindingKind = "dependency"      // a dependency is not in the catalog
 	Skipped        FindingKind = "skipped"         // a broken bundle was dropped
 	HeldBack       FindingKind = "held"            // the package stays as it was last published
+	Unusable       FindingKind = "unusable"        // a selected package, channel or bundle is invalid upstream
+	Withdrawn      FindingKind = "withdrawn"       // upstream no longer has what the config selects and a run published
+	Repaired       FindingKind = "repaired"        // a flaw of an entry was left out, as OLM does without it
+	Removed        FindingKind = "removed"         // a package, a channel or an upgrade path left the catalog in this publication
 )
 
 // NeedsAttention says whether something may not work offline, as opposed to a note on what was done.
 func (k FindingKind) NeedsAttention() bool {
 	switch k {
-	case NotFound, Substituted, Filtered, RemovedUpstream, KeptForGraph, DefaultChannel, TagConflict:
+	case NotFound, Substituted, Filtered, RemovedUpstream, KeptForGraph, DefaultChannel, TagConflict, Repaired, Removed:
 		return false
 	}
 	return true

@@ -161,6 +161,9 @@ func findingLabel(kind model.FindingKind) string {
 		model.DefaultChannel:  "default channel changed",
 		model.Stranded:        "no upgrade path",
 		model.Dependency:      "missing dependency",
+		model.Unusable:        "invalid upstream",
+		model.Withdrawn:       "withdrawn upstream",
+		model.Removed:         "left the catalog",
 	}[kind], string(kind))
 }
 

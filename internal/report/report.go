@@ -5,6 +5,7 @@ package report
 import (
 	"encoding/json"
 	"io"
+	"slices"
 
 	"github.com/recatalog/recatalog/internal/model"
 )
@@ -153,7 +154,12 @@ type Setting struct {
 
 // ClearChanges reports that nothing changed since the catalog with that digest.
 // A publication that is reused still lists the changes of the run that made it.
-func (r *Report) ClearChanges(previousDigest string) { r.Changes = Changes{Previous: previousDigest} }
+func (r *Report) ClearChanges(previousDigest string) {
+	r.Changes = Changes{Previous: previousDigest}
+	for n, p := range r.Packages {
+		r.Packages[n].Findings = slices.DeleteFunc(p.Findings, func(f Finding) bool { return f.Kind == model.Removed })
+	}
+}
 
 // WriteJSON writes report.json.
 func (r *Report) WriteJSON(w io.Writer) error {

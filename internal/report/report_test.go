@@ -3,6 +3,7 @@ package report_test
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -115,5 +116,24 @@ func TestTextIsShortAndHasNoControlCharacters(t *testing.T) {
 	got := text(t, pub)
 	if strings.ContainsAny(got, "\x1b\u202e") || strings.Count(got, "\n") != 14 || len(got) > 2000 || !strings.Contains(got, "and 91 more") {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestTextNamesEveryLossUntilChangesAreCleared(t *testing.T) {
+	pub := publication(operator("a", "1.0.0"))
+	var names []string
+	for n := range 100 {
+		names = append(names, fmt.Sprint("package-", n))
+		pub.Packages = append(pub.Packages, model.Package{Name: names[n], Findings: []model.Finding{{Kind: model.Removed, Why: "it is\ngone"}}})
+	}
+	want := "The operator will work offline.\nNo longer in the catalog:\n  " + strings.Join(names, ", ") + ": it is gone\n"
+	if got := text(t, pub); !strings.HasSuffix(got, want) {
+		t.Errorf("got %q", got)
+	}
+	r := newReport(pub)
+	r.ClearChanges(r.Catalog.Digest)
+	var out strings.Builder
+	if err := r.WriteText(&out); err != nil || strings.Contains(out.String(), "gone") {
+		t.Errorf("got %q, %v", &out, err)
 	}
 }

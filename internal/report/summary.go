@@ -45,7 +45,7 @@ func appendNew(list []string, s string) []string {
 }
 
 func (g *findingGroup) rank() int {
-	severe := []model.FindingKind{model.Missing, model.HeldBack, model.Skipped, model.Stranded, model.Dependency}
+	severe := []model.FindingKind{model.Missing, model.Unusable, model.Withdrawn, model.HeldBack, model.Skipped, model.Stranded, model.Dependency}
 	switch at := slices.Index(severe, g.Kind); {
 	case at >= 0:
 		return at

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/dustin/go-humanize/english"
+
+	"github.com/recatalog/recatalog/internal/model"
 )
 
 // WriteText's limits.
@@ -32,6 +35,9 @@ func (r *Report) WriteText(w io.Writer) error {
 	if more := len(items) - textPackages; more > 0 {
 		lines = append(lines, fmt.Sprintf("  and %d more; the report lists them all", more))
 	}
+	if losses := r.lossLines(); len(losses) > 0 {
+		lines = slices.Concat(lines, []string{"No longer in the catalog:"}, losses)
+	}
 	_, err := io.WriteString(w, strings.Join(lines, "\n")+"\n")
 	return err
 }
@@ -44,17 +50,39 @@ func (item attentionItem) line() string {
 		}
 		line += ": " + item.Findings[0].Why
 	}
-	// A bundle's text must not control the terminal, or forge a log line.
-	line = truncate(strings.Map(func(r rune) rune {
-		if !unicode.IsGraphic(r) {
-			return ' '
-		}
-		return r
-	}, line), textWidth)
+	line = printable(line)
 	if len(item.Findings) > 1 {
 		line += fmt.Sprintf(" (and %d more)", len(item.Findings)-1)
 	}
 	return line
+}
+
+// lossLines names every loss, however many there are. Packages with the same reason share a line.
+func (r *Report) lossLines() []string {
+	var reasons []string
+	packages := map[string][]string{}
+	for _, p := range r.Packages {
+		for _, f := range p.Findings {
+			if f.Kind != model.Removed {
+				continue
+			}
+			if packages[f.Why] == nil {
+				reasons = append(reasons, f.Why)
+			}
+			packages[f.Why] = append(packages[f.Why], printable(p.Name))
+		}
+	}
+	return model.Convert(reasons, func(why string) string { return "  " + strings.Join(packages[why], ", ") + ": " + printable(why) })
+}
+
+// printable keeps a bundle's text from controlling the terminal, or forging a log line.
+func printable(text string) string {
+	return truncate(strings.Map(func(r rune) rune {
+		if !unicode.IsGraphic(r) {
+			return ' '
+		}
+		return r
+	}, text), textWidth)
 }
 
 func truncate(s string, limit int) string {
