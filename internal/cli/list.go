@@ -64,7 +64,7 @@ func describePackage(pkg *catalog.Package) listedPackage {
 	for _, channel := range pkg.Channels {
 		one := listedChannel{Name: channel.Name, Versions: []string{}}
 		for _, entry := range channel.Entries {
-			if bundle := pkg.Bundle(entry.Name); bundle != nil {
+			if bundle := pkg.Bundle(entry.Name); bundle.Version != "" {
 				one.Versions = append(one.Versions, bundle.Version)
 				if entry.Name == channel.Head {
 					one.Head = bundle.Version

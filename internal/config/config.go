@@ -3,23 +3,27 @@ package config
 
 import (
 	"cmp"
+	"slices"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 
 	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
 // Config is recatalog.yaml. The tags also drive the check for unknown keys and the JSON Schema.
 type Config struct {
-	Source      Source      `yaml:"source" required:"true" doc:"The catalog to rebuild."`
-	Destination Destination `yaml:"destination" required:"true" doc:"The mirror."`
-	Versions    string      `yaml:"versions" doc:"heads, all or a version range: the default for every package."`
-	Packages    []Package   `yaml:"packages" doc:"The packages to mirror. Omitted: every package."`
-	OnMissing   OnMissing   `yaml:"onMissing" enum:"fail,hold,skip" doc:"What a missing image does to the run."`
-	Images      Images      `yaml:"images" doc:"Rules for all images."`
-	Files       Files       `yaml:"files" doc:"How the cluster reaches mirrored files."`
-	Network     Network     `yaml:"network" doc:"Network settings, in addition to the environment variables."`
-	Sign        Sign        `yaml:"sign" required:"true" doc:"The cosign key, or disabled: true."`
-	Cluster     Cluster     `yaml:"cluster" doc:"Settings for the generated cluster manifests."`
+	Source          Source      `yaml:"source" required:"true" doc:"The catalog to rebuild."`
+	Destination     Destination `yaml:"destination" required:"true" doc:"The mirror."`
+	Versions        string      `yaml:"versions" doc:"heads, all or a version range: the default for every package."`
+	Packages        []Package   `yaml:"packages" doc:"The packages to mirror. Omitted: every package."`
+	ExcludePackages []string    `yaml:"excludePackages" doc:"Packages never to mirror, not even as a dependency."`
+	OnMissing       OnMissing   `yaml:"onMissing" enum:"fail,hold,skip" doc:"What a missing image, or an invalid or withdrawn package, does to the run."`
+	Images          Images      `yaml:"images" doc:"Rules for all images."`
+	Files           Files       `yaml:"files" doc:"How the cluster reaches mirrored files."`
+	Network         Network     `yaml:"network" doc:"Network settings, in addition to the environment variables."`
+	Sign            Sign        `yaml:"sign" required:"true" doc:"The cosign key, or disabled: true."`
+	Cluster         Cluster     `yaml:"cluster" doc:"Settings for the generated cluster manifests."`
 
 	// Dir is the base of relative paths.
 	Dir string `yaml:"-" json:"-"`
@@ -45,14 +49,30 @@ type Destination struct {
 
 // Package selects from one package, and says what it needs beyond its bundles.
 type Package struct {
-	Name      string   `yaml:"name" required:"true" doc:"The package's name in the catalog."`
-	Channels  []string `yaml:"channels" doc:"The channels to keep. Omitted: all."`
-	Versions  string   `yaml:"versions" doc:"heads, all or a version range."`
-	Namespace string   `yaml:"namespace" doc:"The namespace of its Subscription."`
-	Recipe    `yaml:",inline"`
+	Name           string    `yaml:"name" required:"true" doc:"The package's name in the catalog."`
+	Channels       []Channel `yaml:"channels" doc:"The channels to keep. Omitted: all."`
+	DefaultChannel string    `yaml:"defaultChannel" doc:"The published default channel. Omitted: upstream's."`
+	Versions       string    `yaml:"versions" doc:"heads, all or a version range."`
+	Namespace      string    `yaml:"namespace" doc:"The namespace of its Subscription."`
+	Recipe         `yaml:",inline"`
 }
 
-// OnMissing is what a missing image does to a run.
+// Channel selects from one channel. A name alone is short for {name: ...}.
+type Channel struct {
+	Name     string `yaml:"name" required:"true" doc:"The channel's name."`
+	Versions string `yaml:"versions" doc:"heads, all or a version range. Omitted: the package's."`
+}
+
+// UnmarshalYAML reads either form.
+func (c *Channel) UnmarshalYAML(node *yaml.Node) error {
+	if node.Kind == yaml.ScalarNode {
+		return node.Decode(&c.Name)
+	}
+	type fields Channel
+	return node.Decode((*fields)(c))
+}
+
+// OnMissing is what a missing image, or an invalid or withdrawn package, does to a run.
 type OnMissing string
 
 // The values of onMissing.
@@ -151,6 +171,9 @@ func (c *Config) Package(name string) Package {
 	}
 	return Package{Name: name}
 }
+
+// Excludes says whether excludePackages lists a package.
+func (c *Config) Excludes(name string) bool { return slices.Contains(c.ExcludePackages, name) }
 
 // Layout is the mirror's layout. Validate has checked what it parses.
 func (c *Config) Layout() ref.Layout {

@@ -69,18 +69,19 @@ func TestEquivalentFilesGiveTheSameConfig(t *testing.T) {
 	}
 	want := mustLoad(t, text).Hash()
 	for name, variant := range map[string]string{
-		"BOM and CRLF":      "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"),
-		"UTF-16":            wide,
-		"JSON":              string(asJSON),
-		"document markers":  "---\n" + text + "---\n# nothing\n",
-		"one for a list":    strings.Replace(text, "[stable]", "stable", 1),
-		"a bare package":    strings.Replace(text, "- name: cert-manager", "- cert-manager", 1),
-		"quoted everything": strings.NewReplacer("maxDepth: 4", `maxDepth: "4"`, "useProxy: true", `useProxy: "true"`).Replace(text),
-		"a trailing slash":  strings.Replace(text, "example.com/olm\n", "example.com/olm/\n", 1),
-		"a pasted NO_PROXY": strings.Replace(text, "[.corp.example, 10.0.0.0/8]", `".corp.example, 10.0.0.0/8"`, 1),
-		"no-break spaces":   strings.ReplaceAll(text, " ", "\u00a0"),
-		"capitals":          strings.Replace(text, "onMissing: hold", "onMissing: Hold", 1),
-		"a merge key":       strings.Replace(text, "  namespace: olm\n", "  <<: {namespace: olm}\n", 1),
+		"BOM and CRLF":       "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"),
+		"UTF-16":             wide,
+		"JSON":               string(asJSON),
+		"document markers":   "---\n" + text + "---\n# nothing\n",
+		"one for a list":     strings.Replace(text, "[stable]", "stable", 1),
+		"a channel as a map": strings.Replace(text, "[stable]", "[{name: stable}]", 1),
+		"a bare package":     strings.Replace(text, "- name: cert-manager", "- cert-manager", 1),
+		"quoted everything":  strings.NewReplacer("maxDepth: 4", `maxDepth: "4"`, "useProxy: true", `useProxy: "true"`).Replace(text),
+		"a trailing slash":   strings.Replace(text, "example.com/olm\n", "example.com/olm/\n", 1),
+		"a pasted NO_PROXY":  strings.Replace(text, "[.corp.example, 10.0.0.0/8]", `".corp.example, 10.0.0.0/8"`, 1),
+		"no-break spaces":    strings.ReplaceAll(text, " ", "\u00a0"),
+		"capitals":           strings.Replace(text, "onMissing: hold", "onMissing: Hold", 1),
+		"a merge key":        strings.Replace(text, "  namespace: olm\n", "  <<: {namespace: olm}\n", 1),
 	} {
 		if variant == text {
 			t.Errorf("%s: the variant changes nothing", name)
@@ -101,6 +102,11 @@ func TestErrorsGiveTheKeyAndTheFix(t *testing.T) {
 		minimal + "images:\n\tpin: all":                                                  "indent with spaces",
 		minimal + "onMissing: ignore":                                                    `line 7: onMissing: "ignore" is not one of [fail hold skip]`,
 		minimal + "packages:":                                                            "packages: is empty",
+		minimal + "packages: [a]\nexcludePackages: a":                                    "line 8: excludePackages: lists a",
+		minimal + "packages: [{name: a, channels: [{versions: all}]}]":                   "packages[0].channels[0]: has no name",
+		minimal + "packages: [{name: a, channels: [{name: b, version: all}]}]":           `did you mean "versions"`,
+		minimal + "packages: [{name: a, channels: [{name: b, versions: new}]}]":          "packages[0].channels[0].versions",
+		minimal + "packages: [{name: a, channels: b, defaultChannel: c}]":                "c is not among the package's channels",
 		minimal + "packages: [a, a]":                                                     "a is listed twice",
 		minimal + "images: {platforms: [amd64]}":                                         "such as linux/amd64",
 		minimal + "images: {extra: ['not an image']}":                                    "images.extra[0]",
@@ -136,6 +142,25 @@ func TestHashLeavesOutKeysAndPasswords(t *testing.T) {
 	}
 	if other := with("a.key", "one", "elsewhere"); other.Hash() == base.Hash() || other.PlanHash() != base.PlanHash() {
 		t.Error("another proxy must start a run, and must not invalidate a plan")
+	}
+}
+
+// The literals come from the release 443619e, in which a channel was only a name.
+func TestPlainChannelNamesKeepTheReleasedHash(t *testing.T) {
+	const packages = "packages: [{name: a, channels: [fast, 4.10], versions: '>=1.0.0'}, {name: b, channels: stable}, c]"
+	c := mustLoad(t, minimal+packages)
+	want := []string{"sha256:c5736dba1f98e450b067b6c4ee3ed215b305da87f035d79d4cbe5a106eb9c88f", "sha256:f5259898f1159f1680ff52d16246de45e5b0a80e2f9713aed806cb84a9a35fa1"}
+	if diff := cmp.Diff(want, []string{c.Hash(), c.PlanHash()}); diff != "" {
+		t.Error(diff)
+	}
+	for _, changed := range []string{
+		strings.Replace(packages, "fast", "{name: fast, versions: all}", 1),
+		strings.Replace(packages, "name: a", "name: a, defaultChannel: fast", 1),
+		packages + "\nexcludePackages: [d]",
+	} {
+		if other := mustLoad(t, minimal+changed); other.Hash() == c.Hash() || other.Packages[0].RecipeHash() != c.Packages[0].RecipeHash() {
+			t.Errorf("this must start a run, and rebuild no bundle: %s", changed)
+		}
 	}
 }
 
@@ -193,6 +218,7 @@ func TestSchemaIsCurrentAndAgreesWithTheReader(t *testing.T) {
 		t.Fatal(err)
 	}
 	for text, valid := range map[string]bool{minimal: true, full(t): true, string(starter): true,
+		minimal + "packages: [{name: a, defaultChannel: b, channels: [b, {name: c, versions: all}]}]\nexcludePackages: [d]": true,
 		minimal + "onMissing: ignore": false, minimal + "images: {pins: all}": false, "source: {catalog: x}": false} {
 		data, err := yaml.YAMLToJSON([]byte(text))
 		if err != nil {

@@ -26,6 +26,7 @@ func FuzzParse(f *testing.F) {
 		"", "packages: [a, {name: b, channels: stable, pin: All}]", "versions: '>=1.0.0'\nonMising: skip",
 		"network: {noProxy: &hosts ['a, b'], retries: '3'}\ncluster: {<<: {name: a}, proxy: {noProxy: *hosts}}",
 		"network: {plainHTTP: ['/'], allowHosts: ['/']}\nimages: {substitute: {from: '', to: ''}}", "---\n- a",
+		"packages: [{name: &a a, defaultChannel: a, channels: [*a, {name: b, versions: all}]}]\nexcludePackages: c",
 	} {
 		f.Add(minimal + more)
 	}

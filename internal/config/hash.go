@@ -40,6 +40,10 @@ func hash(value reflect.Value) string {
 }
 
 func settings(path string, value reflect.Value) (lines []string) {
+	// A channel was once only a name, and released configs keep their hashes.
+	if channel, ok := reflect.TypeAssert[Channel](value); ok && channel.Versions == "" {
+		value = reflect.ValueOf(channel.Name)
+	}
 	switch value.Kind() {
 	case reflect.Struct:
 		for key, field := range fieldsOf(value.Type()) {

@@ -18,6 +18,7 @@ type schema struct {
 	Properties  map[string]*schema `json:"properties,omitempty"`
 	Others      json.RawMessage    `json:"additionalProperties,omitempty"`
 	Items       *schema            `json:"items,omitempty"`
+	AnyOf       []*schema          `json:"anyOf,omitempty"`
 }
 
 // Schema is the config's JSON Schema. It describes the canonical form of each
@@ -46,6 +47,9 @@ func schemaOf(defaults reflect.Value) *schema {
 			}
 		}
 		slices.Sort(s.Required)
+		if t == reflect.TypeFor[Channel]() {
+			return &schema{AnyOf: []*schema{{Type: "string"}, s}}
+		}
 		return s
 	case reflect.Slice:
 		return &schema{Type: "array", Items: schemaOf(reflect.Zero(t.Elem()))}

@@ -43,7 +43,7 @@ func (tc *typeChecker) check(node *yaml.Node, t reflect.Type, path string, depth
 	if _, known := tc.lines[path]; !known {
 		tc.lines[path] = node.Line
 	}
-	if isNull(node) {
+	if isNull(node) || t == reflect.TypeFor[Channel]() && node.Kind == yaml.ScalarNode {
 		return
 	}
 	switch t.Kind() {

@@ -84,6 +84,9 @@ func (c *Config) normalize() {
 		c.Packages[n].Name = strings.TrimSpace(c.Packages[n].Name)
 		c.Packages[n].Pin = keyword(c.Packages[n].Pin)
 	}
+	for n, name := range c.ExcludePackages {
+		c.ExcludePackages[n] = strings.TrimSpace(name)
+	}
 	// People paste NO_PROXY's value as one item.
 	for _, list := range []*[]string{&c.Network.NoProxy, &c.Cluster.Proxy.NoProxy} {
 		*list = strings.Fields(strings.ReplaceAll(strings.Join(*list, ","), ",", " "))
@@ -179,11 +182,14 @@ func (v *validator) packages(checks Checks) {
 			v.fail(at, "has no name")
 		case seen[pkg.Name]:
 			v.fail(at, "%s is listed twice; merge the entries", pkg.Name)
+		case v.Excludes(pkg.Name):
+			v.fail("excludePackages", "lists %s, which packages or --package selects; remove it from one of them", pkg.Name)
 		}
 		seen[pkg.Name] = true
 		if pkg.Versions != "" {
 			v.check(at+".versions", checks.Versions(pkg.Versions))
 		}
+		v.channels(at, pkg, checks)
 		if pkg.Pin != "" {
 			oneOf(v, at+".pin", pkg.Pin, PinDeclared, PinAll, PinNone)
 		}
@@ -194,6 +200,22 @@ func (v *validator) packages(checks Checks) {
 		if len(v.problems) == 0 && !checks.UpstreamOnly {
 			v.check(at, checks.Recipe(v.Config, pkg))
 		}
+	}
+}
+
+func (v *validator) channels(at string, pkg Package, checks Checks) {
+	for n, channel := range pkg.Channels {
+		at := fmt.Sprintf("%s.channels[%d]", at, n)
+		if channel.Name == "" {
+			v.fail(at, "has no name")
+		}
+		if channel.Versions != "" {
+			v.check(at+".versions", checks.Versions(channel.Versions))
+		}
+	}
+	isDefault := func(channel Channel) bool { return channel.Name == pkg.DefaultChannel }
+	if pkg.DefaultChannel != "" && len(pkg.Channels) > 0 && !slices.ContainsFunc(pkg.Channels, isDefault) {
+		v.fail(at+".defaultChannel", "%s is not among the package's channels; add it there, or choose one of them", pkg.DefaultChannel)
 	}
 }
 

@@ -14,12 +14,10 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/joelanford/ignore"
-	"github.com/operator-framework/operator-registry/alpha/declcfg"
 	"golang.org/x/sync/errgroup"
-
-	"github.com/recatalog/recatalog/internal/fault"
 )
 
 // The limits on a catalog. The public ones stay far below each.
@@ -30,6 +28,8 @@ const (
 	maxValues   = 2_000_000 // in one blob; each costs far more memory than its text
 	maxDepth    = 200
 	maxEntries  = 5_000 // in one channel; opm's validation costs their square
+
+	maxObjectBytes = 8 << 30 // in files named by ref, each as often as it is named
 )
 
 // ErrLimit marks a catalog that is refused for its size or nesting.
@@ -46,9 +46,9 @@ type Catalog struct {
 
 // Load reads every JSON or YAML file of fsys that no .indexignore excludes.
 // The Catalog needs spoolDir for as long as it is used; the caller removes it.
-// A package that is invalid still loads: see Package.Check.
+// A package that is invalid, or has a file that cannot be parsed, still loads: see Package.Check.
 func Load(ctx context.Context, fsys fs.FS, spoolDir string) (*Catalog, error) {
-	files, err := listFiles(ctx, fsys)
+	names, err := listFiles(ctx, fsys)
 	if err != nil {
 		return nil, fmt.Errorf("list the catalog's files: %w", err)
 	}
@@ -56,15 +56,16 @@ func Load(ctx context.Context, fsys fs.FS, spoolDir string) (*Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	records := make([][]record, len(files))
+	files := make([]file, len(names))
+	var objectBytes atomic.Int64
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(min(runtime.GOMAXPROCS(0), 4)) // each may hold a blob in memory
-	for n, file := range files {
-		group.Go(func() (err error) {
-			records[n], err = readFile(groupCtx, fsys, file, spool)
-			if err != nil {
-				return fault.Advise(fmt.Errorf("catalog file %s: %w", file, err),
-					"fix the file, or list it in "+ignoreFile+" if it is not part of the catalog")
+	for n, name := range names {
+		group.Go(func() error {
+			records, err := readFile(groupCtx, fsys, name, spool, &objectFiles{fsys, path.Dir(name), &objectBytes})
+			files[n] = file{name, records, err}
+			if err != nil && !isFlawOfFile(err) {
+				return fmt.Errorf("catalog file %s: %w", name, err)
 			}
 			return nil
 		})
@@ -75,8 +76,8 @@ func Load(ctx context.Context, fsys fs.FS, spoolDir string) (*Catalog, error) {
 
 	c := &Catalog{spoolDir: spoolDir, packages: map[string]*Package{}}
 	byPackage := map[string][]record{}
-	for _, file := range records {
-		for _, r := range file {
+	for _, f := range files {
+		for _, r := range f.records {
 			byPackage[r.pkg] = append(byPackage[r.pkg], r)
 		}
 	}
@@ -89,11 +90,17 @@ func Load(ctx context.Context, fsys fs.FS, spoolDir string) (*Catalog, error) {
 			c.others = append(c.others, r.span)
 		}
 	}
+	if err := c.markUnreadable(files); err != nil {
+		return nil, err
+	}
 	return c, nil
 }
 
 // Names lists the packages, sorted.
 func (c *Catalog) Names() []string { return slices.Sorted(maps.Keys(c.packages)) }
+
+// Packages maps each name to its package. Replace does not change the map.
+func (c *Catalog) Packages() map[string]*Package { return maps.Clone(c.packages) }
 
 // Package is the package of that name, or nil.
 func (c *Catalog) Package(name string) *Package { return c.packages[name] }
@@ -105,7 +112,7 @@ func (c *Catalog) Replace(ctx context.Context, name string, r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	records, err := readRecords(ctx, splitJSON(r), spool)
+	records, err := readRecords(ctx, splitJSON(r), spool, nil)
 	if err := errors.Join(err, spool.close()); err != nil {
 		return fmt.Errorf("read the published package %s: %w", name, err)
 	}
@@ -147,7 +154,7 @@ func listFiles(ctx context.Context, fsys fs.FS) ([]string, error) {
 }
 
 // readFile goes by content and not by name, as opm does.
-func readFile(ctx context.Context, fsys fs.FS, name string, spool *spool) ([]record, error) {
+func readFile(ctx context.Context, fsys fs.FS, name string, spool *spool, objects *objectFiles) ([]record, error) {
 	if info, err := fs.Stat(fsys, name); err != nil || !info.Mode().IsRegular() {
 		return nil, err
 	}
@@ -157,7 +164,7 @@ func readFile(ctx context.Context, fsys fs.FS, name string, spool *spool) ([]rec
 			return nil, err
 		}
 		defer file.Close()
-		return readRecords(ctx, split(file), spool)
+		return readRecords(ctx, split(file), spool, objects)
 	}
 	records, err := read(splitJSON)
 	if errors.Is(err, errSyntax) {
@@ -174,14 +181,17 @@ func readFile(ctx context.Context, fsys fs.FS, name string, spool *spool) ([]rec
 	return records, err
 }
 
-// readRecords returns what it had read even when it fails.
-func readRecords(ctx context.Context, from blobs, spool *spool) ([]record, error) {
+// readRecords returns what it had read even when it fails. With no objects, it leaves refs as they are.
+func readRecords(ctx context.Context, from blobs, spool *spool, objects *objectFiles) ([]record, error) {
 	var records []record
 	for blob, err := range from {
 		if err := errors.Join(err, ctx.Err()); err != nil {
 			return records, err
 		}
 		r, err := newRecord(blob.stripped)
+		if err == nil && r.bundle != nil && r.bundle.hasObjectRefs && objects != nil {
+			blob.full, r, err = objects.inline(blob.full)
+		}
 		if err != nil {
 			return records, fmt.Errorf("blob %d: %w", len(records)+1, err)
 		}
@@ -195,8 +205,4 @@ func readRecords(ctx context.Context, from blobs, spool *spool) ([]record, error
 		records = append(records, r)
 	}
 	return records, nil
-}
-
-func (r record) hasOLMSchema() bool {
-	return slices.Contains([]string{declcfg.SchemaPackage, declcfg.SchemaChannel, declcfg.SchemaBundle, declcfg.SchemaDeprecation}, r.schema)
 }

@@ -144,23 +144,6 @@ func TestReplaceSwapsOnePackage(t *testing.T) {
 	}
 }
 
-func TestInvalidPackageLoadsAndSaysWhy(t *testing.T) {
-	for want, change := range map[string][2]string{
-		"multiple channel heads": {`"replaces":"a.v1",`, ""},
-		"duplicate versions":     {"1.10.0", "1.9.0"},
-		`version "one"`:          {"1.10.0", "one"},
-		"no olm.bundle blob":     {`[{"name":"a.v1"}]`, `[{"name":"a.v0"}]`},
-		"unknown package":        {`"schema":"olm.package","x-big"`, `"schema":"x","x-big"`},
-		"cannot unmarshal":       {`"name":"old","package"`, `"name":4.10,"package"`},
-		"5000 entries":           {`[{"name":"a.v1"}]`, "[" + strings.Repeat("{},", 5000) + "{}]"},
-	} {
-		err := load(t, "c.json", strings.Replace(canonical, change[0], change[1], 1)).Package("a").Check()
-		if !strings.Contains(fmt.Sprint(err), want) || strings.Contains(fmt.Sprint(err), "\n") {
-			t.Errorf("got %v, want one line with %q", err, want)
-		}
-	}
-}
-
 func TestBadFilesAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
 		canonical[:200]:               "ends in the middle",

@@ -3,6 +3,7 @@ package catalog
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -72,14 +73,30 @@ func (e *Entry) EditRelated(edit func(image string) (replacement string, keep bo
 	}
 }
 
-// Manifests gives each olm.bundle.object's data and each olm.csv.metadata's value, as JSON.
+// Manifests gives each olm.bundle.object's data and each olm.csv.metadata's value, as JSON. It fails on one that opm would refuse.
 func (e *Entry) Manifests() ([][]byte, error) {
+	for _, p := range e.blob.children("properties") {
+		if p.text("type") != property.TypeCSVMetadata {
+			continue
+		}
+		if err := checkMetadata(p); err != nil {
+			return nil, fmt.Errorf("bundle %s: %s: %w", e.Name(), property.TypeCSVMetadata, err)
+		}
+	}
 	var all [][]byte
 	err := e.EditManifests(func(document []byte) ([]byte, error) {
 		all = append(all, document)
 		return document, nil
 	})
 	return all, err
+}
+
+func checkMetadata(p object) error {
+	value, err := json.Marshal(p.get("value"))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(value, new(property.CSVMetadata))
 }
 
 // EditManifests passes what Manifests returns through edit, which returns JSON.

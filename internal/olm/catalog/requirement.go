@@ -56,7 +56,7 @@ func (r Requirement) MetBy(b *Bundle) bool {
 	met := func(part Requirement) bool { return part.MetBy(b) }
 	switch {
 	case r.pkg != "":
-		return b.Package == r.pkg && r.versions(b.Semver)
+		return b.Package == r.pkg && b.HasSemver && r.versions(b.Semver)
 	case r.feature != "":
 		return slices.Contains(b.provides, r.feature)
 	case len(r.all) > 0:

@@ -111,17 +111,17 @@ func (p *Package) writeBundles(w io.Writer, kept *model.Package) error {
 	return nil
 }
 
+// writeDeprecations writes one blob, with only the entries that opm accepts for what is kept.
 func (p *Package) writeDeprecations(w io.Writer, kept *model.Package) error {
-	dropped := func(entry object) bool {
-		name := entry.child("reference").text("name")
-		switch entry.child("reference").text("schema") {
-		case declcfg.SchemaChannel:
-			return !slices.ContainsFunc(kept.Channels, func(c model.Channel) bool { return c.Name == name })
-		case declcfg.SchemaBundle:
-			return !slices.ContainsFunc(kept.Bundles, func(b *model.Bundle) bool { return b.Name == name })
-		}
-		return false
+	open := map[declcfg.PackageScopedReference]bool{{Schema: declcfg.SchemaPackage}: true} // kept, and not deprecated yet
+	for _, channel := range kept.Channels {
+		open[declcfg.PackageScopedReference{Schema: declcfg.SchemaChannel, Name: channel.Name}] = true
 	}
+	for _, b := range kept.Bundles {
+		open[declcfg.PackageScopedReference{Schema: declcfg.SchemaBundle, Name: b.Name}] = true
+	}
+	var merged object
+	var entries []object
 	for _, r := range p.records {
 		if r.schema != declcfg.SchemaDeprecation {
 			continue
@@ -130,15 +130,20 @@ func (p *Package) writeDeprecations(w io.Writer, kept *model.Package) error {
 		if err != nil {
 			return err
 		}
-		entries := slices.DeleteFunc(blob.children("entries"), dropped)
-		if len(entries) > 0 {
-			blob.setChildren("entries", entries)
-			if err := encode(w, blob); err != nil {
-				return err
+		for _, entry := range blob.children("entries") {
+			reference := entry.child("reference")
+			subject := declcfg.PackageScopedReference{Schema: reference.text("schema"), Name: reference.text("name")}
+			if open[subject] && entry.text("message") != "" {
+				delete(open, subject)
+				merged, entries = blob, append(entries, entry)
 			}
 		}
 	}
-	return nil
+	if len(entries) == 0 {
+		return nil
+	}
+	merged.setChildren("entries", entries)
+	return encode(w, merged)
 }
 
 func (p *Package) writeOthers(w io.Writer, _ *model.Package) error {

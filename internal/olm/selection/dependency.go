@@ -109,7 +109,7 @@ func (s *selector) addProvider(b *catalog.Bundle, r catalog.Requirement) bool {
 	}
 	byRank := func(a, b *catalog.Package) int { return cmp.Compare(rank(a), rank(b)) }
 	for _, p := range slices.SortedStableFunc(slices.Values(s.candidates(r)), byRank) {
-		if p.Name == b.Package || s.Held[p.Name] || p.Check() != nil {
+		if p.Name == b.Package || s.Held[p.Name] || s.Config.Excludes(p.Name) || p.Check() != nil {
 			continue
 		}
 		ps := s.selections[p.Name]
@@ -131,10 +131,13 @@ func (ps *packageSelection) provide(r catalog.Requirement) bool {
 	const belowHead, newChannel, newHead = 0, 1, 2
 	var options [3][]*node
 	for _, g := range ps.graphs {
+		if ps.CheckChannel(g.Name) != nil {
+			continue
+		}
 		before := ps.subgraphs[g.Name]
 		wanted := g.filter(ps.wants)
 		for _, n := range g.preferred() {
-			if n.broken || ps.wants(n) || !r.MetBy(n.bundle) {
+			if n.broken || ps.wants(n) || !r.MetBy(n.bundle) || n.bundle.Check() != nil {
 				continue
 			}
 			after := g.prune(g.filter(func(other *node) bool { return other == n || slices.Contains(wanted, other) }), ps.releases(g.Name))
@@ -177,17 +180,38 @@ func (g *graph) preferred() []*node {
 	return append(ranked, g.filter(func(n *node) bool { return !seen[n] })...)
 }
 
+// providerFlaw is a flaw that keeps p from meeting r. It is nil if a valid channel has a valid bundle that does.
+func providerFlaw(p *catalog.Package, r catalog.Requirement) (flaw error) {
+	if err := p.Check(); err != nil {
+		return err
+	}
+	for _, channel := range p.Channels {
+		for _, e := range channel.Entries {
+			if b := p.Bundle(e.Name); r.MetBy(b) {
+				flaw = cmp.Or(p.CheckChannel(channel.Name), b.Check())
+				if flaw == nil {
+					return nil
+				}
+			}
+		}
+	}
+	return flaw
+}
+
 func (s *selector) unmet(b *catalog.Bundle, r catalog.Requirement) model.Finding {
-	cause, next := "no package of this catalog provides it", "make sure that the cluster has it from another catalog"
+	const elsewhere = "make sure that the cluster has it from another catalog"
+	cause, next := "no package of this catalog provides it", elsewhere
 	if r.Unsupported() {
 		cause, next = "recatalog cannot evaluate that rule", "list the package that meets it under packages"
 	}
 	for _, p := range s.candidates(r) {
 		skipped := func(candidate *catalog.Bundle) bool { return r.MetBy(candidate) && s.Broken[p.Name][candidate.Name] }
-		switch {
+		switch flaw := providerFlaw(p, r); {
 		case p.Name == b.Package:
-		case p.Check() != nil:
-			cause = fmt.Sprintf("package %s, which provides it, is invalid upstream: %v", p.Name, p.Check())
+		case s.Config.Excludes(p.Name):
+			cause, next = "package "+p.Name+", which provides it, is in excludePackages", "remove it from that list, or "+elsewhere
+		case flaw != nil:
+			cause = fmt.Sprintf("package %s, which provides it, is invalid upstream: %v", p.Name, flaw)
 		case slices.ContainsFunc(p.Bundles, skipped):
 			cause, next = "the bundles of "+p.Name+" that provide it were skipped", "fix the errors reported for "+p.Name
 		default:

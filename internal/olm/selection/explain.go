@@ -15,7 +15,7 @@ func (ps *packageSelection) result() model.Package {
 	for _, channel := range ps.Channels {
 		if sub := ps.subgraphs[channel.Name]; sub != nil {
 			p.Channels = append(p.Channels, sub.channel())
-			p.Findings = slices.Concat(p.Findings, ps.explain(sub, reasons), ps.strandedFindings(sub))
+			p.Findings = slices.Concat(p.Findings, ps.explain(sub, reasons), ps.strandedFindings(sub), ps.entryFindings(sub))
 		}
 	}
 	for _, b := range ps.bundles() {
@@ -26,9 +26,13 @@ func (ps *packageSelection) result() model.Package {
 		var why string
 		p.DefaultChannel, why = ps.defaultChannel()
 		if why != "" {
+			whose := "upstream's"
+			if ps.want.DefaultChannel != "" {
+				whose = "the config's"
+			}
 			p.Findings = append(p.Findings, model.Finding{
 				Kind: model.DefaultChannel, Value: p.DefaultChannel,
-				Why: fmt.Sprintf("upstream's default channel %q is not kept, so the default is %s, %s", ps.DefaultChannel, p.DefaultChannel, why),
+				Why: fmt.Sprintf("%s default channel %q is not kept, so the default is %s, %s", whose, ps.preferredDefault(), p.DefaultChannel, why),
 			})
 		}
 	}
@@ -81,6 +85,31 @@ func (ps *packageSelection) explain(sub *subgraph, reasons map[string][]string) 
 			}
 			findings = append(findings, model.Finding{Kind: model.KeptForGraph, Bundle: n.Name, Value: sub.graph.Name, Why: notSelected + cause})
 		}
+		if cause != "" && ps.excluded[n] != "" {
+			findings = append(findings, model.Finding{
+				Kind: model.Warning, Bundle: n.Name, Value: sub.graph.Name,
+				Why:  fmt.Sprintf("versions %q excludes %s, but it is kept, and clusters can install it, because %s", ps.excluded[n], n.Name, cause),
+				Next: "if no cluster may run it, end the range below it, or approve install plans manually",
+			})
+		}
+	}
+	return findings
+}
+
+// entryFindings reports what was repaired in a channel's entries, and a new head that OLM cannot list.
+func (ps *packageSelection) entryFindings(sub *subgraph) (findings []model.Finding) {
+	g, head := sub.graph, sub.head()
+	for _, repair := range ps.Repairs(g.Name) {
+		findings = append(findings, model.Finding{Kind: model.Repaired, Bundle: repair.Bundle, Value: g.Name, Why: repair.What})
+	}
+	// Some catalogs give a copy of the CSV only to each channel's head.
+	if upstream := g.byName[g.Head]; upstream != nil && upstream.bundle.HasMetadata && !head.bundle.HasMetadata {
+		findings = append(findings, model.Finding{
+			Kind: model.Warning, Bundle: head.Name, Value: g.Name,
+			Why: fmt.Sprintf("%s is now the head of channel %s and upstream gives it no olm.csv.metadata, "+
+				"so OperatorHub and kubectl get packagemanifests do not list that channel", head.Name, g.Name),
+			Next: "install it with a Subscription, which still works, or select " + upstream.bundle.Version + " too",
+		})
 	}
 	return findings
 }
@@ -161,7 +190,7 @@ func (ps *packageSelection) removedChannelFindings() []model.Finding {
 		if !upstream {
 			cause = "was removed upstream"
 		}
-		chosen := len(ps.channels) > 0 && !slices.Contains(ps.channels, removed)
+		chosen := len(ps.want.Channels) > 0 && !slices.Contains(ps.namedChannels(), removed)
 		for _, r := range ps.releases(removed) {
 			finding := model.Finding{Kind: model.Stranded, Bundle: r.name, Value: removed, Why: fmt.Sprintf("a cluster on %s follows channel %s, which %s", r.name, removed, cause)}
 			switch fallback := ps.fallback(r); {
@@ -179,16 +208,18 @@ func (ps *packageSelection) removedChannelFindings() []model.Finding {
 	return findings
 }
 
-// defaultChannel also gives the rule that chose it, unless it is upstream's.
+// defaultChannel also gives the rule that chose it, unless it is the config's or, without one, upstream's.
 func (ps *packageSelection) defaultChannel() (name, why string) {
 	kept := ps.kept()
 	switch {
+	case ps.subgraphs[ps.preferredDefault()] != nil:
+		return ps.preferredDefault(), ""
 	case ps.subgraphs[ps.DefaultChannel] != nil:
-		return ps.DefaultChannel, ""
+		return ps.DefaultChannel, "as upstream"
 	case len(kept) == 1:
 		return kept[0].graph.Name, "the only one kept"
 	}
-	for _, name := range ps.channels {
+	for _, name := range ps.namedChannels() {
 		if ps.subgraphs[name] != nil {
 			return name, "the first that the config lists"
 		}

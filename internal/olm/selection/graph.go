@@ -15,6 +15,11 @@ type release struct {
 	version semver.Version
 }
 
+func releaseOf(r model.Release) release {
+	version, _ := semver.ParseTolerant(r.Version)
+	return release{r.Name, version}
+}
+
 // node is an entry of a channel.
 type node struct {
 	model.Entry
@@ -24,6 +29,10 @@ type node struct {
 }
 
 func (n *node) release() release { return release{n.Name, n.bundle.Semver} }
+
+func (n *node) isIn(versions semver.Range) bool {
+	return n.bundle.HasSemver && versions(n.bundle.Semver)
+}
 
 // replacesOrSkips says whether n replaces or skips a bundle. Only these edges count when opm looks for the head.
 func (n *node) replacesOrSkips(name string) bool {
@@ -47,7 +56,7 @@ func newGraph(p *catalog.Package, channel model.Channel, broken map[string]bool)
 	for _, e := range slices.Backward(channel.Entries) {
 		n := &node{Entry: e, bundle: p.Bundle(e.Name), broken: broken[e.Name]}
 		if e.SkipRange != "" {
-			n.skipRange, _ = semver.ParseRange(e.SkipRange) // Check has parsed it
+			n.skipRange, _ = semver.ParseRange(e.SkipRange) // the catalog has dropped one that does not parse
 		}
 		g.nodes = append(g.nodes, n)
 		g.byName[e.Name] = n
@@ -82,6 +91,21 @@ func (g *graph) headOf(among []*node) *node {
 	}
 	below := g.predecessors(among...)
 	return among[max(0, slices.IndexFunc(among, func(n *node) bool { return !below[n] }))]
+}
+
+// hasOneHeadIn says whether a range avoids the flaw of a channel that has no single head:
+// it matches nothing, or one entry that all its other matches lead to.
+func (g *graph) hasOneHeadIn(v versions) bool {
+	if v.within == nil || len(g.nodes) == 0 {
+		return false
+	}
+	matches := g.filter(v.takes)
+	head := g.headOf(matches)
+	if head == nil {
+		return len(matches) == 0
+	}
+	below := g.predecessors(head)
+	return !below[head] && !slices.ContainsFunc(matches, func(n *node) bool { return n != head && !below[n] })
 }
 
 // chain is a head and the entries that follow it by replaces, none of them

@@ -49,7 +49,7 @@ func (u *upstream) channel(pkg, name string, entries ...string) *upstream {
 		channel.Entries = append(channel.Entries, entry)
 		if !slices.ContainsFunc(u.Bundles, func(b declcfg.Bundle) bool { return b.Name == entry.Name }) {
 			u.Bundles = append(u.Bundles, declcfg.Bundle{
-				Schema: declcfg.SchemaBundle, Package: pkg, Name: entry.Name, Image: "registry.example.com/" + pkg + ":" + fields[0],
+				Schema: declcfg.SchemaBundle, Package: pkg, Name: entry.Name, Image: "registry.example.com/" + pkg + ":" + strings.ReplaceAll(fields[0], "+", "_"),
 				Properties: []property.Property{property.MustBuildPackage(pkg, fields[0])},
 			})
 		}

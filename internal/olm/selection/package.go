@@ -5,8 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/blang/semver/v4"
-
+	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/olm/catalog"
 )
@@ -18,8 +17,9 @@ type packageSelection struct {
 	history []model.Release
 	held    bool
 
+	want       config.Package
 	configured bool
-	channels   []string             // those that the config names
+	excluded   map[*node]string     // what the config rules out with !=, and by which range
 	selected   map[*node]string     // what the config asks for, and why
 	needed     map[*node]bool       // what was added for other packages
 	subgraphs  map[string]*subgraph // by channel
@@ -31,7 +31,7 @@ type packageSelection struct {
 
 func newPackageSelection(p *catalog.Package, r Request) *packageSelection {
 	ps := &packageSelection{
-		Package: p, history: r.History[p.Name], held: r.Held[p.Name],
+		Package: p, history: r.History[p.Name], held: r.Held[p.Name], want: r.Config.Package(p.Name), excluded: map[*node]string{},
 		selected: map[*node]string{}, needed: map[*node]bool{}, subgraphs: map[string]*subgraph{},
 		requiredBy: map[*catalog.Bundle][]string{}, unmet: map[*catalog.Bundle][]model.Finding{},
 	}
@@ -41,7 +41,7 @@ func newPackageSelection(p *catalog.Package, r Request) *packageSelection {
 	}
 	for _, channel := range p.Channels {
 		g := newGraph(p, channel, broken)
-		if channel.Name == p.DefaultChannel {
+		if channel.Name == ps.preferredDefault() {
 			ps.graphs = slices.Insert(ps.graphs, 0, g)
 		} else {
 			ps.graphs = append(ps.graphs, g)
@@ -50,8 +50,24 @@ func newPackageSelection(p *catalog.Package, r Request) *packageSelection {
 	return ps
 }
 
+// preferredDefault is the default channel, if it is kept. A held package keeps the one that it was published with.
+func (ps *packageSelection) preferredDefault() string {
+	if ps.held {
+		return ps.DefaultChannel
+	}
+	return cmp.Or(ps.want.DefaultChannel, ps.DefaultChannel)
+}
+
+// namedChannels are those that the config lists.
+func (ps *packageSelection) namedChannels() []string {
+	return model.Convert(ps.want.Channels, func(channel config.Channel) string { return channel.Name })
+}
+
 func (ps *packageSelection) hold() {
 	for _, g := range ps.graphs {
+		if g.Head == "" { // no run publishes such a channel
+			continue
+		}
 		ps.subgraphs[g.Name] = g.keepAll()
 		for _, n := range g.nodes {
 			ps.selected[n] = "held as it was last published"
@@ -61,7 +77,10 @@ func (ps *packageSelection) hold() {
 
 // selectVersions marks what v takes from a channel, and says whether it matches anything, broken or not.
 func (ps *packageSelection) selectVersions(g *graph, v versions) bool {
-	matches := g.filter(func(n *node) bool { return v.within == nil || v.within(n.bundle.Semver) })
+	matches := g.filter(v.takes)
+	for _, n := range g.filter(v.excludes) {
+		ps.excluded[n] = v.text
+	}
 	usable := slices.DeleteFunc(slices.Clone(matches), func(n *node) bool { return n.broken })
 	if v.heads {
 		if head := g.headOf(usable); head != nil && head.Name == g.Head {
@@ -137,8 +156,7 @@ func (ps *packageSelection) releases(channel string) []release {
 	var releases []release
 	for _, r := range ps.history {
 		if slices.Contains(r.Channels, channel) {
-			version, _ := semver.ParseTolerant(r.Version)
-			releases = append(releases, release{r.Name, version})
+			releases = append(releases, releaseOf(r))
 		}
 	}
 	slices.SortFunc(releases, func(a, b release) int { return cmp.Or(a.version.Compare(b.version), cmp.Compare(a.name, b.name)) })

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/fault"
@@ -19,35 +18,62 @@ import (
 
 // Request is what a selection starts from. Its maps are keyed by package.
 type Request struct {
-	Config  *config.Config
-	History map[string][]model.Release // all that earlier runs published
-	Broken  map[string]map[string]bool // bundles that must not be kept
-	Held    map[string]bool            // packages to keep unchanged
+	Config    *config.Config
+	Published map[string]*model.Package  // the last publication
+	History   map[string][]model.Release // all that earlier runs published
+	Broken    map[string]map[string]bool // bundles that must not be kept
+	Held      map[string]bool            // packages to keep unchanged
 }
 
 // Select returns the kept packages, sorted by name. A package that ends with no
 // bundle has only its Findings. All errors in the config are returned together, in a fault.Usage.
+// What is invalid upstream or was withdrawn is an error under onMissing: fail, and else a finding: see IsProblem.
 func Select(c *catalog.Catalog, r Request) ([]model.Package, error) {
-	// This selection becomes the next run's history. Look for a fixed point, so
-	// that the next run selects the same.
-	const maxPasses = 8
-	base := r.History
-	candidateCache := map[string][]*catalog.Package{}
-	for pass := 0; ; pass++ {
-		s := &selector{Request: r, catalog: c, selections: map[string]*packageSelection{}, candidateCache: candidateCache}
-		if err := s.start(); err != nil {
+	broken := map[string]map[string]bool{}
+	for name, bundles := range r.Broken {
+		broken[name] = maps.Clone(bundles)
+	}
+	r.Broken = broken
+	s := &selector{Request: r, catalog: c, candidateCache: map[string][]*catalog.Package{}, problems: map[string][]model.Finding{}}
+	for {
+		s.History = r.History
+		if err := s.settle(); err != nil {
 			return nil, err
 		}
+		flawed := s.findFlawed()
+		if err := s.failures(); err != nil {
+			return nil, err
+		}
+		if len(flawed) == 0 {
+			return s.result(), nil
+		}
+		for _, b := range flawed {
+			if broken[b.Package] == nil {
+				broken[b.Package] = map[string]bool{}
+			}
+			broken[b.Package][b.Name] = true
+		}
+	}
+}
+
+// settle looks for a fixed point. This selection becomes the next run's history, and that run must select the same.
+func (s *selector) settle() error {
+	const maxPasses = 8
+	base := s.History
+	for pass := 0; ; pass++ {
+		s.selections = map[string]*packageSelection{}
+		if err := s.start(); err != nil {
+			return err
+		}
 		s.followDependencies()
-		packages := s.result()
 		if pass >= maxPasses {
-			base = r.History // a history that only grows cannot oscillate
+			base = s.History // a history that only grows cannot oscillate
 		}
-		next := withPublished(base, packages)
-		if maps.EqualFunc(next, r.History, sameReleases) {
-			return packages, nil
+		next := withPublished(base, s.result())
+		if maps.EqualFunc(next, s.History, sameReleases) {
+			return nil
 		}
-		r.History = next
+		s.History = next
 	}
 }
 
@@ -83,25 +109,19 @@ func withPublished(before map[string][]model.Release, packages []model.Package) 
 	return history
 }
 
-// selector is one pass over the catalog.
+// selector is the state of one Select.
 type selector struct {
 	Request
 	catalog        *catalog.Catalog
-	selections     map[string]*packageSelection
+	selections     map[string]*packageSelection  // of the current pass
 	candidateCache map[string][]*catalog.Package // by requirement
 
-	configErrors []error // in the config
-	invalid      fault.List
+	configErrors []error
+	problems     map[string][]model.Finding // by package
 }
 
 // start selects what the config asks for.
 func (s *selector) start() error {
-	wanted := s.Config.Packages
-	if len(wanted) == 0 {
-		for _, name := range s.catalog.Names() {
-			wanted = append(wanted, config.Package{Name: name})
-		}
-	}
 	for name, held := range s.Held {
 		if p := s.catalog.Package(name); held && p != nil && s.valid(p) {
 			s.selections[name] = newPackageSelection(p, s.Request)
@@ -111,6 +131,7 @@ func (s *selector) start() error {
 	if err := CheckVersions(s.Config.Versions); err != nil {
 		s.configErrorf("versions: %w", err)
 	}
+	wanted := s.wanted()
 	for _, want := range wanted {
 		if !s.Held[want.Name] {
 			s.selectPackage(want)
@@ -119,109 +140,18 @@ func (s *selector) start() error {
 	switch {
 	case len(s.configErrors) > 0:
 		return &fault.Usage{Err: errors.Join(s.configErrors...)}
-	case len(s.invalid) > 0:
-		slices.SortFunc(s.invalid, func(a, b fault.Failure) int { return cmp.Compare(a.Cause, b.Cause) })
-		return s.invalid
-	case len(wanted) == 0 && len(s.Held) == 0:
+	case len(s.selections)+len(s.Held) > 0, len(s.problems) > 0 && (s.Config.OnMissing != config.Fail || s.failures() != nil):
+		return nil
+	case len(s.catalog.Names()) == 0:
 		return fault.Usagef("the catalog holds no package; check source.catalog")
-	case len(s.selections) == 0 && len(s.Held) == 0:
-		return fault.Usagef("versions: %q selects nothing from any package; `recatalog list` shows the available versions", s.Config.Versions)
+	case len(wanted) == 0:
+		return fault.Usagef("excludePackages lists every package of the catalog; remove some from it")
 	}
-	return nil
+	return fault.Usagef("versions: %q selects nothing from any package; `recatalog list` shows the available versions", s.Config.Versions)
 }
 
 func (s *selector) configErrorf(format string, args ...any) {
 	s.configErrors = append(s.configErrors, fmt.Errorf(format, args...))
-}
-
-func (s *selector) valid(p *catalog.Package) bool {
-	err := p.Check()
-	if err != nil {
-		s.invalid = append(s.invalid, fault.Failure{
-			Cause: fmt.Sprintf("package %s is invalid in the source catalog: %v", p.Name, err),
-			Next:  "ask the catalog's publisher to fix it, or list only the other packages under packages",
-		})
-	}
-	return err == nil
-}
-
-func (s *selector) selectPackage(want config.Package) {
-	v, err := parseVersions(cmp.Or(want.Versions, s.Config.Versions))
-	if err != nil && want.Versions != "" {
-		s.configErrorf("package %s: versions: %w", want.Name, err)
-	}
-	p := s.catalog.Package(want.Name)
-	if p == nil {
-		s.unknownPackage(want.Name)
-		return
-	}
-	if !s.valid(p) || !s.knownChannels(p, want.Channels) || err != nil {
-		return
-	}
-	ps := s.selections[p.Name]
-	if ps == nil {
-		ps = newPackageSelection(p, s.Request)
-	}
-	ps.configured = true
-	ps.channels = append(ps.channels, want.Channels...)
-	matched := false
-	var present []*node
-	for _, g := range ps.graphs {
-		named := slices.Contains(want.Channels, g.Name)
-		if !named && len(want.Channels) > 0 {
-			continue
-		}
-		present = append(present, g.nodes...)
-		matches := ps.selectVersions(g, v)
-		if matches {
-			matched = true
-		} else if named {
-			ps.findings = append(ps.findings, model.Finding{
-				Kind: model.Warning, Value: g.Name, Next: "widen versions, or remove the channel from channels",
-				Why: fmt.Sprintf("channel %s has no version in the range %s", g.Name, v.text),
-			})
-		}
-	}
-	if matched {
-		ps.solve()
-		s.selections[p.Name] = ps
-	} else if len(s.Config.Packages) > 0 {
-		byAge := func(a, b *node) int { return a.bundle.Compare(b.bundle) }
-		s.configErrorf("package %s: versions %q selects nothing; its selected channels run from %s to %s",
-			p.Name, v.text, slices.MinFunc(present, byAge).bundle.Version, slices.MaxFunc(present, byAge).bundle.Version)
-	}
-}
-
-func (s *selector) unknownPackage(name string) {
-	nearest := fault.Nearest(name, s.catalog.Names())
-	switch {
-	case len(s.History[name]) > 0:
-		s.configErrorf("package %s was published before but is no longer in the source catalog; "+
-			"remove it from packages to drop it from the mirror's catalog, or use an older source.catalog", name)
-	case nearest == "":
-		s.configErrorf("package %q is not in the catalog, which holds no package; check source.catalog", name)
-	default:
-		s.configErrorf("package %q is not in the catalog; did you mean %q?", name, nearest)
-	}
-}
-
-func (s *selector) knownChannels(p *catalog.Package, wanted []string) bool {
-	var names []string
-	for _, channel := range p.Channels {
-		names = append(names, channel.Name)
-	}
-	before := len(s.configErrors)
-	for _, name := range wanted {
-		switch {
-		case slices.Contains(names, name):
-		case slices.Contains(publishedChannels(s.History[p.Name]), name):
-			s.configErrorf("package %s: channel %s was published before but is no longer in the source catalog; choose from %s",
-				p.Name, name, strings.Join(names, ", "))
-		default:
-			s.configErrorf("package %s has no channel %q; did you mean %q? It has %s", p.Name, name, fault.Nearest(name, names), strings.Join(names, ", "))
-		}
-	}
-	return len(s.configErrors) == before
 }
 
 func (s *selector) result() []model.Package {
@@ -239,6 +169,11 @@ func (s *selector) result() []model.Package {
 	}
 	for name, ps := range s.selections {
 		packages[name] = ps.result()
+	}
+	for name, problems := range s.problems {
+		p := packages[name]
+		p.Name, p.Findings = name, slices.Concat(problems, p.Findings)
+		packages[name] = p
 	}
 	return slices.SortedFunc(maps.Values(packages), func(a, b model.Package) int { return cmp.Compare(a.Name, b.Name) })
 }

@@ -16,6 +16,10 @@ import (
 	"github.com/recatalog/recatalog/internal/olm/selection"
 )
 
+func channels(names ...string) []config.Channel {
+	return model.Convert(names, func(name string) config.Channel { return config.Channel{Name: name} })
+}
+
 func request(packages ...config.Package) selection.Request {
 	c := config.Defaults()
 	c.Packages = packages
@@ -122,10 +126,10 @@ func TestRangeForAllPackagesSkipsThoseWithNoMatch(t *testing.T) {
 
 func TestDefaultChannelIsRepaired(t *testing.T) {
 	u := new(upstream).channel("a", "v3", "3.0.0").channel("a", "v1", "1.0.0").channel("a", "v2", "2.0.0")
-	expect(t, u, request(config.Package{Name: "a", Channels: []string{"v1"}}), "a/v1: 1.0.0", "default-channel v1")
-	expect(t, u, request(config.Package{Name: "a", Channels: []string{"v1", "v2"}}), "a/v1: 1.0.0", "a/v2: 2.0.0", "default-channel v1")
+	expect(t, u, request(config.Package{Name: "a", Channels: channels("v1")}), "a/v1: 1.0.0", "default-channel v1")
+	expect(t, u, request(config.Package{Name: "a", Channels: channels("v1", "v2")}), "a/v1: 1.0.0", "a/v2: 2.0.0", "default-channel v1")
 	expect(t, u, request(config.Package{Name: "a", Versions: "<3"}), "a/v1: 1.0.0", "a/v2: 2.0.0", "default-channel v2")
-	expect(t, u, request(config.Package{Name: "a", Channels: []string{"v1", "v3"}, Versions: "1.x"}), "a/v1: 1.0.0", "default-channel v1", "warning v3")
+	expect(t, u, request(config.Package{Name: "a", Channels: channels("v1", "v3"), Versions: "1.x"}), "a/v1: 1.0.0", "default-channel v1", "warning v3")
 }
 
 func TestHeadsKeepThePathFromWhatWasPublished(t *testing.T) {
@@ -149,7 +153,7 @@ func TestClustersOfARemovedChannelGetAPathInAnother(t *testing.T) {
 	u := new(upstream).channel("a", "stable", line("1.0.0", "1.1.0", "1.2.0")...)
 	got := expect(t, u, withHistory(request(), "alpha", "a.v1.0.0"), "a/stable: 1.1.0 1.2.0", "bridge a.v1.1.0", "stranded a.v1.0.0")
 	mustContain(t, got[0].Findings[1].Next, "to channel stable")
-	expect(t, u, withHistory(request(config.Package{Name: "a", Channels: []string{"stable"}}), "alpha", "a.v1.1.0"), "a/stable: 1.2.0")
+	expect(t, u, withHistory(request(config.Package{Name: "a", Channels: channels("stable")}), "alpha", "a.v1.1.0"), "a/stable: 1.2.0")
 }
 
 func TestSkippedHeadFallsBackToAnOlderVersion(t *testing.T) {
@@ -249,7 +253,7 @@ func TestConfigErrorsAreReportedTogether(t *testing.T) {
 	u := providers().channel("etcd", "stable", "1.0.0")
 	r := request(
 		config.Package{Name: "etdc"}, config.Package{Name: "old"},
-		config.Package{Name: "a", Channels: []string{"stabel", "beta"}},
+		config.Package{Name: "a", Channels: channels("stabel", "beta")},
 		config.Package{Name: "b", Versions: ">=9"}, config.Package{Name: "c", Versions: "newest"})
 	_, err := selection.Select(u.load(t, t.TempDir()), withHistory(r, "beta", "old.v1.0.0", "a.v0.9.0"))
 	if _, ok := errors.AsType[*fault.Usage](err); !ok {

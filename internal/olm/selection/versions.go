@@ -1,9 +1,11 @@
 package selection
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,6 +17,16 @@ type versions struct {
 	text   string
 	heads  bool
 	within semver.Range // nil for heads and all
+
+	pins       []semver.Range // its terms that name one version
+	exclusions []semver.Range // what its != terms name
+}
+
+func (v versions) takes(n *node) bool { return v.within == nil || n.isIn(v.within) }
+
+// excludes says whether a != term is what names n, as opposed to a range that merely ends before it.
+func (v versions) excludes(n *node) bool {
+	return !v.takes(n) && slices.ContainsFunc(v.exclusions, n.isIn)
 }
 
 // CheckVersions says whether s is heads, all or a version range.
@@ -33,7 +45,7 @@ func parseVersions(s string) (versions, error) {
 		return v, nil
 	}
 	for alternative := range strings.SplitSeq(v.text, "||") {
-		within, err := parseTerms(alternative)
+		within, err := v.parseTerms(alternative)
 		if err != nil {
 			return v, fmt.Errorf(`%q is not heads, all or a version range such as ">=1.2.0 <2.0.0": %w`, s, err)
 		}
@@ -53,7 +65,7 @@ var (
 
 // parseTerms reads comparisons that must all hold. semver.ParseRange would
 // refuse "1.2" and commas, and silently drops a term of one character.
-func parseTerms(s string) (semver.Range, error) {
+func (v *versions) parseTerms(s string) (semver.Range, error) {
 	s = fromTo.ReplaceAllString(strings.TrimSpace(s), ">=$1 <=$2")
 	if s == "" {
 		return nil, errors.New("a side of || is empty")
@@ -75,6 +87,12 @@ func parseTerms(s string) (semver.Range, error) {
 		if err != nil {
 			return nil, fmt.Errorf("cannot read %q: %w", match[2], err)
 		}
+		switch operator := strings.Trim(match[1], "="); {
+		case operator == "!":
+			v.exclusions = append(v.exclusions, func(version semver.Version) bool { return !matches(version) })
+		case operator == "" && !incomplete.MatchString(match[2]):
+			v.pins = append(v.pins, matches)
+		}
 		within = within.AND(matches)
 		s = s[len(match[0]):]
 	}
@@ -87,7 +105,7 @@ func comparison(operator, text string) (semver.Range, error) {
 	if err != nil {
 		return nil, err
 	}
-	order := func(v semver.Version) int { return series(v, parts).Compare(bound) }
+	order := func(v semver.Version) int { return cmp.Or(series(v, parts).Compare(bound), compareBuild(v, bound)) }
 	sameSeries := func(parts int) semver.Range {
 		return func(v semver.Version) bool { return order(v) >= 0 && series(v, parts).EQ(series(bound, parts)) }
 	}
@@ -111,6 +129,19 @@ func comparison(operator, text string) (semver.Range, error) {
 		return sameSeries(1), nil
 	}
 	return func(v semver.Version) bool { return order(v) == 0 }, nil
+}
+
+// compareBuild orders the rebuilds of one release, which semver treats as equal. A bound with no build metadata matches them all.
+func compareBuild(v, bound semver.Version) int {
+	if len(bound.Build) == 0 {
+		return 0
+	}
+	return slices.CompareFunc(v.Build, bound.Build, func(a, b string) int {
+		if strings.Trim(a+b, "0123456789") == "" {
+			return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) // 9 before 10
+		}
+		return cmp.Compare(a, b)
+	})
 }
 
 // parseBound also says how many of the three numbers were given.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/recatalog/recatalog/internal/logging"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/store"
+	"github.com/recatalog/recatalog/internal/olm/catalog"
 	"github.com/recatalog/recatalog/internal/olm/selection"
 	"github.com/recatalog/recatalog/internal/parallel"
 )
@@ -24,18 +26,27 @@ type selector struct {
 	request  selection.Request
 	findings map[string][]model.Finding // by package
 	held     map[string]bool
+	standby  map[string]bool // packages put back as they were published, in case a dependency needs them
 	failures fault.Collector
 }
 
 // selectBundles returns the packages with their bundles resolved, and images.extra.
 func (r *resolver) selectBundles(ctx context.Context) ([]model.Package, *resolved, error) {
-	s := &selector{resolver: r, findings: map[string][]model.Finding{}, held: map[string]bool{}, request: selection.Request{
-		Config: r.Config, History: r.previous.history(), Broken: map[string]map[string]bool{}, Held: map[string]bool{}}}
+	s := &selector{resolver: r, findings: map[string][]model.Finding{}, held: map[string]bool{}, standby: map[string]bool{}, request: selection.Request{
+		Config: r.Config, Published: r.previous.packages, History: r.previous.history(), Broken: map[string]map[string]bool{}, Held: map[string]bool{}}}
+	upstream := r.catalog.Packages() // holding a package back replaces it in the catalog
 	var extra *resolved
 	for {
 		packages, err := selection.Select(r.catalog, s.request)
 		if err != nil {
 			return nil, nil, err
+		}
+		changed, err := s.holdUnavailable(ctx, packages)
+		if err != nil {
+			return nil, nil, err
+		}
+		if changed {
+			continue
 		}
 		s.resolveAll(ctx, packages)
 		if extra == nil {
@@ -46,12 +57,20 @@ func (r *resolver) selectBundles(ctx context.Context) ([]model.Package, *resolve
 		if err := s.failures.Err(ctx); err != nil {
 			return nil, nil, err
 		}
-		if len(broken) == 0 {
-			packages = s.finish(ctx, packages)
-			return packages, extra, s.checkNotEmpty(ctx, packages)
+		if len(broken) > 0 {
+			if err := s.exclude(ctx, broken); err != nil {
+				return nil, nil, err
+			}
+			continue
 		}
-		if err := s.exclude(ctx, broken); err != nil {
+		changed, err = s.restoreProviders(ctx, packages)
+		if err != nil {
 			return nil, nil, err
+		}
+		if !changed {
+			packages = s.finish(ctx, packages, upstream)
+			extra.Findings = append(extra.Findings, s.unknownExclusions(upstream)...)
+			return packages, extra, s.checkNotEmpty(ctx, packages)
 		}
 	}
 }
@@ -122,38 +141,25 @@ const becauseMissing = ", because an image or a file that it needs is missing"
 func (s *selector) exclude(ctx context.Context, broken []model.BundleID) error {
 	for _, id := range broken {
 		logging.From(ctx).Debug("bundle left out", "package", id.Package, "bundle", id.Bundle, "onMissing", string(s.Config.OnMissing))
-		if s.request.Broken[id.Package] == nil {
-			s.request.Broken[id.Package] = map[string]bool{}
-		}
 		if s.Config.OnMissing == config.Skip {
-			s.request.Broken[id.Package][id.Bundle] = true
+			s.markBroken(id)
 			s.findings[id.Package] = append(s.findings[id.Package], model.Finding{Kind: model.Skipped, Bundle: id.Bundle, Why: "the bundle was skipped" + becauseMissing})
-		} else if err := s.hold(ctx, id.Package); err != nil {
+		} else if err := s.hold(ctx, id.Package, becauseMissing); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *selector) hold(ctx context.Context, pkg string) error {
-	if s.held[pkg] {
-		return nil
+func (s *selector) markBroken(id model.BundleID) {
+	if s.request.Broken[id.Package] == nil {
+		s.request.Broken[id.Package] = map[string]bool{}
 	}
-	s.held[pkg] = true
-	if published := s.previous.packages[pkg]; published != nil && len(published.Bundles) > 0 {
-		s.findings[pkg] = append(s.findings[pkg], model.Finding{Kind: model.HeldBack, Why: "the package stays as it was last published" + becauseMissing})
-		s.request.Held[pkg] = true
-		return s.restorePackage(ctx, pkg)
-	}
-	s.findings[pkg] = append(s.findings[pkg], model.Finding{Kind: model.HeldBack, Why: "the package is not published yet" + becauseMissing})
-	for _, entry := range s.catalog.Package(pkg).Bundles {
-		s.request.Broken[pkg][entry.Name] = true
-	}
-	return nil
+	s.request.Broken[id.Package][id.Bundle] = true
 }
 
 // finish puts the resolved bundles into the selection, with each package's findings and history.
-func (s *selector) finish(ctx context.Context, selected []model.Package) []model.Package {
+func (s *selector) finish(ctx context.Context, selected []model.Package, upstream map[string]*catalog.Package) []model.Package {
 	packages := map[string]model.Package{}
 	for _, pkg := range selected {
 		for n, kept := range pkg.Bundles {
@@ -176,13 +182,29 @@ func (s *selector) finish(ctx context.Context, selected []model.Package) []model
 	for _, name := range slices.Compact(names) {
 		pkg := packages[name]
 		pkg.Name, pkg.Held = name, s.held[name]
-		pkg.Findings = slices.Concat(s.findings[name], pkg.Findings)
+		isRecorded := func(f model.Finding) bool { return slices.Contains(s.findings[name], f) }
+		pkg.Findings = slices.Concat(s.findings[name], slices.DeleteFunc(pkg.Findings, isRecorded))
+		if published := s.previous.packages[name]; published != nil {
+			pkg.Findings = append(pkg.Findings, selection.Losses(s.Config, upstream[name], *published, pkg)...)
+		}
 		pkg.History = history(pkg, s.request.History[name])
 		if len(pkg.History)+len(pkg.Findings) > 0 {
 			all = append(all, pkg)
 		}
 	}
 	return all
+}
+
+// unknownExclusions only warns, since upstream may drop an excluded package at any time.
+func (s *selector) unknownExclusions(upstream map[string]*catalog.Package) (findings []model.Finding) {
+	for _, name := range s.Config.ExcludePackages {
+		if upstream[name] == nil && s.previous.packages[name] == nil {
+			findings = append(findings, model.Finding{Kind: model.Warning, Value: name,
+				Why:  fmt.Sprintf("excludePackages lists %q, which is not in the catalog", name),
+				Next: fmt.Sprintf("did you mean %q? If not, remove it from the list", fault.Nearest(name, slices.Sorted(maps.Keys(upstream))))})
+		}
+	}
+	return findings
 }
 
 // checkNotEmpty keeps a run in which everything is missing, as behind a proxy that refuses every host, from emptying the catalog.
@@ -194,6 +216,8 @@ func (s *selector) checkNotEmpty(ctx context.Context, packages []model.Package) 
 		for _, f := range pkg.Findings {
 			if f.Kind == model.Missing {
 				s.failures.Add(fault.Failure{Image: f.Value, Bundles: []string{f.Bundle}, Cause: f.Why, Next: f.Next})
+			} else if selection.IsProblem(f) {
+				s.failures.Add(fault.Failure{Cause: f.Why, Next: f.Next})
 			}
 		}
 	}
