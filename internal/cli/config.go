@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/olm/selection"
@@ -16,7 +17,9 @@ import (
 func (a *app) readConfig(n needs) (*config.Config, error) {
 	f := a.flags
 	c := config.Defaults()
-	if _, err := os.Stat(f.config); f.configGiven || f.from+f.to == "" || !errors.Is(err, fs.ErrNotExist) {
+	_, err := os.Stat(f.config)
+	hasFile := f.configGiven || f.from+f.to == "" || !errors.Is(err, fs.ErrNotExist)
+	if hasFile {
 		c, err = config.Read(f.config)
 		if err != nil {
 			return nil, err
@@ -34,6 +37,9 @@ func (a *app) readConfig(n needs) (*config.Config, error) {
 		c.SetByFlag("destination.repository")
 	}
 	if len(f.packages) > 0 && !n.allPackages {
+		if hasFile && n.upstream && n.mirror {
+			a.warnOfOmittedPackages(c)
+		}
 		var packages []config.Package
 		for _, name := range slices.Compact(slices.Sorted(slices.Values(f.packages))) {
 			packages = append(packages, c.Package(name))
@@ -53,6 +59,23 @@ func (a *app) readConfig(n needs) (*config.Config, error) {
 	}
 	return c, c.Validate(config.Checks{Versions: selection.CheckVersions, Recipe: repoint.CheckRecipe,
 		UpstreamOnly: !n.mirror, MirrorOnly: !n.upstream})
+}
+
+// warnOfOmittedPackages warns because --package reads like "update only this one", while a run publishes a whole catalog.
+func (a *app) warnOfOmittedPackages(c *config.Config) {
+	var omitted []string
+	for _, pkg := range c.Packages {
+		if !slices.Contains(a.flags.packages, pkg.Name) {
+			omitted = append(omitted, pkg.Name)
+		}
+	}
+	if len(c.Packages) == 0 {
+		omitted = []string{"every other package"}
+	}
+	if len(omitted) > 0 {
+		a.progress.Log.Warn("--package replaces the config's packages, so the catalog is published without " +
+			strings.Join(omitted, ", ") + ", except as a dependency; leave the flag out to keep them")
+	}
 }
 
 // absolute keeps a flag's path from being read as relative to the config.
