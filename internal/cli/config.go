@@ -26,11 +26,8 @@ func (a *app) readConfig(n needs) (*config.Config, error) {
 		}
 	}
 	if f.from != "" {
-		c.Source.Catalog = f.from
+		c.Source.Catalog = config.SourceFromFlag(f.from)
 		c.SetByFlag("source.catalog")
-		if info, err := os.Stat(f.from); err == nil && info.IsDir() {
-			c.Source.Catalog = absolute(f.from)
-		}
 	}
 	if f.to != "" {
 		c.Destination.Repository = f.to

@@ -37,7 +37,7 @@ func (f *flags) addGlobal(root *cobra.Command) {
 	set := root.PersistentFlags()
 	set.StringVarP(&f.config, "config", "c", "recatalog.yaml", "the config `file`")
 	set.StringVarP(&f.output, "output", "o", "text", "the `format` of results: text or json")
-	set.StringVar(&f.from, "from", "", "the catalog `image` or directory, instead of source.catalog")
+	set.StringVar(&f.from, "from", "", "the catalog `image`, directory or OCI layout, instead of source.catalog")
 	set.StringVar(&f.to, "to", "", "the mirror's `repository`, instead of destination.repository")
 	set.StringSliceVar(&f.packages, "package", nil, "a package's `name`, instead of the config's list (repeatable)")
 	set.StringVar(&f.key, "key", "", "the cosign private key's `file`, instead of sign.key")

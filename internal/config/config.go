@@ -33,7 +33,7 @@ type Config struct {
 
 // Source is the upstream catalog.
 type Source struct {
-	Catalog string `yaml:"catalog" required:"true" doc:"A catalog image, or a file-based catalog directory."`
+	Catalog string `yaml:"catalog" required:"true" doc:"A catalog image, a file-based catalog directory, or an OCI layout as PATH or oci://PATH, with :TAG if it has several images."`
 }
 
 // Destination is the mirror.

@@ -1,12 +1,10 @@
 package config
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
@@ -16,23 +14,6 @@ func (c *Config) Path(path string) string {
 		return path
 	}
 	return filepath.Join(c.Dir, path)
-}
-
-// Upstream tells which kind of source the config specifies: a directory if there is one, else an image.
-func (c *Config) Upstream() (directory string, image ref.Image, err error) {
-	source := c.Source.Catalog
-	info, statErr := os.Stat(c.Path(source))
-	if statErr == nil && info.IsDir() {
-		return c.Path(source), ref.Image{}, nil
-	}
-	if statErr == nil {
-		return "", image, &fault.Usage{Err: c.origin.errorf("source.catalog", "%s is a file; specify the directory that contains it", source)}
-	}
-	image, err = ref.Parse(source)
-	if err != nil || !strings.ContainsAny(source, "/:") {
-		return "", image, &fault.Usage{Err: c.origin.errorf("source.catalog", "%s is neither an existing directory nor an image reference; check the name", c.Path(source))}
-	}
-	return "", image, nil
 }
 
 // PullThrough is network.pullThrough, parsed.

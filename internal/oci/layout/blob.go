@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 
+	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/oci/store"
@@ -19,7 +20,7 @@ func blobPath(digest string) string { return path.Join(blobsDir, path.Base(ref.H
 func (l *Layout) openBlob(digest string) (*os.File, error) {
 	file, err := l.open(blobPath(digest))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, l.notFound("the blob " + digest)
+		return nil, fault.Advise(l.notFound("the blob "+digest), copyAgain)
 	}
 	return file, err
 }

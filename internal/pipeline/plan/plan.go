@@ -117,8 +117,8 @@ func (e Estimator) hosts(ctx context.Context, plan *workspace.Plan, failures *fa
 			covered[image.Host] = true
 		}
 	}
-	_, source, err := e.Config.Upstream()
-	sample(source, err)
+	source, err := e.Config.Upstream()
+	sample(source.Image, err)
 	for reference := range plan.Publication.References() {
 		sample(reference.Upstream, nil)
 	}

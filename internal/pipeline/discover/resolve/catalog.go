@@ -11,6 +11,8 @@ import (
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/blobdir"
+	"github.com/recatalog/recatalog/internal/oci/layout"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/olm/catalog"
 	"github.com/recatalog/recatalog/internal/olm/catalogimage"
@@ -25,15 +27,15 @@ func ReadCatalog(ctx context.Context, c *config.Config, upstream store.Source, s
 
 // load reads the source, at digest if that is known.
 func load(ctx context.Context, c *config.Config, reader catalogimage.Reader, digest, scratch string) (*catalog.Catalog, *catalogimage.Result, error) {
-	dir, image, err := c.Upstream()
+	from, err := openSource(ctx, c, reader.Source)
 	if err != nil {
 		return nil, nil, err
 	}
-	source := &catalogimage.Result{Digest: digest, Base: catalogimage.DataOnly()}
+	dir, source := from.dir, &catalogimage.Result{Digest: digest, Base: catalogimage.DataOnly()}
 	if dir == "" {
-		reader.Image = image
+		reader.Source, reader.Image = from.store, from.image
 		if digest != "" {
-			reader.Image = image.At(digest)
+			reader.Image = from.image.At(digest)
 		}
 		dir = filepath.Join(scratch, "configs")
 		defer os.RemoveAll(dir)
@@ -71,19 +73,41 @@ func (r *resolver) restorePackage(ctx context.Context, pkg string) error {
 	return r.catalog.Replace(ctx, pkg, file)
 }
 
-// SourceDigest is the digest of the source's image, or of its directory's files. It costs upstream one look-up.
+// SourceDigest is the digest of the source's image, or of its directory's files. It costs upstream one look-up at most.
 func SourceDigest(ctx context.Context, c *config.Config, upstream store.Source) (string, error) {
-	dir, image, err := c.Upstream()
+	from, err := openSource(ctx, c, upstream)
 	switch {
 	case err != nil:
 		return "", err
-	case dir != "":
-		return oci.DirDigest(ctx, os.DirFS(dir))
-	case image.Digest != "":
-		return image.Digest, nil
+	case from.dir != "":
+		return oci.DirDigest(ctx, os.DirFS(from.dir))
+	case from.image.Digest != "":
+		return from.image.Digest, nil
 	}
-	digest, err := upstream.Resolve(ctx, image)
+	digest, err := from.store.Resolve(ctx, from.image)
 	return digest, sourceFailure(c, err)
+}
+
+// catalogSource is a directory of configs, or else an image in a store.
+type catalogSource struct {
+	dir   string
+	store store.Source
+	image ref.Image
+}
+
+func openSource(ctx context.Context, c *config.Config, upstream store.Source) (catalogSource, error) {
+	source, err := c.Upstream()
+	if err != nil || source.Layout == "" {
+		return catalogSource{dir: source.Dir, store: upstream, image: source.Image}, err
+	}
+	image, err := layout.OpenImage(ctx, source.Layout, source.Entry)
+	if fault.IsUsage(err) {
+		return catalogSource{}, fmt.Errorf("source.catalog: %w", err)
+	} else if err != nil {
+		return catalogSource{}, sourceFailure(c, err)
+	}
+	// A layout needs no name. This one is a placeholder, for advice that quotes a command.
+	return catalogSource{store: image, image: ref.Image{Host: "REGISTRY", Path: "IMAGE", Digest: image.Digest}}, nil
 }
 
 func sourceFailure(c *config.Config, err error) error {

@@ -1,0 +1,49 @@
+package commands
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/layout"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+
+	"github.com/recatalog/recatalog/internal/sandbox"
+)
+
+// pullCatalog reads upstream's catalog as crane does.
+func (w *world) pullCatalog() v1.ImageIndex {
+	w.t.Helper()
+	reference, err := name.ParseReference(sandbox.CatalogImage)
+	must(w.t, err)
+	index, err := remote.Index(reference, remote.WithTransport(w.Transport()))
+	must(w.t, err)
+	return index
+}
+
+func TestLayoutGivesTheCatalogThatARegistryGives(t *testing.T) {
+	w := newWorld(t)
+	w.Upstream.PutCatalog(sandbox.CatalogImage, sandbox.Catalog{Bundles: w.Upstream.PutPackage("app", "1.0.0"), Platforms: []string{"linux/amd64", "linux/arm64"}})
+	w.run().ok()
+	want, source, catalog := w.published(), w.Upstream.Digest(sandbox.CatalogImage), w.pullCatalog()
+	dir := t.TempDir()
+	_, err := layout.Write(filepath.Join(dir, "flat"), catalog)
+	must(t, err)
+	tagged, err := layout.Write(filepath.Join(dir, "tagged"), empty.Index)
+	must(t, err)
+	for tag, index := range map[string]v1.ImageIndex{"v1": catalog, "v2": empty.Index} {
+		must(t, tagged.AppendIndex(index, layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": tag})))
+	}
+	w.Upstream.Delete(sandbox.CatalogImage)
+
+	for _, from := range []string{dir + "/flat", "oci://" + dir + "/tagged:v1"} {
+		w.command("list", "--from", from).ok("app")
+		w.command("check", "--from", from, "-o", "json").ok(source)
+		w.command("plan", "--from", from).ok()
+		w.run("--from", from, "--reset-lock").ok()
+		equal(t, "the catalog from "+from, w.published(), want)
+	}
+	w.run("--from", dir+"/tagged").exits(2, "has 2 images", ":v1", ":v2")
+}
