@@ -16,19 +16,20 @@ type FindingKind string
 
 // Findings about references.
 const (
-	Missing         FindingKind = "missing"       // a declared image or file cannot be had
-	Unconfirmed     FindingKind = "unconfirmed"   // upstream neither confirmed nor denied it
-	NotFound        FindingKind = "no-image"      // upstream does not have what looked like a reference
-	NotRewritten    FindingKind = "partial"       // part of a reference, left as it is
-	Invalid         FindingKind = "invalid"       // an image field that holds no reference
-	Ignored         FindingKind = "ignored"       // under images.ignore
-	PrivateHost     FindingKind = "inside-host"   // names a private host that the config does not allow
-	OtherDownload   FindingKind = "download"      // a download that is not mirrored
-	TagConflict     FindingKind = "tag-clash"     // two digests want one tag
-	Substituted     FindingKind = "substituted"   // fetched under another name
-	Filtered        FindingKind = "filtered"      // a new index, under images.platforms
-	RemovedUpstream FindingKind = "gone-upstream" // only the mirror still has it
-	Warning         FindingKind = "warning"       // a known trap of this operator or image
+	Missing         FindingKind = "missing"          // a declared image or file cannot be had
+	Unconfirmed     FindingKind = "unconfirmed"      // upstream neither confirmed nor denied it
+	NotFound        FindingKind = "no-image"         // upstream does not have what looked like a reference
+	NotRewritten    FindingKind = "partial"          // part of a reference, left as it is
+	Invalid         FindingKind = "invalid"          // an image field that holds no reference
+	Ignored         FindingKind = "ignored"          // under images.ignore
+	PrivateHost     FindingKind = "inside-host"      // names a private host that the config does not allow
+	OtherDownload   FindingKind = "download"         // a download that is not mirrored
+	TagConflict     FindingKind = "tag-clash"        // two digests want one tag
+	Substituted     FindingKind = "substituted"      // fetched under another name
+	Filtered        FindingKind = "filtered"         // a new index, under images.platforms
+	LostAttestation FindingKind = "attestation-gone" // a new index, without an attestation that upstream lost
+	RemovedUpstream FindingKind = "gone-upstream"    // only the mirror still has it
+	Warning         FindingKind = "warning"          // a known trap of this operator or image
 )
 
 // Findings about selection.
@@ -48,7 +49,7 @@ const (
 // NeedsAttention says whether something may not work offline, as opposed to a note on what was done.
 func (k FindingKind) NeedsAttention() bool {
 	switch k {
-	case NotFound, Substituted, Filtered, RemovedUpstream, KeptForGraph, DefaultChannel, TagConflict, Repaired, Removed:
+	case NotFound, Substituted, Filtered, LostAttestation, RemovedUpstream, KeptForGraph, DefaultChannel, TagConflict, Repaired, Removed:
 		return false
 	}
 	return true

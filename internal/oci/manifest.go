@@ -169,10 +169,15 @@ func (m *Manifest) Blobs() (blobs []Descriptor) {
 // attests names the image that a build attestation in an index is about.
 const attests = "vnd.docker.reference.digest"
 
+// IsAttestation says whether an index's child is a statement about a build, which no node runs.
+func (d Descriptor) IsAttestation() bool {
+	return d.Annotations[attests] != "" || d.Platform != nil && d.Platform.OS == "unknown"
+}
+
 // Runnable lists an index's children, without attestations.
 func (m *Manifest) Runnable() (children []Descriptor) {
 	for _, child := range m.Manifests {
-		if child.Annotations[attests] == "" && (child.Platform == nil || child.Platform.OS != "unknown") {
+		if !child.IsAttestation() {
 			children = append(children, child)
 		}
 	}
@@ -193,9 +198,46 @@ func (m *Manifest) Filter(platforms []string) (*Manifest, error) {
 			offered = append(offered, child.Platform.String())
 		}
 	}
+	isKept := func(child Descriptor) bool { return keep[child.Digest] || keep[child.Annotations[attests]] }
+	if len(m.Manifests) > 0 && !slices.ContainsFunc(m.Manifests, isKept) {
+		return nil, Invalid("add one of them to images.platforms", "it is built only for %.200s", strings.Join(offered, ", "))
+	}
+	return m.edit(func(child Descriptor, raw json.RawMessage) (json.RawMessage, error) {
+		if isKept(child) {
+			return raw, nil
+		}
+		return nil, nil
+	})
+}
+
+// Replace returns the index with other manifests in place of the children at some digests. A nil one drops the child.
+func (m *Manifest) Replace(children map[string]*Manifest) (*Manifest, error) {
+	if len(children) == 0 {
+		return m, nil
+	}
+	return m.edit(func(child Descriptor, raw json.RawMessage) (json.RawMessage, error) {
+		other, isReplaced := children[child.Digest]
+		if !isReplaced {
+			return raw, nil
+		}
+		if other == nil {
+			return nil, nil
+		}
+		var fields map[string]json.RawMessage
+		if err := json.Unmarshal(raw, &fields); err != nil {
+			return nil, err
+		}
+		delete(fields, "data") // the old manifest, inline
+		fields["digest"], fields["size"] = mustJSON(other.Digest), mustJSON(len(other.Raw))
+		return mustJSON(fields), nil
+	})
+}
+
+// edit rewrites an index's entries, and drops those for which change returns nil. It returns m itself if none changes.
+func (m *Manifest) edit(change func(Descriptor, json.RawMessage) (json.RawMessage, error)) (*Manifest, error) {
 	// Raw values keep the fields that we do not know.
 	var fields map[string]json.RawMessage
-	var children, kept []json.RawMessage
+	var children []json.RawMessage
 	err := json.Unmarshal(m.Raw, &fields)
 	if err == nil {
 		err = json.Unmarshal(fields["manifests"], &children)
@@ -203,16 +245,19 @@ func (m *Manifest) Filter(platforms []string) (*Manifest, error) {
 	if err != nil || len(children) != len(m.Manifests) {
 		return nil, Invalid(ReportUpstream, "the index's list of manifests is malformed")
 	}
+	kept, isSame := []json.RawMessage{}, true
 	for n, child := range m.Manifests {
-		if keep[child.Digest] || keep[child.Annotations[attests]] {
-			kept = append(kept, children[n])
+		entry, err := change(child, children[n])
+		if err != nil {
+			return nil, Invalid(ReportUpstream, "the index's entry for %s is malformed: %w", child.Digest, err)
+		}
+		isSame = isSame && bytes.Equal(entry, children[n])
+		if entry != nil {
+			kept = append(kept, entry)
 		}
 	}
-	if len(kept) == len(children) {
+	if isSame {
 		return m, nil
-	}
-	if len(kept) == 0 {
-		return nil, Invalid("add one of them to images.platforms", "it is built only for %.200s", strings.Join(offered, ", "))
 	}
 	fields["manifests"], fields["mediaType"] = mustJSON(kept), mustJSON(m.MediaType)
 	return Parse(mustJSON(fields))

@@ -156,6 +156,7 @@ func findingLabel(kind model.FindingKind) string {
 		model.OtherDownload:   "file not mirrored",
 		model.TagConflict:     "tag conflict",
 		model.Filtered:        "platforms filtered",
+		model.LostAttestation: "attestation removed upstream",
 		model.RemovedUpstream: "removed upstream",
 		model.KeptForGraph:    "kept, not selected",
 		model.DefaultChannel:  "default channel changed",

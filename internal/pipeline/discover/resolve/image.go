@@ -1,20 +1,15 @@
 package resolve
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
-	"github.com/recatalog/recatalog/internal/oci/blobdir"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/oci/store"
 )
@@ -28,6 +23,8 @@ type Image struct {
 	From       ref.Image // where to copy it from; its manifests are in Blobs
 	FromStored bool      // upstream no longer has it
 	Layers     []string  // digests
+
+	LostAttestation bool // this run made it a new index, without an attestation that upstream no longer serves
 }
 
 // isMissing says whether an error means that the thing cannot be had, as opposed to a failure on the way to it.
@@ -62,7 +59,7 @@ func (r *resolver) lookUp(ctx context.Context, name ref.Image) (*Image, error) {
 		if reused := r.reuseImage(name.At(root.Digest)); reused != nil {
 			return reused, nil
 		}
-		return r.readImage(ctx, r.Upstream, name, root)
+		return r.readImage(ctx, name, root, r.fromUpstream(name.At(root.Digest)))
 	})
 	return image, r.abortIfLocal(err)
 }
@@ -101,7 +98,9 @@ func (r *resolver) findStored(ctx context.Context, name ref.Image) *Image {
 	var image *Image
 	root, err := source.Manifest(ctx, from)
 	if err == nil {
-		image, err = r.readImage(ctx, source, from, root)
+		image, err = r.readImage(ctx, from, root, func(ctx context.Context, child oci.Descriptor) (*oci.Manifest, error) {
+			return source.Manifest(ctx, from.At(child.Digest))
+		})
 	}
 	if errors.Is(err, store.ErrUnavailable) || fault.IsLocal(err) { // the copy may well be there
 		r.abort(fmt.Errorf("reading %s: %w", from, err))
@@ -115,75 +114,29 @@ func (r *resolver) findStored(ctx context.Context, name ref.Image) *Image {
 }
 
 // readImage filters an image's platforms, and stores its manifests for copy.
-func (r *resolver) readImage(ctx context.Context, source store.Source, name ref.Image, root *oci.Manifest) (*Image, error) {
+func (r *resolver) readImage(ctx context.Context, name ref.Image, root *oci.Manifest, fetch fetcher) (*Image, error) {
 	filtered, err := root.Filter(r.Config.Images.Platforms)
 	if err != nil {
 		return nil, err
 	}
-	name.Digest = root.Digest
-	image := &Image{Image: model.Image{Digest: filtered.Digest, Platforms: r.Config.Images.Platforms}, Upstream: name, From: name}
-	if err := (&tree{Image: image, source: source, blobs: r.Blobs}).add(ctx, filtered, 1); err != nil {
+	image, err := readTree(ctx, filtered, fetch, r.Blobs)
+	if err != nil {
 		return nil, err
 	}
-	slices.Sort(image.Children)
+	name.Digest = root.Digest
+	image.Platforms, image.Upstream, image.From = r.Config.Images.Platforms, name, name
 	return image, nil
 }
 
-// tree collects the manifests below one image.
-type tree struct {
-	*Image
-	source store.Source
-	blobs  *blobdir.Dir
-	mu     sync.Mutex
-}
-
-func (t *tree) add(ctx context.Context, manifest *oci.Manifest, depth int) error {
-	if !t.blobs.Has(manifest.Descriptor()) {
-		if err := t.blobs.Put(bytes.NewReader(manifest.Raw)); err != nil {
-			return err
+// fromUpstream reads the children of an upstream index.
+func (r *resolver) fromUpstream(index ref.Image) fetcher {
+	return func(ctx context.Context, child oci.Descriptor) (*oci.Manifest, error) {
+		if child.IsAttestation() {
+			return r.readAttestation(ctx, index, child.Digest)
 		}
-	}
-	children, err := t.record(manifest, depth)
-	if err != nil {
-		return err
-	}
-	var group errgroup.Group
-	group.SetLimit(8)
-	for _, child := range children {
-		group.Go(func() error {
-			below, err := t.fetch(ctx, child)
-			if err != nil {
-				return fmt.Errorf("its manifest %s: %w", child.Digest, err)
-			}
-			return t.add(ctx, below, depth+1)
-		})
-	}
-	return group.Wait()
-}
-
-// record notes a manifest's layers, and returns those of its children that are new.
-func (t *tree) record(manifest *oci.Manifest, depth int) (children []oci.Descriptor, err error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, layer := range manifest.Layers {
-		t.Foreign = t.Foreign || layer.IsForeign()
-		t.Layers = append(t.Layers, layer.Digest)
-	}
-	for _, child := range manifest.Manifests {
-		if len(t.Children) >= oci.MaxManifests || depth > oci.MaxNesting {
-			return nil, oci.Invalid(oci.ReportUpstream, "its index is over the limit of %d manifests, nested %d deep", oci.MaxManifests, oci.MaxNesting)
+		if manifest, err := r.Blobs.Manifest(child.Digest); err == nil {
+			return manifest, nil
 		}
-		if !slices.Contains(t.Children, child.Digest) {
-			t.Children = append(t.Children, child.Digest)
-			children = append(children, child)
-		}
+		return r.Upstream.Manifest(ctx, index.At(child.Digest))
 	}
-	return children, nil
-}
-
-func (t *tree) fetch(ctx context.Context, child oci.Descriptor) (*oci.Manifest, error) {
-	if t.blobs.Has(child) {
-		return t.blobs.Manifest(child.Digest)
-	}
-	return t.source.Manifest(ctx, t.From.At(child.Digest))
 }

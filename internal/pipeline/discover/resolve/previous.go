@@ -41,6 +41,8 @@ type previous struct {
 	images   map[string]model.Image // by Key
 	// references maps what was fetched, by its digest and by its tag, to the newest reference that fetched it.
 	references map[ref.Image]model.Reference
+	// lostAttestations holds the digests of the indexes that were published without an attestation.
+	lostAttestations map[string]bool
 }
 
 func index(pub *model.Publication) *previous {
@@ -62,6 +64,7 @@ func index(pub *model.Publication) *previous {
 			p.references[from.Tagged(reference.Tag)] = *reference
 		}
 	}
+	p.lostAttestations = lostAttestations(p.Publication)
 	return p
 }
 

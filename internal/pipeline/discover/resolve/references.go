@@ -102,7 +102,10 @@ func (r *resolver) recordImage(b *resolved, need repoint.Need, l lookup) {
 	if l.upstreamErr != nil {
 		b.addFinding(model.RemovedUpstream, name, need.Uses, usesStoredCopy+l.upstreamErr.Error(), "")
 	}
-	if l.image.Digest != upstream.Digest {
+	if r.lacksAttestation(l.image) {
+		b.addFinding(model.LostAttestation, name, need.Uses, "upstream no longer serves a build attestation that its index lists, "+
+			"so it is mirrored under a new index, which upstream's signature of "+upstream.Digest+" does not cover", "")
+	} else if l.image.Digest != upstream.Digest {
 		b.addFinding(model.Filtered, name, need.Uses, "images.platforms makes it a new index, which upstream's signature of "+upstream.Digest+" does not cover", "")
 	}
 	if l.image.Foreign {
