@@ -5,6 +5,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -16,17 +19,19 @@ import (
 
 // planned is plan's JSON output.
 type planned struct {
-	Changed      bool       `json:"changed"`
-	Added        []bundleID `json:"added"`
-	Rebuilt      []bundleID `json:"rebuilt"`
-	Dropped      []bundleID `json:"dropped"`
-	Held         []string   `json:"held"`
-	Images       int        `json:"images"`
-	Files        int        `json:"files"`
-	Bytes        int64      `json:"bytes"`
-	Repositories []string   `json:"repositories"`
-	Hosts        []string   `json:"hosts"`
-	Failures     fault.List `json:"failures,omitempty"`
+	Changed         bool           `json:"changed"`
+	Added           []bundleID     `json:"added"`
+	Rebuilt         []bundleID     `json:"rebuilt"`
+	Dropped         []bundleID     `json:"dropped"`
+	Held            []string       `json:"held"`
+	Images          int            `json:"images"`
+	Files           int            `json:"files"`
+	Bytes           int64          `json:"bytes"`
+	Repositories    []string       `json:"repositories"`
+	Hosts           []string       `json:"hosts"`
+	ManifestGets    map[string]int `json:"manifestGets"`
+	UnreadManifests int            `json:"unreadManifests"`
+	Failures        fault.List     `json:"failures,omitempty"`
 }
 
 type bundleID struct {
@@ -67,7 +72,8 @@ func describePlan(e *plan.Estimate) planned {
 		return append([]bundleID{}, model.Convert(list, func(id model.BundleID) bundleID { return bundleID(id) })...)
 	}
 	return planned{Changed: e.Changed, Added: ids(e.Added), Rebuilt: ids(e.Rebuilt), Dropped: ids(e.Dropped), Held: append([]string{}, e.Held...),
-		Images: e.Images, Files: e.Files, Bytes: e.Bytes, Repositories: e.Repositories, Hosts: e.Hosts}
+		Images: e.Images, Files: e.Files, Bytes: e.Bytes, Repositories: e.Repositories, Hosts: e.Hosts,
+		ManifestGets: e.ManifestGets, UnreadManifests: e.UnreadManifests}
 }
 
 func writePlan(out io.Writer, e *plan.Estimate) {
@@ -75,7 +81,18 @@ func writePlan(out io.Writer, e *plan.Estimate) {
 		fmt.Fprintln(out, "No change.")
 		return
 	}
-	fmt.Fprintf(out, "A run would copy %s and %s, downloading %s.\n", count(e.Images, "image"), count(e.Files, "file"), humanize.Bytes(uint64(e.Bytes)))
+	size := humanize.Bytes(uint64(e.Bytes))
+	if e.UnreadManifests > 0 {
+		size += fmt.Sprintf(" and the layers of %s, left unread to spare Docker Hub's pull limit", count(e.UnreadManifests, "manifest"))
+	}
+	fmt.Fprintf(out, "A run would copy %s and %s, downloading %s.\n", count(e.Images, "image"), count(e.Files, "file"), size)
+	var gets []string
+	for _, host := range slices.Sorted(maps.Keys(e.ManifestGets)) {
+		gets = append(gets, fmt.Sprintf("%d from %s", e.ManifestGets[host], host))
+	}
+	if len(gets) > 0 {
+		fmt.Fprintf(out, "Manifest GETs that it needs: %s.\n", strings.Join(gets, ", "))
+	}
 	name := func(id model.BundleID) string { return id.Bundle }
 	writeList(out, "Bundles to add", model.Convert(e.Added, name))
 	writeList(out, "Bundles to rebuild", model.Convert(e.Rebuilt, name))

@@ -43,6 +43,7 @@ type Pipeline struct {
 	Refresh, ResetLock bool
 
 	locked    bool // Run holds the workspace for all its stages
+	preview   bool // Plan sets it
 	plan      *workspace.Plan
 	rewritten *model.Publication
 	copier    *copy.Stage
@@ -69,7 +70,7 @@ func (p *Pipeline) Discover(ctx context.Context) (*workspace.Plan, error) {
 func (p *Pipeline) discoverStage() *discover.Stage {
 	p.Store.Mirror.Recheck = p.Refresh
 	stage := &discover.Stage{Config: p.Config, Workspace: p.Workspace, Upstream: p.Upstream, Store: p.Store,
-		Meter: p.meter(workspace.Discover), Started: p.Started, Refresh: p.Refresh, ResetLock: p.ResetLock, OnResolved: p.onResolved}
+		Meter: p.meter(workspace.Discover), Started: p.Started, Refresh: p.Refresh, ResetLock: p.ResetLock, Preview: p.preview, OnResolved: p.onResolved}
 	if p.Signer != nil {
 		stage.SigningKey = p.Signer.Fingerprint()
 	}

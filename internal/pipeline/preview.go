@@ -35,9 +35,11 @@ func (p *Pipeline) Plan(ctx context.Context, network plan.Network) (*plan.Estima
 		}
 		p.Store.Mirror = mirror.New(empty, p.Config.Layout(), p.Config.Network.Concurrency)
 	}
+	upstream := plan.Count(p.Upstream)
+	p.Upstream, p.preview = upstream, true
 	discovered, err := p.Discover(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return plan.Estimator{Config: p.Config, Upstream: p.Upstream, Network: network, Mirror: p.Store.Mirror, Blobs: p.Workspace.Blobs()}.Run(ctx, discovered)
+	return plan.Estimator{Config: p.Config, Upstream: upstream, Network: network, Mirror: p.Store.Mirror, Blobs: p.Workspace.Blobs()}.Run(ctx, discovered)
 }

@@ -3,11 +3,13 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 
 	"github.com/recatalog/recatalog/internal/dirlock"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 )
 
@@ -23,9 +25,12 @@ func (p *Pipeline) Run(ctx context.Context) (*Published, error) {
 	for _, stage := range workspace.Stages() {
 		p.meter(stage) // in order, though the stages overlap
 	}
-	stop := p.startEarlyWork(ctx)
+	wait, stop := p.startEarlyWork(ctx)
 	defer stop()
 	if _, err := p.Discover(ctx); err != nil {
+		if errors.Is(err, store.ErrRateLimited) {
+			wait() // what reaches the mirror costs the next run no pull
+		}
 		return nil, err
 	}
 	var copying sync.WaitGroup
@@ -43,7 +48,7 @@ func (p *Pipeline) Run(ctx context.Context) (*Published, error) {
 }
 
 // startEarlyWork sets the hooks. stop ends what is still running, which no stage needed.
-func (p *Pipeline) startEarlyWork(ctx context.Context) (stop func()) {
+func (p *Pipeline) startEarlyWork(ctx context.Context) (wait, stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	var started sync.Map
@@ -65,7 +70,7 @@ func (p *Pipeline) startEarlyWork(ctx context.Context) (stop func()) {
 		})
 	}
 	p.onPushed = func(image model.Image) { running.Go(func() { sign(image) }) }
-	return func() {
+	return running.Wait, func() {
 		cancel()
 		running.Wait()
 	}

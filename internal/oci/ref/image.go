@@ -66,6 +66,9 @@ func CutScheme(s string) (scheme, rest string) {
 	return "", s
 }
 
+// HasPullLimit says whether the image's registry allows only so many GETs of manifests in some hours.
+func (i Image) HasPullLimit() bool { return i.Host == DockerHub }
+
 // Name is the repository: host and path.
 func (i Image) Name() string { return i.Host + "/" + i.Path }
 

@@ -48,6 +48,8 @@ func (e storeError) Is(class error) bool {
 		return e.failed.Status == http.StatusPreconditionFailed
 	case store.ErrUnavailable:
 		return kind == transport.RetriesExhausted
+	case store.ErrRateLimited:
+		return e.failed.Status == http.StatusTooManyRequests
 	}
 	return false
 }

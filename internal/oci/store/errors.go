@@ -22,6 +22,8 @@ var (
 	ErrNotAllowed = errors.New("host not allowed")
 	// ErrUnavailable means that temporary errors outlasted the retries.
 	ErrUnavailable = errors.New("unavailable")
+	// ErrRateLimited means that the last of those errors was a 429.
+	ErrRateLimited = errors.New("rate limited")
 	// ErrCorrupt means that bytes do not match their digest, or that a file changed while it was read.
 	ErrCorrupt = errors.New("digest mismatch")
 	// ErrPolicy means that it is there, but the registry's policy forbids reading it, as Harbor's does until it is signed or scanned.

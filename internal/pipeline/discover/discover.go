@@ -33,6 +33,7 @@ type Stage struct {
 	SigningKey string // the private key's fingerprint, if this process has that key
 	Refresh    bool   // resolve and rebuild everything again
 	ResetLock  bool   // start as if nothing were published
+	Preview    bool   // spare pull limits, for a plan that will not be run
 
 	// OnResolved, if set, gets each image to copy as soon as its bundle is complete. It may get one twice.
 	OnResolved func(workspace.ImageCopy)
@@ -80,7 +81,7 @@ func (p *placer) resolveAndPlace(ctx context.Context, plan *workspace.Plan, blob
 	}
 	p.mirror.AddMountHints(p.previous.MountHints)
 	resolved, err := resolve.Run(ctx, resolve.Options{
-		Config: p.Config, Upstream: p.Upstream, Blobs: blobs, Scratch: scratch, Meter: p.Meter, Refresh: p.Refresh,
+		Config: p.Config, Upstream: p.Upstream, Blobs: blobs, Scratch: scratch, Meter: p.Meter, Refresh: p.Refresh, Preview: p.Preview,
 		Previous: p.previous, Stored: p, OnResolved: p.announce,
 	}, status.Source)
 	if err != nil {

@@ -80,6 +80,12 @@ func (p *placer) Locate(wanted model.Reference) (store.Source, ref.Image) {
 	return p.mirror.Source(), p.mirror.Repo(wanted.Path).At(wanted.Digest)
 }
 
+// MayHaveManifest costs one list of tags for each repository, which copy needs too. Without a list, only a limited pull is worth a guess.
+func (p *placer) MayHaveManifest(ctx context.Context, upstream ref.Image) bool {
+	tags, err := p.mirror.CachedTags(ctx, p.mirror.Layout.ImagePath(upstream))
+	return err == nil && (tags[ref.KeepTag(upstream.Digest)] || tags == nil && upstream.HasPullLimit())
+}
+
 func (p *placer) HasFile(ctx context.Context, published model.File) (bool, error) {
 	path := published.Image().Path
 	has, err := p.mirror.HasManifest(ctx, path, published.Artifact)

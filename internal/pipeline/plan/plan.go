@@ -16,7 +16,6 @@ import (
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/blobdir"
 	"github.com/recatalog/recatalog/internal/oci/ref"
-	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/parallel"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 )
@@ -31,6 +30,9 @@ type Estimate struct {
 	Bytes        int64    // of the distinct blobs that the mirror lacks
 	Repositories []string // to create
 	Hosts        []string // that the proxy must allow
+
+	ManifestGets    map[string]int // that a run on a new workspace makes, by the images' registry
+	UnreadManifests int            // whose blobs Bytes leaves out, to spare a pull limit
 }
 
 // Network finds out which hosts are on the way to upstream.
@@ -44,7 +46,7 @@ type Network interface {
 // Estimator holds what an estimate needs.
 type Estimator struct {
 	Config   *config.Config
-	Upstream store.Source
+	Upstream *Counter // the one that discover used
 	Network  Network
 	Mirror   *mirror.Mirror
 	Blobs    *blobdir.Dir
@@ -60,7 +62,11 @@ func (e Estimator) Run(ctx context.Context, plan *workspace.Plan) (*Estimate, er
 	}
 	var failures fault.Collector
 	var err error
-	estimate.Bytes, err = e.bytes(ctx, plan)
+	estimate.ManifestGets, err = e.pulls(ctx, plan)
+	failures.AddError(err)
+	unread := e.unread(plan)
+	estimate.UnreadManifests = len(unread)
+	estimate.Bytes, err = e.bytes(ctx, plan, unread)
 	failures.AddError(err)
 	estimate.Repositories, err = e.Mirror.MissingRepositories(ctx, plan.Publication.Paths())
 	failures.AddError(err)
@@ -68,7 +74,7 @@ func (e Estimator) Run(ctx context.Context, plan *workspace.Plan) (*Estimate, er
 	return estimate, failures.Err(ctx)
 }
 
-func (e Estimator) bytes(ctx context.Context, plan *workspace.Plan) (total int64, err error) {
+func (e Estimator) bytes(ctx context.Context, plan *workspace.Plan, unread map[string]ref.Image) (total int64, err error) {
 	e.Mirror.AddMountHints(plan.Publication.MountHints)
 	sizes := map[string]int64{}
 	add := func(path string, blob oci.Descriptor) {
@@ -77,6 +83,9 @@ func (e Estimator) bytes(ctx context.Context, plan *workspace.Plan) (total int64
 	}
 	for _, t := range plan.Copies {
 		for _, digest := range t.Digests() {
+			if _, isUnread := unread[digest]; isUnread {
+				continue
+			}
 			manifest, err := e.Blobs.Manifest(digest)
 			if err != nil {
 				return 0, err
@@ -105,7 +114,8 @@ func (e Estimator) bytes(ctx context.Context, plan *workspace.Plan) (total int64
 func (e Estimator) hosts(ctx context.Context, plan *workspace.Plan, failures *fault.Collector) []string {
 	samples, covered := map[string]ref.Image{}, map[string]bool{}
 	for _, t := range plan.Copies {
-		if !t.FromMirror {
+		isCostly := t.From.HasPullLimit() && covered[t.From.Host] // one sample shows its hosts
+		if !t.FromMirror && !isCostly {
 			samples[t.From.Name()] = t.From
 			covered[t.From.Host] = true
 		}
@@ -117,15 +127,17 @@ func (e Estimator) hosts(ctx context.Context, plan *workspace.Plan, failures *fa
 			covered[image.Host] = true
 		}
 	}
-	source, err := e.Config.Upstream()
-	sample(source.Image, err)
+	mirrored := map[ref.Image]model.Image{}
 	for reference := range plan.Publication.References() {
 		sample(reference.Upstream, nil)
+		mirrored[reference.Upstream] = reference.Image()
 	}
+	source, err := e.Config.Upstream()
+	sample(source.Image.At(plan.Publication.Source.Digest), err)
 	var fileHosts []string
 	for _, bundle := range plan.Publication.Bundles() {
 		source, err := ref.Parse(bundle.Source)
-		sample(e.Config.Images.Fetched(source), err)
+		sample(e.Config.Images.Fetched(source).At(bundle.SourceDigest), err)
 		for _, file := range bundle.Downloads {
 			if address, err := url.Parse(file.URL); err == nil {
 				fileHosts = append(fileHosts, address.Host)
@@ -133,16 +145,20 @@ func (e Estimator) hosts(ctx context.Context, plan *workspace.Plan, failures *fa
 		}
 	}
 	parallel.Each(ctx, e.Config.Network.Concurrency, slices.Collect(maps.Keys(samples)), func(name string) {
-		if err := e.probe(ctx, samples[name]); err != nil && needed[name] != (ref.Image{}) {
+		if err := e.probe(ctx, samples[name], mirrored[samples[name]]); err != nil && needed[name] != (ref.Image{}) {
 			failures.Add(fault.New(samples[name].String(), nil, err))
 		}
 	})
 	return slices.Compact(slices.Sorted(slices.Values(append(e.Network.Hosts(), fileHosts...))))
 }
 
-func (e Estimator) probe(ctx context.Context, image ref.Image) error {
+// probe reads from the mirror's copy of the image, if it has one, what would cost upstream a pull.
+func (e Estimator) probe(ctx context.Context, image ref.Image, mirrored model.Image) error {
 	for range oci.MaxNesting + 1 {
 		manifest, err := e.Blobs.Manifest(image.Digest)
+		if err != nil && mirrored.Path != "" {
+			manifest, err = e.Mirror.Manifest(ctx, mirrored.Path, mirrored.Digest)
+		}
 		if err != nil {
 			manifest, err = e.Upstream.Manifest(ctx, image)
 		}
@@ -156,6 +172,7 @@ func (e Estimator) probe(ctx context.Context, image ref.Image) error {
 			break
 		}
 		image = image.At(manifest.Manifests[0].Digest)
+		mirrored.Digest = image.Digest
 	}
 	return nil
 }

@@ -44,9 +44,12 @@ func (n *network) Hosts() []string { return n.hosts }
 
 func estimate(t *testing.T, e *pipelinetest.Env, blocked string) (*plan.Estimate, error) {
 	t.Helper()
-	discovered := e.Discover()
+	stage, upstream := e.DiscoverStage(), plan.Count(e.Upstream)
+	stage.Upstream, stage.Preview = upstream, true
+	discovered, err := stage.Run(t.Context())
+	pipelinetest.Check(t, err)
 	e.Upstream.ClearCalls()
-	return plan.Estimator{Config: e.Config, Upstream: e.Upstream, Network: &network{blocked: blocked}, Mirror: e.Store().Mirror, Blobs: e.Workspace.Blobs()}.Run(t.Context(), discovered)
+	return plan.Estimator{Config: e.Config, Upstream: upstream, Network: &network{blocked: blocked}, Mirror: e.Store().Mirror, Blobs: e.Workspace.Blobs()}.Run(t.Context(), discovered)
 }
 
 func size(manifests ...*oci.Manifest) (total int64) {
@@ -74,7 +77,8 @@ func TestFirstRunCountsEachBlobOnceAndWritesNothing(t *testing.T) {
 		Images: 2, Files: 1, Bytes: images - int64(len(base)) + int64(len(rules)),
 		Repositories: model.Convert([]string{"bundles/etcd", "catalog", "files", "ghcr.io/etcd/operand", "quay.io/etcd/operator"},
 			func(path string) string { return pipelinetest.Repository + "/" + path }),
-		Hosts: []string{"cdn.ghcr.io", "cdn.quay.io", "files.example.com", "ghcr.io", "quay.io"},
+		Hosts:        []string{"cdn.ghcr.io", "cdn.quay.io", "files.example.com", "ghcr.io", "quay.io"},
+		ManifestGets: map[string]int{"ghcr.io": 1, "quay.io": 2},
 	})
 	pipelinetest.Equal(t, "writes", e.Mirror.Writes(), nil)
 	pipelinetest.Equal(t, "downloads", e.Upstream.Calls(pipelinetest.Blob, pipelinetest.File), nil)
@@ -97,6 +101,7 @@ func TestLaterRunCountsOnlyWhatTheMirrorLacks(t *testing.T) {
 		Changed: true, Changes: model.Changes{Previous: published.Catalog.Digest,
 			Added: []model.BundleID{{Package: "etcd", Bundle: "etcd.v1.1.0"}}, Dropped: []model.BundleID{{Package: "etcd", Bundle: "etcd.v1.0.0"}}},
 		Images: 1, Bytes: size(next) - int64(len(base)), Repositories: []string{}, Hosts: []string{"cdn.quay.io", "quay.io"},
+		ManifestGets: map[string]int{"quay.io": 2},
 	})
 }
 
@@ -122,7 +127,8 @@ func TestUnchangedRunListsEveryHostButNeedsNone(t *testing.T) {
 	pipelinetest.Check(t, err)
 
 	pipelinetest.Equal(t, "estimate", got, &plan.Estimate{Changes: model.Changes{Previous: published.Catalog.Digest},
-		Repositories: []string{}, Hosts: []string{"cdn.ghcr.io", "cdn.quay.io", "ghcr.io", "quay.io"}})
+		Repositories: []string{}, Hosts: []string{"cdn.ghcr.io", "cdn.quay.io", "ghcr.io", "quay.io"}, ManifestGets: map[string]int{}})
+	pipelinetest.Equal(t, "pulls", e.Upstream.Calls(pipelinetest.Manifest), nil)
 }
 
 func TestListsHeldPackages(t *testing.T) {

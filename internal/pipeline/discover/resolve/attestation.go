@@ -17,7 +17,7 @@ func (r *resolver) readAttestation(ctx context.Context, index ref.Image, digest 
 	if manifest := r.publishedChild(ctx, index, digest); manifest != nil {
 		return manifest, nil
 	}
-	manifest, err := r.Upstream.Manifest(ctx, index.At(digest))
+	manifest, err := r.hub.read(ctx, index.At(digest), false, r.findManifest)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, store.Classify(err, errLostAttestation)
 	}

@@ -52,7 +52,19 @@ func (r *resolver) lookUp(ctx context.Context, name ref.Image) (*Image, error) {
 		if reused := r.reuseImage(name); reused != nil {
 			return reused, nil
 		}
-		root, err := r.Upstream.Manifest(ctx, name)
+		pinned, err := r.hub.pin(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if reused := r.reuseImage(pinned); reused != nil {
+			return reused, nil
+		}
+		release, err := r.hub.takeTurn(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		defer release()
+		root, err := r.hub.read(ctx, pinned, pinned != name, r.findManifest)
 		if err != nil {
 			return nil, err
 		}
@@ -131,12 +143,28 @@ func (r *resolver) readImage(ctx context.Context, name ref.Image, root *oci.Mani
 // fromUpstream reads the children of an upstream index.
 func (r *resolver) fromUpstream(index ref.Image) fetcher {
 	return func(ctx context.Context, child oci.Descriptor) (*oci.Manifest, error) {
-		if child.IsAttestation() {
+		name := index.At(child.Digest)
+		leaveUnread := r.Preview && name.HasPullLimit() && child.MediaType.IsImage()
+		if child.IsAttestation() && !leaveUnread {
 			return r.readAttestation(ctx, index, child.Digest)
 		}
-		if manifest, err := r.Blobs.Manifest(child.Digest); err == nil {
+		if manifest := r.findManifest(ctx, name); manifest != nil {
 			return manifest, nil
 		}
-		return r.Upstream.Manifest(ctx, index.At(child.Digest))
+		if leaveUnread {
+			return nil, errUnread
+		}
+		return r.hub.pull(ctx, name)
 	}
+}
+
+// findManifest is a finder over the workspace and the mirror. Neither need be trusted, since both check the digest.
+func (r *resolver) findManifest(ctx context.Context, name ref.Image) *oci.Manifest {
+	manifest := r.hub.inWorkspace(ctx, name)
+	if manifest != nil || r.Stored == nil || !r.Stored.MayHaveManifest(ctx, name) {
+		return manifest
+	}
+	source, stored := r.Stored.Locate(model.Reference{Upstream: name})
+	manifest, _ = source.Manifest(ctx, stored) // on any doubt upstream is asked
+	return manifest
 }

@@ -25,6 +25,8 @@ type Stored interface {
 	ReadOriginal(ctx context.Context, published *model.Bundle, into *blobdir.Dir) error
 	// Locate names the stored copy of an image, with no digest if none is known. Of wanted, only Upstream need be set.
 	Locate(wanted model.Reference) (store.Source, ref.Image)
+	// MayHaveManifest says whether it is worth asking for the stored copy of an upstream manifest, published or not.
+	MayHaveManifest(ctx context.Context, upstream ref.Image) bool
 	// HasFile says whether a published file is still there.
 	HasFile(ctx context.Context, published model.File) (bool, error)
 	// HasCatalogLayer says whether the published catalog's layer is still there.

@@ -28,12 +28,14 @@ type Options struct {
 	Scratch  string       // an empty directory, which must outlive the Result's Catalog
 	Meter    *progress.Meter
 	Refresh  bool // resolve everything again
+	Preview  bool // count the platforms of an index under a pull limit, and leave them unread; nothing can be copied then
 
 	// Previous is the last publication, and Stored answers for what earlier runs stored. With no destination, both are nil.
 	Previous *model.Publication
 	Stored   Stored
 
 	// OnResolved, if set, gets each complete bundle's images at once, so that copying need not wait for the Result.
+	// Of a bundle that a rate limit stopped, it gets those that were resolved.
 	OnResolved func([]*Image)
 }
 
@@ -54,6 +56,7 @@ type Result struct {
 // resolver is the state of one Run.
 type resolver struct {
 	Options
+	hub       *hub // Upstream too
 	catalog   *catalog.Catalog
 	previous  *previous
 	lostFiles map[model.File]bool // for each file of Previous, whether it is no longer stored
@@ -76,6 +79,8 @@ func Run(ctx context.Context, o Options, sourceDigest string) (*Result, error) {
 	r := &resolver{Options: o, previous: index(o.Previous), parsers: make(chan struct{}, bundle.MaxParallel()), bundles: map[model.BundleID]*resolved{}}
 	ctx, r.abort = context.WithCancelCause(ctx)
 	defer r.abort(nil)
+	r.hub = newHub(o.Upstream, o.Blobs)
+	r.Upstream = r.hub
 	r.images.KeepErrors, r.downloads.KeepErrors = true, true
 	if err := r.findLostFiles(ctx); err != nil {
 		return nil, err

@@ -92,7 +92,7 @@ func (s *selector) resolveAll(ctx context.Context, packages []model.Package) {
 		ctx := logging.With(ctx, "bundle", id.Bundle)
 		b := s.resolveBundle(ctx, s.catalog.Package(id.Package).Bundle(id.Bundle))
 		b.log(ctx)
-		if b.isComplete() && s.OnResolved != nil {
+		if (b.isComplete() || b.isRateLimited()) && s.OnResolved != nil {
 			s.OnResolved(b.images)
 		}
 		s.mu.Lock()

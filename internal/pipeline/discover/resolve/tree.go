@@ -15,8 +15,11 @@ import (
 	"github.com/recatalog/recatalog/internal/parallel"
 )
 
-// errLostAttestation is a fetcher's answer for an attestation that the index can do without.
-var errLostAttestation = errors.New("upstream no longer serves this attestation")
+// A fetcher's answers that do not fail the image.
+var (
+	errLostAttestation = errors.New("upstream no longer serves this attestation")
+	errUnread          = errors.New("a preview leaves this manifest unread")
+)
 
 // fetcher reads a manifest that an index lists.
 type fetcher func(ctx context.Context, child oci.Descriptor) (*oci.Manifest, error)
@@ -80,6 +83,9 @@ func (t *tree) addChildren(ctx context.Context, index *oci.Manifest, depth int) 
 				}
 				return t.add(ctx, below, depth+1)
 			})
+			if errors.Is(err, errUnread) {
+				return nil
+			}
 			isLost := errors.Is(err, errLostAttestation) && child.IsAttestation() && len(index.Runnable()) > 0
 			if isLost || err == nil && kept.Digest != child.Digest {
 				t.mu.Lock()
@@ -112,9 +118,12 @@ func (t *tree) describe(image *Image, manifest *oci.Manifest) {
 		image.Layers = append(image.Layers, layer.Digest)
 	}
 	for _, child := range manifest.Manifests {
-		if !slices.Contains(image.Children, child.Digest) {
-			image.Children = append(image.Children, child.Digest)
-			t.describe(image, t.stored[child.Digest])
+		if slices.Contains(image.Children, child.Digest) {
+			continue
+		}
+		image.Children = append(image.Children, child.Digest)
+		if below, isRead := t.stored[child.Digest]; isRead {
+			t.describe(image, below)
 		}
 	}
 }
