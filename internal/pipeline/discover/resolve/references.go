@@ -159,7 +159,8 @@ func (b *resolved) recordUnmirrored(unmirrored model.Unmirrored, what string, ki
 
 // addUnconfirmed makes a failed look-up pending, unless upstream said that there is no such thing. That waits for a change.
 func (r *resolver) addUnconfirmed(kind model.Kind, err error) {
-	if kind != model.Declared && !errors.Is(err, store.ErrNotFound) {
+	isAbsent := errors.Is(err, store.ErrNotFound) && !errors.Is(err, store.ErrUnconfirmed)
+	if kind != model.Declared && !isAbsent {
 		r.addPending(err)
 	}
 }
