@@ -191,7 +191,7 @@ func (c *Client) authorized(ctx context.Context, h *host, r request, scopes []st
 			return nil, blobHostError(h, failed)
 		}
 		if failed.Status != http.StatusUnauthorized || tries == maxTries {
-			return nil, h.explain(failed, asked, token)
+			return nil, c.explain(ctx, h, failed, asked, token)
 		}
 		h.setChallenge(asked)
 		switch {
@@ -200,7 +200,7 @@ func (c *Client) authorized(ctx context.Context, h *host, r request, scopes []st
 		case token.bearer && asked.problem != insufficientScope && retries > 0:
 			retries--
 		default:
-			return nil, h.explain(failed, asked, token)
+			return nil, c.explain(ctx, h, failed, asked, token)
 		}
 		logging.Retry(ctx, h.name+" answered 401, so the request is sent with a new token")
 		rejected = token
@@ -223,8 +223,22 @@ func (h *host) setChallenge(asked challenge) {
 	}
 }
 
-func (h *host) explain(failed *transport.Error, asked challenge, token *authToken) error {
-	if !token.bearer || !token.credentials.isSet() {
+// acceptsLogin tells a 403 for one image from one for the account, where no token service has checked the credentials.
+func (c *Client) acceptsLogin(ctx context.Context, h *host, token *authToken) bool {
+	resp, err := c.send(ctx, h, request{method: http.MethodGet, url: h.scheme + "://" + h.api + "/v2/"}, token)
+	if err != nil {
+		return false
+	}
+	transport.Discard(resp)
+	return resp.StatusCode == http.StatusOK
+}
+
+func (c *Client) explain(ctx context.Context, h *host, failed *transport.Error, asked challenge, token *authToken) error {
+	isLoggedIn := token.bearer && token.credentials.isSet()
+	if !token.bearer && token.credentials.isSet() && failed.Status == http.StatusForbidden && !c.options.Mirror {
+		isLoggedIn = c.acceptsLogin(ctx, h, token)
+	}
+	if !isLoggedIn {
 		err := h.deny(failed, token.credentials)
 		h.recordAuth(token.credentials, err)
 		return err

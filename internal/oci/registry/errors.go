@@ -39,6 +39,8 @@ func (e storeError) Is(class error) bool {
 		return kind == transport.NoAccess
 	case store.ErrForbidden:
 		return e.failed.Status == http.StatusForbidden
+	case store.ErrWithheld:
+		return e.failed.Status == http.StatusForbidden && (kind == transport.NoAccess || kind == transport.Denied)
 	case store.ErrUnreachable:
 		return kind == transport.Denied || kind == transport.ProxyDenied || kind == transport.NoHost || kind == transport.NotAllowed ||
 			e.failed.Code == insufficientScope || e.isPlainDenial()

@@ -15,6 +15,8 @@ var (
 	ErrNoAccess = errors.New("no access to the repository")
 	// ErrForbidden means that something on the way answered 403.
 	ErrForbidden = errors.New("forbidden")
+	// ErrWithheld means that the 403 was the registry's own, and not for a wrong password, as for an image in quarantine.
+	ErrWithheld = errors.New("withheld by the registry")
 	// ErrUnreachable means that it cannot be read with these settings: no credentials
 	// cover it, the proxy or the config forbids the host, or there is no such host.
 	ErrUnreachable = errors.New("unreachable")

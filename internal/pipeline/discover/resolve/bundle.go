@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -16,7 +15,6 @@ import (
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/ref"
-	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/olm/bundle"
 	"github.com/recatalog/recatalog/internal/olm/catalog"
 	"github.com/recatalog/recatalog/internal/refs/repoint"
@@ -127,9 +125,9 @@ func (r *resolver) fetchBundle(ctx context.Context, b, published *model.Bundle, 
 	for _, blob := range manifest.Blobs() {
 		group.Go(func() error { return r.Blobs.Fetch(ctx, r.Upstream, source, blob) })
 	}
-	// A blocked CDN would make every bundle look missing, so only a 404 counts here.
+	// A blocked CDN would make every bundle look missing, so only the registry's own answer counts here.
 	err = group.Wait()
-	return manifest, errors.Is(err, store.ErrNotFound), err
+	return manifest, isRefused(err), err
 }
 
 func (r *resolver) bundleManifest(ctx context.Context, source ref.Image) (*oci.Manifest, error) {

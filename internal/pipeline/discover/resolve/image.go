@@ -29,7 +29,12 @@ type Image struct {
 
 // isMissing says whether an error means that the thing cannot be had, as opposed to a failure on the way to it.
 func isMissing(err error) bool {
-	return errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrUnreachable) || errors.Is(err, oci.ErrInvalid)
+	return isRefused(err) || errors.Is(err, store.ErrUnreachable) || errors.Is(err, oci.ErrInvalid)
+}
+
+// isRefused says whether the registry itself answered that it lacks this one thing, or will not serve it.
+func isRefused(err error) bool {
+	return errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrWithheld) || errors.Is(err, store.ErrPolicy)
 }
 
 // mayBeDeleted is isMissing, or what registries answer to valid credentials for a deleted repository.
