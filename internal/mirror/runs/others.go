@@ -15,10 +15,14 @@ import (
 	"github.com/recatalog/recatalog/internal/oci/store"
 )
 
+// AnyDigest stands for the digest of a tag that the registry's policy forbids reading.
+const AnyDigest = "*"
+
 // Others is what other catalogs, and this catalog's unfinished runs, have to do with the mirror's image tags.
 type Others struct {
 	named, leftBehind map[[2]string]bool // by "path:tag" and digest
 	unknown           bool               // some catalog could not be read
+	firstUnread       time.Time          // the start of the first unfinished run whose record the registry's policy forbids reading
 }
 
 // Names says whether another catalog may rely on a tag, "path:tag", naming this digest.
@@ -26,6 +30,11 @@ func (o *Others) Names(tag, digest string) bool { return o.unknown || o.named[[2
 
 // LeftBehind says whether an unfinished run of this catalog meant to give the tag this digest.
 func (o *Others) LeftBehind(tag, digest string) bool { return o.leftBehind[[2]string{tag, digest}] }
+
+// HasUnreadRun says whether this catalog has an unfinished run, started before a time, that may have written any tag.
+func (o *Others) HasUnreadRun(before time.Time) bool {
+	return !o.firstUnread.IsZero() && o.firstUnread.UnixMilli() < before.UnixMilli()
+}
 
 // ReadOthers reads the other catalogs' locks and last runs, and this catalog's runs since its last publication.
 func ReadOthers(ctx context.Context, s publication.Store, published time.Time) (*Others, error) {
@@ -64,6 +73,10 @@ func (o *Others) read(ctx context.Context, s publication.Store, published time.T
 			continue
 		}
 		run, err := read(ctx, s.Mirror, tag)
+		if isOwn && errors.Is(err, store.ErrPolicy) { // records are not signed
+			o.firstUnread = time.UnixMilli(millis)
+			continue
+		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.Mirror.Repo(ref.RunsPath).Tagged(tag), err)
 		}
@@ -72,7 +85,7 @@ func (o *Others) read(ctx context.Context, s publication.Store, published time.T
 			set, catalogs = o.named, append(catalogs, run.Catalog)
 		}
 		for tag, digest := range run.Tags {
-			set[[2]string{tag, digest}] = true
+			add(set, tag, digest)
 		}
 	}
 	slices.Sort(catalogs)
@@ -92,7 +105,12 @@ func (o *Others) readCatalog(ctx context.Context, s publication.Store) error {
 		return err
 	}
 	for r := range current.References() {
-		o.named[[2]string{r.Path + ":" + r.Tag, r.Digest}] = true
+		add(o.named, r.Path+":"+r.Tag, r.Digest)
 	}
 	return nil
+}
+
+func add(set map[[2]string]bool, tag, digest string) {
+	set[[2]string{tag, digest}] = true
+	set[[2]string{tag, AnyDigest}] = true
 }

@@ -185,6 +185,9 @@ func (s *Stage) file(ctx context.Context, file model.File) error {
 // createTag never moves a tag, since the published catalog may rely on it.
 func (s *Stage) createTag(ctx context.Context, tag workspace.Tag) error {
 	tagged, err := s.mirror.Resolve(ctx, tag.Path, tag.Tag)
+	if errors.Is(err, store.ErrPolicy) { // it is there, and publish reads it once the image is signed
+		return nil
+	}
 	if err != nil || tagged == tag.Digest {
 		return err
 	}

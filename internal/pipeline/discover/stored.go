@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -55,7 +56,7 @@ func (p *placer) HasBundle(ctx context.Context, published *model.Bundle) bool {
 		return false
 	}
 	digest, err := p.mirror.Resolve(ctx, published.Path, published.Digest)
-	return err == nil && digest != ""
+	return digest != "" || errors.Is(err, store.ErrPolicy)
 }
 
 func (p *placer) IsInPlace(published model.Reference) bool {

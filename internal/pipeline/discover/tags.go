@@ -1,7 +1,9 @@
 package discover
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +14,7 @@ import (
 	"github.com/recatalog/recatalog/internal/mirror/runs"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/parallel"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 )
@@ -27,9 +30,10 @@ type claim struct {
 type tagClaims struct {
 	workspace.Tag
 	claims  []claim
-	owner   string // the digest that has the tag, or had it until the mirror lost it; or ""
+	owner   string // the digest that has the tag, or had it until the mirror lost it; or runs.AnyDigest; or ""
 	exists  bool
 	movable bool // this run may take the tag from its owner
+	guessed bool // the owner could not be read, so publish has to confirm it
 }
 
 // assignTags gives each tag to one digest, marks the references that lose, and returns the tags to write.
@@ -52,12 +56,15 @@ func (p *placer) assignTags(ctx context.Context, pub *model.Publication) (tags [
 	maps.Copy(pub.Tags, p.previous.Tags)
 	for _, key := range keys {
 		c := byTag[key]
+		if err := p.guessOwner(ctx, c); err != nil {
+			return nil, err
+		}
 		c.Digest = c.winner()
 		// A tag that recatalog did not write stays out of the lock, which vouches for what it lists.
 		if c.isClaimed(c.Digest) {
 			c.Move = c.exists && c.owner != c.Digest
 			pub.Tags[key] = c.Digest
-			if !c.exists || c.Move {
+			if !c.exists || c.Move || c.guessed {
 				tags = append(tags, c.Tag)
 			}
 		}
@@ -105,6 +112,9 @@ func (p *placer) findOwner(ctx context.Context, key string, c *tagClaims) error 
 	} else if c.owner == "" || p.Refresh || tags == nil || p.lost.tags[key] {
 		tagged, err = p.mirror.Resolve(ctx, c.Path, c.Tag.Tag)
 	}
+	if errors.Is(err, store.ErrPolicy) {
+		tagged, err = cmp.Or(c.owner, runs.AnyDigest), nil
+	}
 	c.exists = tagged != ""
 	if c.exists || !c.isClaimed(c.owner) {
 		c.owner = tagged
@@ -128,17 +138,39 @@ func (p *placer) findMovable(ctx context.Context, byTag map[string]*tagClaims) e
 			}
 		}
 		locked := p.previous.Tags[key]
-		isOurs := locked != "" && (p.Refresh || p.lost.tags[key]) || locked != c.owner && others.LeftBehind(key, c.owner)
+		isOurs := locked != "" && (p.Refresh || p.lost.tags[key]) || locked != c.owner && others.LeftBehind(key, c.owner) ||
+			c.owner == runs.AnyDigest && others.HasUnreadRun(p.Started)
 		c.movable = isOurs && !others.Names(key, c.owner)
 	}
 	return nil
+}
+
+// guessOwner takes a tag that may be neither read nor moved to name the wanted image, if the registry's policy forbids reading that too.
+func (p *placer) guessOwner(ctx context.Context, c *tagClaims) error {
+	if c.owner != runs.AnyDigest || c.movable {
+		return nil
+	}
+	wanted := c.bestClaim()
+	_, err := p.mirror.Resolve(ctx, c.Path, ref.KeepTag(wanted))
+	if errors.Is(err, store.ErrPolicy) {
+		c.owner, c.guessed = wanted, true
+		return nil
+	} else if err != nil {
+		return err
+	}
+	tagged, err := p.mirror.Resolve(ctx, c.Path, c.Tag.Tag) // this run may have signed its image by now
+	if errors.Is(err, store.ErrPolicy) {
+		return nil
+	}
+	c.owner, c.exists = tagged, tagged != ""
+	return err
 }
 
 func (c *tagClaims) isClaimed(digest string) bool {
 	return slices.ContainsFunc(c.claims, func(one claim) bool { return one.Digest == digest })
 }
 
-// winner is the digest already published, else an unpinned use's, else the newest bundle's.
+// winner is the digest already published, else the best claim's.
 func (c *tagClaims) winner() string {
 	if ref.IsReservedTag(c.Tag.Tag) {
 		return ""
@@ -146,6 +178,11 @@ func (c *tagClaims) winner() string {
 	if c.owner != "" && !c.movable {
 		return c.owner
 	}
+	return c.bestClaim()
+}
+
+// bestClaim is the digest of an unpinned use, else of the newest bundle.
+func (c *tagClaims) bestClaim() string {
 	best := c.claims[0]
 	for _, next := range c.claims[1:] {
 		if next.Unpinned && !best.Unpinned || next.Unpinned == best.Unpinned && next.version.GT(best.version) {

@@ -11,6 +11,7 @@ import (
 	"github.com/recatalog/recatalog/internal/logging"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
+	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 )
 
@@ -94,13 +95,19 @@ func (s Stage) listMoves(ctx context.Context, plan *workspace.Plan, pub *model.P
 		workspace.Tag{Path: pub.Catalog.Path, Tag: pub.Catalog.Destination.Tag, Digest: pub.Catalog.Digest})
 	for _, tag := range tags {
 		from, err := s.Store.Mirror.Resolve(ctx, tag.Path, tag.Tag)
-		if err != nil {
+		isBlocked := tag.Move && errors.Is(err, store.ErrPolicy) // no cluster can pull by it, so there is nothing to move back to
+		if err != nil && !isBlocked {
 			return nil, err
 		}
 		if from == tag.Digest {
 			continue
 		}
 		to, err := s.Store.Mirror.Manifest(ctx, tag.Path, tag.Digest)
+		if errors.Is(err, store.ErrPolicy) {
+			if local, localErr := s.Workspace.Blobs().Manifest(tag.Digest); localErr == nil {
+				to, err = local, nil
+			}
+		}
 		if err != nil {
 			return nil, err
 		}
