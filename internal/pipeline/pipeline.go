@@ -19,8 +19,8 @@ import (
 	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/pipeline/copy"
 	"github.com/recatalog/recatalog/internal/pipeline/discover"
+	"github.com/recatalog/recatalog/internal/pipeline/late"
 	"github.com/recatalog/recatalog/internal/pipeline/publish"
-	"github.com/recatalog/recatalog/internal/pipeline/rewrite"
 	"github.com/recatalog/recatalog/internal/pipeline/sign"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 	"github.com/recatalog/recatalog/internal/progress"
@@ -42,12 +42,13 @@ type Pipeline struct {
 	// These are for Discover. The later stages follow its plan.
 	Refresh, ResetLock bool
 
-	locked    bool // Run holds the workspace for all its stages
-	preview   bool // Plan sets it
-	plan      *workspace.Plan
-	rewritten *model.Publication
-	copier    *copy.Stage
-	signer    *sign.Stage
+	locked       bool // Run holds the workspace for all its stages
+	preview      bool // Plan sets it
+	plan         *workspace.Plan
+	rewritten    *model.Publication
+	notRewritten late.Failures
+	copier       *copy.Stage
+	signer       *sign.Stage
 
 	// Run sets these, to start on an image before the stage that needs it.
 	onResolved func(workspace.ImageCopy)
@@ -80,13 +81,19 @@ func (p *Pipeline) discoverStage() *discover.Stage {
 // Copy copies one shard of the plan's images and files.
 func (p *Pipeline) Copy(ctx context.Context, shard workspace.Shard) (result copy.Result, err error) {
 	err = p.laterStage(ctx, workspace.Copy, shard, func(ctx context.Context) (err error) {
-		result, err = p.copyStage().Run(ctx, p.plan, shard)
-		if err != nil {
-			return p.addRepositoriesToCreate(ctx, err)
-		}
-		return p.Workspace.FinishCopy(p.plan, shard)
+		result, err = p.copyShard(ctx, shard)
+		return err
 	})
 	return result, err
+}
+
+func (p *Pipeline) copyShard(ctx context.Context, shard workspace.Shard) (copy.Result, error) {
+	result, err := p.copyStage().Run(ctx, p.plan, shard)
+	failed, err := p.applyOnMissing(ctx, err)
+	if err != nil {
+		return result, err
+	}
+	return result, p.Workspace.FinishCopy(p.plan, shard, failed)
 }
 
 func (p *Pipeline) copyStage() *copy.Stage {
@@ -96,21 +103,9 @@ func (p *Pipeline) copyStage() *copy.Stage {
 	return p.copier
 }
 
-// Rewrite builds and pushes the bundles and the catalog.
+// Rewrite builds and pushes the bundles and the catalog. If copy or rewrite had to leave something out, it first makes a new plan.
 func (p *Pipeline) Rewrite(ctx context.Context) (*model.Publication, error) {
-	err := p.laterStage(ctx, workspace.Rewrite, workspace.Unsharded(), func(ctx context.Context) (err error) {
-		if p.onPushed == nil { // else Run is copying at the same time, and waits for that itself
-			if err := p.Workspace.Copied(p.plan); err != nil {
-				return err
-			}
-		}
-		stage := rewrite.Stage{Config: p.Config, Workspace: p.Workspace, Mirror: p.Store.Mirror, Meter: p.meter(workspace.Rewrite), OnPushed: p.onPushed}
-		p.rewritten, err = stage.Run(ctx, p.plan)
-		if err != nil {
-			return p.addRepositoriesToCreate(ctx, err)
-		}
-		return p.Workspace.FinishRewrite(p.plan, p.rewritten)
-	})
+	err := p.laterStage(ctx, workspace.Rewrite, workspace.Unsharded(), p.rewriteUntilComplete)
 	return p.rewritten, err
 }
 

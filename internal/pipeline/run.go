@@ -36,9 +36,12 @@ func (p *Pipeline) Run(ctx context.Context) (*Published, error) {
 	var copying sync.WaitGroup
 	var copyErr error
 	copying.Go(func() { _, copyErr = p.Copy(ctx, workspace.Unsharded()) })
-	_, rewriteErr := p.Rewrite(ctx)
+	rewriteErr := p.laterStage(ctx, workspace.Rewrite, workspace.Unsharded(), p.tryRewrite)
 	copying.Wait()
 	if err := join(ctx, copyErr, rewriteErr); err != nil {
+		return nil, err
+	}
+	if _, err := p.Rewrite(ctx); err != nil {
 		return nil, err
 	}
 	if _, err := p.Sign(ctx); err != nil {

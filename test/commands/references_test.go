@@ -132,8 +132,9 @@ func TestSchemaOneImageIsAPermanentError(t *testing.T) {
 	equal(t, "look-ups", asked(w.Upstream.Stats(), "", "ancient/manifests"), 1)
 }
 
-func TestBundleThatTheRewritePushesOverOLMsLimitIsCaught(t *testing.T) {
-	w := newWorld(t)
+// justUnderTheLimit is app 1.0.0, within 16 bytes of the 1 MiB that OLM unpacks.
+func justUnderTheLimit(t *testing.T) sandbox.Operator {
+	t.Helper()
 	measure := func(files sandbox.Files) (size int) {
 		for name, text := range files {
 			if !strings.HasSuffix(name, "annotations.yaml") {
@@ -152,6 +153,12 @@ func TestBundleThatTheRewritePushesOverOLMsLimitIsCaught(t *testing.T) {
 		operator.Extra = sandbox.Files{"manifests/big.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: big}\ndata:\n  blob: " + text[:length] + "\n"}
 		room = 1<<20 - measure(operator.Files(t))
 	}
+	return operator
+}
+
+func TestBundleThatTheRewritePushesOverOLMsLimitIsCaught(t *testing.T) {
+	w := newWorld(t)
+	operator := justUnderTheLimit(t)
 	w.offerOne(operator)
 	w.stage("discover").ok()
 	w.stage("copy").ok()

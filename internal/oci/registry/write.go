@@ -35,7 +35,11 @@ func (c *Client) PutManifest(ctx context.Context, image ref.Image, m *oci.Manife
 		return err
 	})
 	if err != nil {
-		return c.writeError(image, explainRefusal(m, err))
+		err = c.writeError(image, explainRefusal(m, err))
+		if refusesManifest(m, err) {
+			return store.Classify(err, store.ErrRefused)
+		}
+		return err
 	}
 	if stored := resp.Header.Get("Docker-Content-Digest"); ref.IsDigest(stored) && stored != m.Digest {
 		return refused(image.Host, "turn off the registry's conversion of manifests", "%s stored the manifest %s as %s", image.Host, m.Digest, stored)
@@ -46,6 +50,21 @@ func (c *Client) PutManifest(ctx context.Context, image ref.Image, m *oci.Manife
 	return nil
 }
 
+// refusesManifest says whether the registry objects to the manifest itself, and not to its name or to who sends it.
+func refusesManifest(m *oci.Manifest, err error) bool {
+	failed, ok := errors.AsType[*transport.Error](err)
+	return ok && (failed.Status == http.StatusUnsupportedMediaType || failed.Status == http.StatusRequestEntityTooLarge ||
+		failed.Code == "MANIFEST_INVALID" || refusesForeignLayers(m, failed))
+}
+
+func refusesForeignLayers(m *oci.Manifest, failed *transport.Error) bool {
+	// distribution answers 500 for a layer's URL that its settings do not allow.
+	invalid := failed.Status == http.StatusBadRequest && failed.Code != "NAME_INVALID" ||
+		failed.Status == http.StatusInternalServerError && failed.Code != "" ||
+		strings.HasPrefix(failed.Code, "MANIFEST_") || failed.Code == "BLOB_UNKNOWN"
+	return invalid && slices.ContainsFunc(m.Layers, oci.Descriptor.IsForeign)
+}
+
 // explainRefusal adds the fix where a registry is known to refuse such a manifest.
 func explainRefusal(m *oci.Manifest, err error) error {
 	cause, ok := errors.AsType[*transport.Error](err)
@@ -53,14 +72,10 @@ func explainRefusal(m *oci.Manifest, err error) error {
 		return err
 	}
 	failed := *cause
-	// distribution answers 500 for a layer's URL that its settings do not allow.
-	invalid := failed.Status == http.StatusBadRequest && failed.Code != "NAME_INVALID" ||
-		failed.Status == http.StatusInternalServerError && failed.Code != "" ||
-		strings.HasPrefix(failed.Code, "MANIFEST_") || failed.Code == "BLOB_UNKNOWN"
 	switch {
 	case failed.Status == http.StatusUnsupportedMediaType && strings.Contains(string(m.MediaType), types.DockerVendorPrefix):
 		failed.Next = `have the registry take Docker's media types; for zot, set http.compat: ["docker2s2"]`
-	case invalid && slices.ContainsFunc(m.Layers, oci.Descriptor.IsForeign):
+	case refusesForeignLayers(m, cause):
 		failed.Kind = transport.Refused
 		failed.Next = "the manifest has foreign layers, which many registries refuse: " +
 			"leave its Windows platforms out with images.platforms, or have the registry allow their URLs"

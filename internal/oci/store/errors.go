@@ -30,6 +30,8 @@ var (
 	ErrCorrupt = errors.New("digest mismatch")
 	// ErrPolicy means that it is there, but the registry's policy forbids reading it, as Harbor's does until it is signed or scanned.
 	ErrPolicy = errors.New("refused by the registry's policy")
+	// ErrRefused means that the store will not take this manifest, for what it holds.
+	ErrRefused = errors.New("manifest refused")
 	// ErrCreateRepository means that a write failed because the store does not create repositories on push.
 	ErrCreateRepository = errors.New("the repository must be created first")
 )

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -18,6 +19,8 @@ import (
 	"github.com/recatalog/recatalog/internal/oci/blobdir"
 	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/parallel"
+	"github.com/recatalog/recatalog/internal/pipeline/late"
+	"github.com/recatalog/recatalog/internal/pipeline/pending"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 	"github.com/recatalog/recatalog/internal/progress"
 )
@@ -40,7 +43,7 @@ type Result struct {
 
 // New makes a Stage that copies at most concurrency images at once. blobs holds their manifests, and the files.
 func New(upstream store.Source, m *mirror.Mirror, blobs *blobdir.Dir, meter *progress.Meter, concurrency int) *Stage {
-	s := &Stage{upstream: upstream, mirror: m, blobs: blobs, meter: meter, slots: make(chan struct{}, concurrency)}
+	s := &Stage{upstream: pending.Track(upstream), mirror: m, blobs: blobs, meter: meter, slots: make(chan struct{}, concurrency)}
 	s.images.KeepErrors = true
 	return s
 }
@@ -117,11 +120,23 @@ func (s *Stage) Image(ctx context.Context, c workspace.ImageCopy) error {
 			return ctx.Err()
 		}
 		if err := s.manifest(logging.With(ctx, "image", c.From.String()), c, c.Digest); err != nil {
-			return err
+			return blame(c, err)
 		}
 		s.meter.Done()
 		return nil
 	})
+}
+
+// blame marks the errors that would recur for this image, and say nothing of the others.
+func blame(c workspace.ImageCopy, err error) error {
+	isOneOf := func(classes ...error) bool {
+		return slices.ContainsFunc(classes, func(class error) bool { return errors.Is(err, class) })
+	}
+	isRead := len(pending.Of(err)) > 0
+	if isOneOf(store.ErrRefused) || isRead && isOneOf(store.ErrNotFound, store.ErrForbidden, store.ErrPolicy) {
+		return late.Blame(late.Subject{Image: c.From.At(c.Digest)}, err)
+	}
+	return err
 }
 
 func (s *Stage) manifest(ctx context.Context, c workspace.ImageCopy, digest string) error {

@@ -49,10 +49,7 @@ func (s *Stage) Run(ctx context.Context) (*workspace.Plan, error) {
 		return nil, err
 	}
 	blobs := s.Workspace.Blobs()
-	p := &placer{Stage: s, mirror: s.Store.Mirror, previous: &model.Publication{}, lost: status.lost}
-	if status.last != nil {
-		p.previous = status.last.Publication
-	}
+	p := s.newPlacer(status)
 	plan, err := p.unchangedPlan(status)
 	if err != nil {
 		return nil, err
@@ -82,13 +79,18 @@ func (p *placer) resolveAndPlace(ctx context.Context, plan *workspace.Plan, blob
 	p.mirror.AddMountHints(p.previous.MountHints)
 	resolved, err := resolve.Run(ctx, resolve.Options{
 		Config: p.Config, Upstream: p.Upstream, Blobs: blobs, Scratch: scratch, Meter: p.Meter, Refresh: p.Refresh, Preview: p.Preview,
-		Previous: p.previous, Stored: p, OnResolved: p.announce,
+		Previous: p.previous, Stored: p, Failed: p.failed, OnResolved: p.announce,
 	}, status.Source)
 	if err != nil {
 		return err
 	}
 	if err := p.place(ctx, plan, resolved); err != nil {
 		return err
+	}
+	if p.failed != nil { // the last plan stays for as long as it can, so that a retry of the stage finds it
+		if err := p.Workspace.Reset(); err != nil {
+			return err
+		}
 	}
 	return p.writeCatalog(resolved.Catalog, plan.Publication)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/recatalog/recatalog/internal/mirror"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/pipeline/discover/resolve"
+	"github.com/recatalog/recatalog/internal/pipeline/late"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 	"github.com/recatalog/recatalog/internal/refs/repoint"
 )
@@ -20,6 +21,15 @@ type placer struct {
 	mirror   *mirror.Mirror
 	previous *model.Publication // empty before the first
 	lost     lost
+	failed   late.Failures // of this run's earlier plans
+}
+
+func (s *Stage) newPlacer(status *Status) *placer {
+	p := &placer{Stage: s, mirror: s.Store.Mirror, previous: &model.Publication{}, lost: status.lost}
+	if status.last != nil {
+		p.previous = status.last.Publication
+	}
+	return p
 }
 
 // hasSameName says whether clusters knew the mirror by today's name at the last publication.
@@ -27,7 +37,7 @@ func (p *placer) hasSameName() bool { return p.previous.PullAs == p.mirror.Layou
 
 // unchangedPlan is the plan of a run that changes nothing.
 func (p *placer) unchangedPlan(status *Status) (*workspace.Plan, error) {
-	plan := &workspace.Plan{ConfigHash: p.Config.PlanHash(), Started: p.Started, Changed: status.Changed, Refresh: p.Refresh,
+	plan := &workspace.Plan{ConfigHash: p.Config.PlanHash(), Started: p.Started, Changed: status.Changed, Refresh: p.Refresh, ResetLock: p.ResetLock,
 		Publication: p.previous, Reused: map[string]bool{},
 		Previous: workspace.Previous{CatalogDigest: status.Published, LockDigest: status.lockDigest, Serial: model.Serial{Number: status.number}}}
 	if status.last == nil {

@@ -72,7 +72,10 @@ func (r *run) editPackage(ctx context.Context, w io.Writer, from io.Reader, pkg 
 		if n < 0 || ctx.Err() != nil {
 			return errors.Join(ctx.Err(), fmt.Errorf("the plan does not list %s", entry.Name()))
 		}
-		return r.editEntry(ctx, entry, pkg.Name, pkg.Bundles[n])
+		if err := r.editEntry(ctx, entry, pkg.Name, pkg.Bundles[n]); err != nil {
+			return blame(pkg.Name, pkg.Bundles[n], err)
+		}
+		return nil
 	})
 	if err != nil {
 		return notRewritable(err)

@@ -4,6 +4,7 @@ package rewrite
 
 import (
 	"context"
+	"errors"
 	"io"
 
 	"github.com/recatalog/recatalog/internal/config"
@@ -13,8 +14,10 @@ import (
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/blobdir"
+	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/olm/bundle"
 	"github.com/recatalog/recatalog/internal/parallel"
+	"github.com/recatalog/recatalog/internal/pipeline/late"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 	"github.com/recatalog/recatalog/internal/progress"
 	"github.com/recatalog/recatalog/internal/refs/repoint"
@@ -89,7 +92,9 @@ func (r *run) bundle(ctx context.Context, pkg string, b *model.Bundle) error {
 	if err != nil {
 		return err
 	}
-	if err := r.Mirror.PutImage(ctx, b.Path, manifest, blobs...); err != nil {
+	if err := r.Mirror.PutImage(ctx, b.Path, manifest, blobs...); errors.Is(err, store.ErrRefused) {
+		return blame(pkg, b, err)
+	} else if err != nil {
 		return err
 	}
 	if err := r.putOriginal(ctx, b); err != nil {
@@ -116,13 +121,17 @@ func (r *run) build(ctx context.Context, pkg string, b *model.Bundle) (*oci.Mani
 	}
 	content.Files, err = r.repointer(pkg, b).Rewrite(ctx, content.Files, b)
 	if err != nil {
-		return nil, nil, notRewritable(err)
+		return nil, nil, blame(pkg, b, notRewritable(err))
 	}
 	if err := content.CheckUnpack(); err != nil {
-		return nil, nil, err
+		return nil, nil, blame(pkg, b, err)
 	}
 	delete(content.Labels, oci.ExpiresLabel)
 	return content.Build()
+}
+
+func blame(pkg string, b *model.Bundle, err error) error {
+	return late.Blame(late.Subject{Bundle: model.BundleID{Package: pkg, Bundle: b.Name}}, err)
 }
 
 func notRewritable(err error) error {

@@ -15,7 +15,7 @@ import (
 	"github.com/recatalog/recatalog/internal/olm/catalogimage"
 )
 
-// These types are the workspace's JSON, whose keys never change. Format 2 adds started, serial and fingerprint, and holds a lock of format 2.
+// These types are the workspace's JSON, whose keys never change. Format 2 adds started, resetLock, serial, fingerprint and failed, and holds a lock of format 2.
 
 // header starts every file.
 type header struct {
@@ -28,6 +28,7 @@ type planFile struct {
 	Started       time.Time      `json:"started,omitzero"`
 	Changed       bool           `json:"changed"`
 	Refresh       bool           `json:"refresh,omitempty"`
+	ResetLock     bool           `json:"resetLock,omitempty"`
 	Published     string         `json:"published,omitempty"`
 	PublishedLock string         `json:"publishedLock,omitempty"`
 	Carried       []string       `json:"carried,omitempty"`
@@ -81,10 +82,18 @@ type layerJSON struct {
 // resultFile says that a stage has finished one plan.
 type resultFile struct {
 	header
-	Plan    string         `json:"plan"`
-	Shard   shardJSON      `json:"shard,omitzero"`
-	Lock    *lock.Document `json:"lock,omitempty"`
-	Summary string         `json:"summary,omitempty"`
+	Plan    string          `json:"plan"`
+	Shard   shardJSON       `json:"shard,omitzero"`
+	Lock    *lock.Document  `json:"lock,omitempty"`
+	Summary string          `json:"summary,omitempty"`
+	Failed  []notCopiedJSON `json:"failed,omitempty"`
+}
+
+type notCopiedJSON struct {
+	Image   ref.Image      `json:"image"`
+	Cause   string         `json:"cause"`
+	Next    string         `json:"next"`
+	Pending []lock.Pending `json:"pending,omitempty"`
 }
 
 type shardJSON struct {
@@ -107,7 +116,7 @@ type failureJSON struct {
 
 func encodePlan(p *Plan) planFile {
 	return planFile{
-		header: header{Version}, Config: p.ConfigHash, Started: p.Started, Changed: p.Changed, Refresh: p.Refresh,
+		header: header{Version}, Config: p.ConfigHash, Started: p.Started, Changed: p.Changed, Refresh: p.Refresh, ResetLock: p.ResetLock,
 		Published: p.Previous.CatalogDigest, PublishedLock: p.Previous.LockDigest,
 		Carried: slices.Sorted(maps.Keys(p.Reused)), Signers: p.Signers,
 		Copies: model.Convert(p.Copies, func(c ImageCopy) copyJSON { return copyJSON{lock.Image(c.Image), c.From, c.FromMirror} }),
@@ -127,7 +136,7 @@ func (f planFile) decode() (*Plan, error) {
 		return nil, err
 	}
 	p := &Plan{
-		ConfigHash: f.Config, Started: f.Started, Changed: f.Changed, Refresh: f.Refresh, Publication: pub, Reused: map[string]bool{}, Signers: f.Signers,
+		ConfigHash: f.Config, Started: f.Started, Changed: f.Changed, Refresh: f.Refresh, ResetLock: f.ResetLock, Publication: pub, Reused: map[string]bool{}, Signers: f.Signers,
 		Previous: Previous{f.Published, f.PublishedLock, model.Serial(f.Previous.Serial), f.Previous.Fingerprint, f.Previous.Bundles, f.Previous.Changes.Decode(), model.Catalog(f.Previous.Catalog)},
 		Copies:   model.Convert(f.Copies, func(c copyJSON) ImageCopy { return ImageCopy{model.Image(c.Image), c.From, c.FromMirror} }),
 		Files:    model.Convert(f.Files, func(f lock.File) model.File { return model.File(f) }),

@@ -87,7 +87,7 @@ func TestFilesHaveTheReleasedFormat(t *testing.T) {
 	failures := fault.List{{Image: "quay.io/etcd/operator:v1", Bundles: []string{"etcd.v1.0.0"}, Cause: "not found", Next: "check the name"}}
 	pipelinetest.Check(t, w.WritePlan(p))
 	finishPublish(t, w, p)
-	pipelinetest.Check(t, w.FinishCopy(p, workspace.Shard{Index: 1, Count: 2}))
+	pipelinetest.Check(t, w.FinishCopy(p, workspace.Shard{Index: 1, Count: 2}, nil))
 	pipelinetest.Check(t, w.RecordFailures(workspace.Copy, workspace.Shard{Index: 2, Count: 2}, failures))
 	pipelinetest.Check(t, w.FinishRewrite(p, p.Publication))
 	pipelinetest.Check(t, w.FinishSign(p))

@@ -23,6 +23,7 @@ type Plan struct {
 	Started    time.Time
 	Changed    bool
 	Refresh    bool
+	ResetLock  bool
 
 	// Publication is the next one, except for the digests of what rewrite builds.
 	Publication *model.Publication

@@ -3,10 +3,13 @@ package workspace
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/lock"
 	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/pipeline/late"
 )
 
 const resultName = "result.json"
@@ -40,9 +43,29 @@ func readResult(p *Plan, stage Stage, path string) (resultFile, error) {
 	return r, nil
 }
 
-// FinishCopy records that one shard has finished.
-func (w Workspace) FinishCopy(p *Plan, shard Shard) error {
-	return writeResult(p, w.Path(Copy, shard.file("shard")), resultFile{Shard: shardJSON(shard)})
+// FinishCopy records that one shard has finished, and the images that it left out.
+func (w Workspace) FinishCopy(p *Plan, shard Shard, failed late.Failures) error {
+	result := resultFile{Shard: shardJSON(shard)}
+	for subject, f := range failed {
+		result.Failed = append(result.Failed, notCopiedJSON{subject.Image, f.Cause, f.Next, model.Convert(f.Pending, lock.EncodePending)})
+	}
+	slices.SortFunc(result.Failed, func(a, b notCopiedJSON) int { return strings.Compare(a.Image.String(), b.Image.String()) })
+	return writeResult(p, w.Path(Copy, shard.file("shard")), result)
+}
+
+// NotCopied lists the images that the finished shards left out.
+func (w Workspace) NotCopied(p *Plan) late.Failures {
+	failed := late.Failures{}
+	for _, path := range w.files(Copy, "shard-") {
+		r, err := readResult(p, Copy, path)
+		if err != nil { // as in Copied, that shard does not count
+			continue
+		}
+		for _, f := range r.Failed {
+			failed[late.Subject{Image: f.Image}] = late.Failure{Cause: f.Cause, Next: f.Next, Pending: model.Convert(f.Pending, lock.Pending.Decode)}
+		}
+	}
+	return failed
 }
 
 // Copied is nil once, for some N, all N shards have finished.

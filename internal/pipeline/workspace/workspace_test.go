@@ -59,7 +59,7 @@ func TestResultsBelongToOnePlan(t *testing.T) {
 
 	rebuilt := p.Publication.Clone()
 	rebuilt.Catalog.Digest = digest("0")
-	pipelinetest.Check(t, w.FinishCopy(p, workspace.Unsharded()))
+	pipelinetest.Check(t, w.FinishCopy(p, workspace.Unsharded(), nil))
 	pipelinetest.Check(t, w.FinishRewrite(p, rebuilt))
 	pipelinetest.Check(t, w.FinishSign(p))
 	read, err := w.ReadPlan(config.Defaults())
@@ -88,7 +88,7 @@ func TestCopyIsFinishedOnceAllShardsOfOneCountAre(t *testing.T) {
 	} {
 		w, p := withPlan(t)
 		for _, shard := range c.done {
-			pipelinetest.Check(t, w.FinishCopy(p, workspace.Shard{Index: shard[0], Count: shard[1]}))
+			pipelinetest.Check(t, w.FinishCopy(p, workspace.Shard{Index: shard[0], Count: shard[1]}, nil))
 		}
 		pipelinetest.Equal(t, fmt.Sprint("next step after ", c.done), nextStep(w.Copied(p)), c.next)
 	}

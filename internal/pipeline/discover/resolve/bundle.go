@@ -85,6 +85,9 @@ func (r *resolver) reuseBundle(ctx context.Context, published *model.Bundle) *re
 		if isLost || r.Refresh {
 			var again *Image
 			again, err = r.lookUp(ctx, reference.Upstream)
+			if err == nil {
+				err = r.failureOf(again)
+			}
 			if err == nil && again.Digest == reference.Digest && r.Stored.IsInPlace(reference) {
 				image, isLost = again, false
 			}
@@ -163,7 +166,7 @@ func (r *resolver) scanBundle(ctx context.Context, entry *catalog.Bundle, manife
 			return nil, err
 		}
 	}
-	// rewrite catches what it pushes over the limit itself; a bundle that is too large upstream falls under onMissing.
+	// A bundle that is too large upstream falls under onMissing at once, before its images are copied.
 	if manifest != nil && r.Config.OnMissing != config.Fail {
 		if err := content.CheckUnpack(); err != nil {
 			return nil, oci.Invalid(oci.ReportUpstream, "%w", err)

@@ -16,6 +16,7 @@ import (
 	"github.com/recatalog/recatalog/internal/olm/catalog"
 	"github.com/recatalog/recatalog/internal/olm/catalogimage"
 	"github.com/recatalog/recatalog/internal/parallel"
+	"github.com/recatalog/recatalog/internal/pipeline/late"
 	"github.com/recatalog/recatalog/internal/pipeline/pending"
 	"github.com/recatalog/recatalog/internal/progress"
 )
@@ -33,6 +34,9 @@ type Options struct {
 	// Previous is the last publication, and Stored answers for what earlier runs stored. With no destination, both are nil.
 	Previous *model.Publication
 	Stored   Stored
+
+	// Failed is what copy and rewrite could not do with this run's earlier plans.
+	Failed late.Failures
 
 	// OnResolved, if set, gets each complete bundle's images at once, so that copying need not wait for the Result.
 	// Of a bundle that a rate limit stopped, it gets those that were resolved.

@@ -51,6 +51,7 @@ func (r *resolver) selectBundles(ctx context.Context) ([]model.Package, *resolve
 		s.resolveAll(ctx, packages)
 		if extra == nil {
 			extra = r.resolveExtra(ctx)
+			r.addFailures(model.BundleID{}, extra)
 			extra.Findings = append(extra.Findings, s.applyOnMissing(extra)...)
 		}
 		broken := s.findBroken(packages)
@@ -91,6 +92,7 @@ func (s *selector) resolveAll(ctx context.Context, packages []model.Package) {
 		defer s.Meter.Done()
 		ctx := logging.With(ctx, "bundle", id.Bundle)
 		b := s.resolveBundle(ctx, s.catalog.Package(id.Package).Bundle(id.Bundle))
+		s.addFailures(id, b)
 		b.log(ctx)
 		if (b.isComplete() || b.isRateLimited()) && s.OnResolved != nil {
 			s.OnResolved(b.images)
@@ -136,7 +138,7 @@ func (s *selector) applyOnMissing(b *resolved) (findings []model.Finding) {
 	return findings
 }
 
-const becauseMissing = ", because an image or a file that it needs is missing"
+const becauseMissing = ", because an image or a file that it needs is missing or unusable"
 
 func (s *selector) exclude(ctx context.Context, broken []model.BundleID) error {
 	for _, id := range broken {

@@ -1,0 +1,36 @@
+package discover
+
+import (
+	"context"
+	"errors"
+	"maps"
+
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/pipeline/late"
+	"github.com/recatalog/recatalog/internal/pipeline/workspace"
+)
+
+// Again replaces a plan with one that does without what has failed, from the same source and the same lock.
+// It needs no keys: what they showed, it takes from that plan.
+func (s *Stage) Again(ctx context.Context, last *workspace.Plan, failed late.Failures) (*workspace.Plan, error) {
+	s.Started, s.Refresh, s.ResetLock, s.Store.TrustedLock = last.Started, last.Refresh, last.ResetLock, last.Previous.LockDigest
+	status := &Status{Changed: true, Source: last.Publication.Source.Digest}
+	if err := s.readLock(ctx, status); err != nil {
+		return nil, err
+	}
+	if status.Published != last.Previous.CatalogDigest || status.lockDigest != last.Previous.LockDigest {
+		return nil, fault.Advise(errors.New("the published catalog or its lock has changed since discover, so this run gives way"), "run again from discover")
+	}
+	p := s.newPlacer(status)
+	p.failed = failed
+	plan, err := p.unchangedPlan(status)
+	if err != nil {
+		return nil, err
+	}
+	plan.Signers, plan.Reused = last.Signers, maps.Clone(last.Reused)
+	if err := p.resolveAndPlace(ctx, plan, s.Workspace.Blobs(), status); err != nil {
+		return nil, err
+	}
+	plan.Publication.TrustedKeys = last.Publication.TrustedKeys
+	return plan, s.Workspace.WritePlan(plan)
+}
