@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 )
 
@@ -81,6 +82,9 @@ func (f *flags) check(command *cobra.Command, results []string) error {
 	f.configGiven = command.Flags().Changed("config")
 	if f.output != "text" && f.output != "json" {
 		return fmt.Errorf("--output must be text or json, not %q", f.output)
+	}
+	if f.trustLock != "" && !ref.IsDigest(f.trustLock) {
+		return fmt.Errorf("--trust-lock must be a lock's digest, as sha256:HEX, not %q", f.trustLock)
 	}
 	for _, result := range f.results {
 		if name, path, _ := strings.Cut(result, "="); path == "" || !slices.Contains(results, name) {
