@@ -30,6 +30,12 @@ type group struct {
 // placement holds the groups by namespace.
 type placement map[string]*group
 
+// CheckPlacement says whether each package can be installed in the namespace that the config gives it.
+func CheckPlacement(pub *model.Publication, c *config.Config) error {
+	_, err := place(pub, c)
+	return err
+}
+
 // place gives each package a namespace. The config's choices come first; any
 // other package takes the first candidate whose group it can share.
 func place(pub *model.Publication, c *config.Config) (placement, error) {

@@ -132,6 +132,51 @@ func TestErrorsGiveTheKeyAndTheFix(t *testing.T) {
 	}
 }
 
+func TestWhatCannotWorkIsRefused(t *testing.T) {
+	destination := func(keys string) string {
+		return strings.Replace(minimal, "\n  repository: registry.example.com/olm", " {"+keys+"}", 1)
+	}
+	const mirror = "repository: a.io/olm, "
+	longest := "a.io/" + strings.Repeat("x", ref.MaxMirrorPath)
+	for _, test := range []struct{ key, refused, accepted string }{
+		{"destination.repository", destination("repository: a.io/OLM"), destination("repository: A.io/olm")},
+		{"destination.repository", destination("repository: 'a.io:65536/olm'"), destination("repository: 'a.io:65535/olm'")},
+		{"destination.repository", destination("repository: '[2001:db8::1]:0/olm'"), destination("repository: '[2001:db8::1]/olm'")},
+		{"destination.repository", destination("repository: " + longest + "x"), destination("repository: " + longest)},
+		{"destination.pullAs", destination(mirror + "pullAs: " + longest + "x"), destination(mirror + "pullAs: " + longest)},
+		{"destination.pullAs", destination(mirror + "pullAs: 'b.io:500000'"), destination(mirror + "pullAs: 'b.io:5000'")},
+		{"destination.catalog", destination(mirror + "catalog: 'c:v1+2'"), destination(mirror + "catalog: 'c:v1_2'")},
+		{"destination.catalog", destination(mirror + "catalog: 'c:" + strings.Repeat("t", 129) + "'"), destination(mirror + "catalog: 'c:" + strings.Repeat("t", 128) + "'")},
+		{"destination.catalog", destination(mirror + "catalog: files"), destination(mirror + "catalog: runs")}, // earlier releases took runs
+		{"destination.maxDepth", destination(mirror + "catalog: a/b, maxDepth: 2"), destination(mirror + "catalog: a/b, maxDepth: 3")},
+		{"destination.maxDepth", destination(mirror + "maxDepth: -1"), destination(mirror + "maxDepth: 0")},
+		{"source.catalog", strings.Replace(minimal, "quay.io", "quay.io:84430", 1), strings.Replace(minimal, "quay.io", "quay.io:8443", 1)},
+		{"files.baseURL", minimal + "files: {baseURL: 'http://:8080'}", minimal + "files: {baseURL: 'http://files:8080'}"},
+		{"files.baseURL", minimal + "files: {baseURL: 'http://files:80800/a'}", minimal + "files: {baseURL: 'http://files:/a'}"},
+		{"cluster.name", minimal + "cluster: {name: 4-16}", minimal + "cluster: {name: v4-16}"},
+		{"packages[0]", minimal + "packages: [{name: a, env: {A: '${verison}'}}]", minimal + "packages: [{name: a, env: {A: '${version}'}}]"},
+	} {
+		_, err := load(test.refused)
+		if _, usage := errors.AsType[*fault.Usage](err); !usage || !strings.Contains(err.Error(), test.key+":") {
+			t.Errorf("got %v, want a usage error for %s, for:\n%s", err, test.key, test.refused)
+		}
+		if _, err := load(test.accepted); err != nil {
+			t.Errorf("got %v for:\n%s", err, test.accepted)
+		}
+	}
+}
+
+func TestLongestRepositoryHasRoomForAnyImage(t *testing.T) {
+	layout := mustLoad(t, strings.Replace(minimal, "/olm", "/"+strings.Repeat("x", ref.MaxMirrorPath), 1)).Layout()
+	name := layout.Repository.Join(layout.ImagePath(ref.Image{Host: "quay.io", Path: "acme/operator"})).Name()
+	if _, err := ref.Parse(name); err != nil {
+		t.Error(err)
+	}
+	if _, err := ref.Parse(name + "x"); err == nil {
+		t.Error("a longer repository would work too")
+	}
+}
+
 func TestHashLeavesOutKeysAndPasswords(t *testing.T) {
 	with := func(key, password, host string) *config.Config {
 		return mustLoad(t, strings.Replace(minimal, "cosign.key", key, 1)+"network: {proxy: 'http://me:"+password+"@"+host+"'}")

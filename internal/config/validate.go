@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -51,6 +52,9 @@ func (c *Config) Validate(checks Checks) error {
 	}
 	if hasCredentials.MatchString(c.Source.Catalog) {
 		v.fail("source.catalog", "contains credentials; remove them, and use docker login")
+	}
+	if source, err := ref.Parse(c.Source.Catalog); err == nil && !checks.MirrorOnly {
+		v.check("source.catalog", checkPort(source.Host))
 	}
 	v.check("versions", checks.Versions(c.Versions))
 	oneOf(v, "onMissing", c.OnMissing, Fail, Hold, Skip)
@@ -118,12 +122,12 @@ func (v *validator) destination() {
 		v.fail("destination.repository", "is required; specify the registry and a path in it, such as registry.example.com/olm")
 		return
 	}
-	repository, err := ref.ParsePrefix(d.Repository)
+	repository, err := parseMirror(d.Repository)
 	v.check("destination.repository", err)
 	if err != nil {
 		return
 	}
-	_, pullAsErr := ref.ParsePrefix(cmp.Or(d.PullAs, d.Repository))
+	_, pullAsErr := parseMirror(cmp.Or(d.PullAs, d.Repository))
 	v.check("destination.pullAs", pullAsErr)
 	path, _ := v.CatalogName()
 	if image, err := ref.Parse(repository.String() + "/" + d.Catalog); err != nil || image.Digest != "" || strings.Contains(strings.Split(path, "/")[0], ".") && strings.Contains(path, "/") {
@@ -139,6 +143,26 @@ func (v *validator) destination() {
 	if minimum := repository.Depth() + strings.Count(path, "/") + 1; d.MaxDepth != 0 && d.MaxDepth < minimum {
 		v.fail("destination.maxDepth", "%d is too small: the catalog's own path has %d segments; raise it, or shorten the path", d.MaxDepth, minimum)
 	}
+}
+
+// parseMirror reads a name of the mirror, below which images must fit.
+func parseMirror(text string) (ref.Prefix, error) {
+	prefix, err := ref.ParsePrefix(text)
+	if err != nil {
+		return prefix, err
+	}
+	if len(prefix.Path) > ref.MaxMirrorPath {
+		return prefix, fmt.Errorf("its path leaves no room for the names of images; shorten it to %d characters", ref.MaxMirrorPath)
+	}
+	return prefix, checkPort(prefix.Host)
+}
+
+func checkPort(host string) error {
+	port := (&url.URL{Host: host}).Port()
+	if number, err := strconv.ParseUint(port, 10, 16); port != "" && (err != nil || number == 0) {
+		return fmt.Errorf("%s is not a port; use one from 1 to 65535", port)
+	}
+	return nil
 }
 
 func (v *validator) sign() {
@@ -266,8 +290,10 @@ func (v *validator) images() {
 		}
 	}
 	base, err := url.Parse(v.Files.BaseURL)
-	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" || base.User != nil || strings.ContainsAny(v.Files.BaseURL, "?# \"'\\") {
+	if err != nil || base.Hostname() == "" || base.Scheme != "http" && base.Scheme != "https" || base.User != nil || strings.ContainsAny(v.Files.BaseURL, "?# \"'\\") {
 		v.fail("files.baseURL", "must be an http or https URL without credentials or a query")
+	} else {
+		v.check("files.baseURL", checkPort(base.Host))
 	}
 }
 
@@ -293,7 +319,9 @@ func (v *validator) network() {
 
 func (v *validator) cluster() {
 	c := v.Cluster
-	v.name("cluster.name", c.Name, validation.IsDNS1123Label)
+	if c.Name != "" && len(validation.IsDNS1035Label(c.Name)) > 0 { // OLM gives a Service this name
+		v.fail("cluster.name", "%q is not a valid Service name; use at most 63 lower-case letters, digits and dashes, starting with a letter", c.Name)
+	}
 	v.name("cluster.namespace", c.Namespace, validation.IsDNS1123Label)
 	v.name("cluster.domain", c.Domain, validation.IsDNS1123Subdomain)
 	v.name("cluster.pullSecret", c.PullSecret, validation.IsDNS1123Subdomain)

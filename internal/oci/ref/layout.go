@@ -18,6 +18,9 @@ type Layout struct {
 // maxName is the longest repository name that runtimes accept, host included.
 const maxName = 255
 
+// MaxMirrorPath is the longest path of a Repository or a PullAs. Below a longer one, no registry takes even the shortest name that fit makes.
+const MaxMirrorPath = maxName - len("/x-0123456789")
+
 var (
 	pathPart    = regexp.MustCompile(`^[a-z0-9]+((\.|_|__|-+)[a-z0-9]+)*$`)
 	notAlphaNum = regexp.MustCompile(`[^a-z0-9]+`)
