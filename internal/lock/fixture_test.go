@@ -2,13 +2,31 @@ package lock_test
 
 import (
 	"strings"
+	"time"
 
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
-// full sets every field. Neighbouring values differ, so that swapping two shows.
+func serial() model.Serial {
+	return model.Serial{Number: 7, Time: time.Date(2026, 1, 2, 3, 4, 5, 6e6, time.UTC), Predecessor: "sha256:predecessor"}
+}
+
+// full sets every field.
 func full() *model.Publication {
+	pub := fullV1()
+	pub.Serial = serial()
+	pub.Pending[0].Blob = model.Blob{Digest: "sha256:pending", Size: 8}
+	pub.Files[0].Encoding = "gzip"
+	pub.Packages[0].Originals = "sha256:originals"
+	b := pub.Packages[0].Bundles[0]
+	b.EntryHash, b.Original, b.Requires = "entry-hash", model.Blob{Digest: "sha256:original", Size: 9}, []string{"db"}
+	b.Downloads[0].Encoding = "br"
+	return pub
+}
+
+// fullV1 sets every field that format 1 stores, and those that its migration derives. Neighbouring values differ, so that swapping two shows.
+func fullV1() *model.Publication {
 	image := func(path string) ref.Image { return ref.Image{Host: "example.com", Path: path, Tag: "v1"} }
 	uses := []model.Use{{File: "manifests/csv.yaml", Field: "spec.image", Before: "before", After: "after"}}
 	findings := func(why string) []model.Finding {
@@ -22,6 +40,7 @@ func full() *model.Publication {
 	}
 	file := model.File{URL: "https://example.com/crds.tgz?a=1&b=2", Name: "crds.tgz", SHA256: "0123", Size: 42, Artifact: "sha256:artifact", Tarball: true}
 	return &model.Publication{
+		Serial: model.Serial{Number: 1}, Pending: []model.Pending{{Image: image("gone"), URL: "https://example.com/gone.tgz"}},
 		Rules: 3, ConfigHash: "config-hash",
 		Source: model.Source{Catalog: "example.com/upstream:latest", Digest: "sha256:upstream"},
 		Catalog: model.Catalog{Destination: image("olm/catalog"), Path: "catalog", Digest: "sha256:catalog", Children: []string{"sha256:catalog-amd64"},
@@ -55,7 +74,14 @@ func full() *model.Publication {
 
 // sparse has one of everything and sets almost nothing, to show which keys are left out, and which are null.
 func sparse() *model.Publication {
+	pub := sparseV1()
+	pub.Time, pub.Pending = serial().Time, []model.Pending{{}}
+	return pub
+}
+
+func sparseV1() *model.Publication {
 	return &model.Publication{
+		Serial: model.Serial{Number: 1},
 		Packages: []model.Package{{}, {
 			Channels: []model.Channel{{}, {Entries: []model.Entry{{}}}},
 			History:  []model.Release{{}},

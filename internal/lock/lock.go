@@ -79,6 +79,9 @@ func Unpack(layer []byte) (*model.Publication, error) {
 	if err != nil && document.Version <= Version { // a later format need not fit these types
 		return nil, oci.Invalid("", "it is not a lock file: %w", err)
 	}
+	if document.Version == Version && (document.Number < 1 || document.Time.IsZero()) { // it would pass for one of format 1
+		return nil, oci.Invalid("", "it is not a lock file: it has no number or no time")
+	}
 	return document.Decode()
 }
 

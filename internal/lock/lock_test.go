@@ -5,14 +5,17 @@ import (
 	"compress/gzip"
 	"encoding/json"
 	"errors"
+	"flag"
 	"io"
 	"os"
 	"path/filepath"
 	"reflect"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/lock"
@@ -20,6 +23,15 @@ import (
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 )
+
+var update = flag.Bool("update", false, "rewrite the golden files of format 2; only for a new field")
+
+func equal[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
 
 func must(t testing.TB, err error) {
 	t.Helper()
@@ -45,7 +57,7 @@ func zeroFields(path string, v reflect.Value) (zero []string) {
 		return zeroFields(path, v.Elem())
 	case kind == reflect.Slice:
 		return zeroFields(path+"[0]", v.Index(0))
-	case kind == reflect.Struct && v.Type() != reflect.TypeFor[ref.Image](): // which is stored as one string
+	case kind == reflect.Struct && v.Type() != reflect.TypeFor[ref.Image]() && v.Type() != reflect.TypeFor[time.Time](): // each is stored as one string
 		for field, value := range v.Fields() {
 			zero = append(zero, zeroFields(path+"."+field.Name, value)...)
 		}
@@ -66,48 +78,88 @@ func TestEveryFieldOfTheModelRoundTrips(t *testing.T) {
 	}
 }
 
-// The golden files were encoded from the types of the release that defined format 1. Do not regenerate them.
-func TestFormat1IsAsReleased(t *testing.T) {
-	for name, pub := range map[string]*model.Publication{"v1-full.json": full(), "v1-sparse.json": sparse()} {
+// stored is the JSON that Pack writes, indented as the golden files are.
+func stored(t *testing.T, pub *model.Publication) string {
+	t.Helper()
+	_, blobs, err := lock.Pack(pub)
+	must(t, err)
+	zip, err := gzip.NewReader(bytes.NewReader(blobs[0]))
+	must(t, err)
+	written, err := io.ReadAll(zip)
+	must(t, err)
+	var indented bytes.Buffer
+	must(t, json.Indent(&indented, written, "", "  "))
+	return indented.String()
+}
+
+func golden(t testing.TB, name string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join("testdata", name))
+	must(t, err)
+	return string(text)
+}
+
+func unpack(t *testing.T, text string) *model.Publication {
+	t.Helper()
+	pub, err := lock.Unpack(gzipped(t, text))
+	must(t, err)
+	return pub
+}
+
+func TestFormat2IsAsItsGoldenFiles(t *testing.T) {
+	for name, pub := range map[string]*model.Publication{"v2-full.json": full(), "v2-sparse.json": sparse()} {
 		t.Run(name, func(t *testing.T) {
-			golden, err := os.ReadFile(filepath.Join("testdata", name))
-			must(t, err)
-			_, blobs, err := lock.Pack(pub)
-			must(t, err)
-			zip, err := gzip.NewReader(bytes.NewReader(blobs[0]))
-			must(t, err)
-			written, err := io.ReadAll(zip)
-			must(t, err)
-			var indented bytes.Buffer
-			must(t, json.Indent(&indented, written, "", "  "))
-			if diff := cmp.Diff(string(golden), indented.String()); diff != "" {
-				t.Errorf("(-released +written):\n%s", diff)
+			if *update {
+				must(t, os.WriteFile(filepath.Join("testdata", name), []byte(stored(t, pub)), 0o644))
 			}
-			read, err := lock.Unpack(gzipped(t, string(golden)))
-			must(t, err)
-			if diff := cmp.Diff(pub, read); diff != "" {
-				t.Errorf("(-released +read):\n%s", diff)
-			}
+			equal(t, stored(t, pub), golden(t, name))
+			equal(t, unpack(t, golden(t, name)), pub)
 		})
 	}
 }
 
-func TestArtifactIsReproducibleAndListsItsBlobs(t *testing.T) {
+func TestArtifactIsReproducibleAndPortable(t *testing.T) {
 	manifest, blobs, err := lock.Pack(full())
 	must(t, err)
 	again, _, err := lock.Pack(full())
 	must(t, err)
-	if again.Digest != manifest.Digest {
-		t.Errorf("got %s, then %s", manifest.Digest, again.Digest)
+	equal(t, again.Digest, manifest.Digest)
+	equal(t, manifest.ArtifactType, "")
+	equal(t, manifest.Layers, []oci.Descriptor{oci.Describe(types.OCILayer, blobs[0])})
+	equal(t, *manifest.Config, oci.Describe(types.OCIConfigJSON, blobs[1]))
+	number, catalog := lock.Peek(manifest)
+	equal(t, number, 7)
+	equal(t, catalog, "sha256:catalog")
+}
+
+func TestPeekFindsNoNumberInWhatIsNotALock(t *testing.T) {
+	numbered := func(kind, number string) *oci.Manifest {
+		return oci.PortableArtifact(kind, map[string]string{"recatalog.io/number": number})
 	}
-	layer := oci.Describe("application/vnd.recatalog.lock.v1+json+gzip", blobs[0])
-	if manifest.ArtifactType != "application/vnd.recatalog.lock.v1" || !cmp.Equal(manifest.Layers, []oci.Descriptor{layer}) || manifest.Config.Digest != ref.Digest(blobs[1]) {
-		t.Errorf("got %s", manifest.Raw)
+	for _, manifest := range []*oci.Manifest{oci.Artifact("other"), numbered("run", "1"), numbered("lock", "-1"), numbered("lock", "one")} {
+		if number, _ := lock.Peek(manifest); number != 0 {
+			t.Errorf("got %d for %s", number, manifest.Raw)
+		}
+	}
+}
+
+func TestFingerprintIgnoresOnlyTheSerial(t *testing.T) {
+	fingerprint := func(change func(*model.Publication)) string {
+		pub := full()
+		change(pub)
+		got, err := lock.Fingerprint(pub)
+		must(t, err)
+		return got
+	}
+	unchanged := fingerprint(func(*model.Publication) {})
+	equal(t, fingerprint(func(pub *model.Publication) { pub.Serial = model.Serial{Number: 1} }), unchanged)
+	if fingerprint(func(pub *model.Publication) { pub.Pending = nil }) == unchanged {
+		t.Error("a change of what is pending does not show")
 	}
 }
 
 func TestLaterFormatSaysToUpgrade(t *testing.T) {
-	for _, text := range []string{`{"version":2}`, `{"version":2,"packages":{"app":{}}}`, `{"packages":7,"version":2}`} {
+	for _, text := range []string{`{"version":3}`, `{"version":3,"packages":{"app":{}}}`, `{"packages":7,"version":3}`} {
 		_, err := lock.Unpack(gzipped(t, text))
 		if err == nil || errors.Is(err, oci.ErrInvalid) || fault.Of(err)[0].Next != "upgrade recatalog" {
 			t.Errorf("%s: got %v", text, err)
@@ -123,6 +175,8 @@ func TestWhatIsNotALockIsInvalid(t *testing.T) {
 		"not JSON":         gzipped(t, "version: 1"),
 		"no version":       gzipped(t, `{"packages":[]}`),
 		"a negative one":   gzipped(t, `{"version":-1}`),
+		"no number":        gzipped(t, `{"version":2,"time":"2026-01-02T03:04:05Z"}`),
+		"no time":          gzipped(t, `{"version":2,"number":1}`),
 		"a wrong type":     gzipped(t, `{"version":1,"packages":7}`),
 		"a malformed name": gzipped(t, `{"version":1,"catalog":{"destination":"no name"}}`),
 	} {
@@ -135,9 +189,7 @@ func TestWhatIsNotALockIsInvalid(t *testing.T) {
 
 // FuzzUnpack checks that a lock is refused for a stated reason, or else can be used and written again with no loss.
 func FuzzUnpack(f *testing.F) {
-	golden, err := os.ReadFile("testdata/v1-full.json")
-	must(f, err)
-	for _, seed := range []string{string(golden), `{"version":2}`, `{"version":1,"packages":[{"bundles":[null]}],"tags":{}}`} {
+	for _, seed := range []string{golden(f, "v1-full.json"), golden(f, "v2-full.json"), `{"version":3}`, `{"version":2,"number":1,"pending":[{}]}`, `{"version":1,"packages":[{"bundles":[null]}],"tags":{}}`} {
 		f.Add(seed, true)
 	}
 	f.Add(string(gzipped(f, `{"version":1}`)), false)

@@ -1,0 +1,61 @@
+package lock_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+)
+
+// The golden files were encoded from the types of the release that defined format 1. Do not regenerate them.
+func TestFormat1ArrivesWholeAndIsWrittenAsItWas(t *testing.T) {
+	for name, want := range map[string]*model.Publication{"v1-full.json": fullV1(), "v1-sparse.json": sparseV1()} {
+		t.Run(name, func(t *testing.T) {
+			got := unpack(t, golden(t, name))
+			equal(t, got, want)
+			equal(t, stored(t, got), golden(t, name))
+		})
+	}
+}
+
+func TestUnchangedLockKeepsTheArtifactOfFormat1(t *testing.T) {
+	manifest, blobs, err := lock.Pack(unpack(t, golden(t, "v1-full.json")))
+	must(t, err)
+	released := oci.Artifact("application/vnd.recatalog.lock.v1", oci.Describe("application/vnd.recatalog.lock.v1+json+gzip", blobs[0]))
+	equal(t, string(manifest.Raw), string(released.Raw))
+	number, catalog := lock.Peek(manifest)
+	equal(t, number, 1)
+	equal(t, catalog, "")
+}
+
+func TestSuccessorOfFormat1HasFormat2AndLosesNothing(t *testing.T) {
+	pub := unpack(t, golden(t, "v1-full.json"))
+	pub.Serial = serial()
+	text := stored(t, pub)
+	if !strings.Contains(text, `"version": 2,`) {
+		t.Errorf("got %s", text)
+	}
+	equal(t, unpack(t, text), pub)
+}
+
+func TestMigrationDerivesWhatIsPending(t *testing.T) {
+	pub := unpack(t, `{"version": 1,
+		"findings": [{"kind": "missing", "value": "example.com/extra:v1"}, {"kind": "warning", "value": "example.com/present:v1"}],
+		"packages": [{
+			"findings": [
+				{"kind": "missing", "value": "https://example.com/crds.tgz"},
+				{"kind": "missing", "value": "example.com/extra:v1"},
+				{"kind": "missing", "value": "no reference"}],
+			"bundles": [{"left": [
+				{"source": "example.com/unconfirmed:v1", "again": true},
+				{"source": "example.com/not-found:v1"},
+				{"url": "https://example.com/crds.tgz", "again": true},
+				{"url": "https://example.com/later.tgz", "again": true}]}]}]}`)
+
+	image := func(path string) ref.Image { return ref.Image{Host: "example.com", Path: path, Tag: "v1"} }
+	equal(t, pub.Pending, []model.Pending{
+		{Image: image("extra")}, {URL: "https://example.com/crds.tgz"}, {Image: image("unconfirmed")}, {URL: "https://example.com/later.tgz"}})
+}
