@@ -25,8 +25,8 @@ type readError struct {
 func (e readError) Unwrap() error { return e.error }
 
 func failed(err error, read model.Pending) error {
-	if err == nil || errors.Is(err, io.EOF) {
-		return err
+	if err == nil {
+		return nil
 	}
 	return readError{err, read}
 }
@@ -82,6 +82,9 @@ type trackedFile struct {
 
 func (t trackedFile) Read(p []byte) (int, error) {
 	n, err := t.ReadCloser.Read(p)
+	if err == io.EOF { // an error that wraps it is a dropped connection
+		return n, err
+	}
 	return n, failed(err, t.read)
 }
 
@@ -123,6 +126,6 @@ func try(ctx context.Context, upstream store.Source, read model.Pending) (name s
 		return read.Image.String(), err
 	}
 	defer content.Close()
-	_, err = io.ReadFull(content, make([]byte, 1))
+	_, err = io.Copy(io.Discard, io.LimitReader(content, 1)) // it may be empty
 	return name, err
 }
