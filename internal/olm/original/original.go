@@ -5,6 +5,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"context"
+	"errors"
 	"io"
 
 	"github.com/recatalog/recatalog/internal/oci"
@@ -48,5 +49,8 @@ func add(archive *tar.Writer, blobs *blobdir.Dir, blob oci.Descriptor) error {
 func Unpack(ctx context.Context, packed io.Reader, into *blobdir.Dir) error {
 	limits := oci.Limits{Bytes: 2 * bundle.MaxBytes, Entries: oci.MaxLayers + 2}
 	err := oci.Walk(ctx, packed, new(limits), func(_ *tar.Header, content io.Reader) error { return into.Put(content) })
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return oci.ArchiveError(err)
+	}
 	return limits.Explain("the original bundle", err)
 }
