@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -79,6 +80,9 @@ func read(ctx context.Context, m *mirror.Mirror, tag string) (Run, error) {
 	var stored document
 	if err := json.Unmarshal(data, &stored); err != nil || stored.Version != version {
 		return Run{}, oci.Invalid("", "it is not a run's record of format %d", version)
+	}
+	if !strings.HasPrefix(tag, "run-"+catalogID(stored.Catalog)+"-") {
+		return Run{}, oci.Invalid("", "it names the catalog %.200q, and its tag another", stored.Catalog)
 	}
 	return stored.Run, nil
 }
