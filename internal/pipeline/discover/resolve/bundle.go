@@ -185,6 +185,10 @@ func (r *resolver) scanBundle(ctx context.Context, entry *catalog.Bundle, manife
 
 // addRelated declares the images that the catalog lists for a bundle.
 func addRelated(needs *repoint.Needs, entry *catalog.Bundle, b *model.Bundle) {
+	positions := map[ref.Image]int{}
+	for n, need := range needs.Images {
+		positions[need.Image] = n
+	}
 	for n, text := range entry.Related {
 		use := model.Use{File: "catalog", Field: fmt.Sprintf("relatedImages[%d].image", n), Before: text}
 		named, err := ref.Parse(text)
@@ -196,12 +200,13 @@ func addRelated(needs *repoint.Needs, entry *catalog.Bundle, b *model.Bundle) {
 		if b.IsSource(named) {
 			continue
 		}
-		at, known := slices.BinarySearchFunc(needs.Images, named.String(), func(need repoint.Need, name string) int {
-			return strings.Compare(need.Image.String(), name)
-		})
+		at, known := positions[named]
 		if !known {
-			needs.Images = slices.Insert(needs.Images, at, repoint.Need{Image: named, Uses: []model.Use{use}})
+			at = len(needs.Images)
+			positions[named] = at
+			needs.Images = append(needs.Images, repoint.Need{Image: named, Uses: []model.Use{use}})
 		}
 		needs.Images[at].Kind = model.Declared
 	}
+	slices.SortFunc(needs.Images, func(a, b repoint.Need) int { return strings.Compare(a.Image.String(), b.Image.String()) })
 }
