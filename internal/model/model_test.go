@@ -28,7 +28,7 @@ func publication() *model.Publication {
 		Tags:     map[string]string{"quay.io/app:1": "app"},
 		Findings: findings(), ExtraHeld: true,
 		Packages: []model.Package{
-			{Name: "a", Findings: findings(), Bundles: []*model.Bundle{
+			{Name: "a", Originals: "originals", Findings: findings(), Bundles: []*model.Bundle{
 				{Name: "a.v1", Source: "quay.io/a:1", Path: "bundles/a", Digest: "a1", Findings: findings(),
 					References: []model.Reference{app(), app()}, Downloads: []model.Download{{File: crds, Uses: uses()}}},
 				{Name: "a.v2", Source: "quay.io/a:2", Path: "bundles/a", Digest: "a2",
@@ -93,13 +93,14 @@ func TestModelKnowsNoStorageFormat(t *testing.T) {
 func TestContentsListsAllThatIsBuiltOnce(t *testing.T) {
 	contents := publication().Contents()
 	equal(t, model.Convert(contents, model.Image.Key),
-		[]string{"bundles/a@a1", "bundles/a@a2", "catalog@index", "files@crds", "files@old", "quay.io/app@app", "quay.io/extra@extra"})
-	equal(t, contents[2].Digests(), []string{"amd64", "arm64", "index"})
+		[]string{"bundles/a@a1", "bundles/a@a2", "bundles/a@originals", "catalog@index", "files@crds", "files@old", "quay.io/app@app", "quay.io/extra@extra"})
+	equal(t, contents[3].Digests(), []string{"amd64", "arm64", "index"})
 }
 
+// A bundle with no image needs its path too, for its package's originals.
 func TestPathsIncludeBundlesStillToBeBuilt(t *testing.T) {
-	equal(t, publication().Paths(), []string{"bundles/a", "bundles/unbuilt", "catalog", "files", "quay.io/app", "quay.io/extra"})
-	equal(t, (&model.Publication{Catalog: model.Catalog{Path: "catalog"}}).Paths(), []string{"catalog"})
+	equal(t, publication().Paths(), []string{"bundles/a", "bundles/inline", "bundles/unbuilt", "catalog", "files", "quay.io/app", "quay.io/extra", "runs"})
+	equal(t, (&model.Publication{Catalog: model.Catalog{Path: "catalog"}}).Paths(), []string{"catalog", "runs"})
 }
 
 func TestCountLeavesOutWhatEarlierPublicationsLeft(t *testing.T) {

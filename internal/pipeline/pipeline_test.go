@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -44,11 +45,12 @@ type world struct {
 	config    *config.Config
 	transport *transport.Client
 	bundles   []sandbox.Bundle
+	now       time.Time // a lock holds its time, so runs that are compared share one
 }
 
 func newWorld(t *testing.T) *world {
 	t.Parallel()
-	w := &world{Sandbox: sandbox.New(t), t: t}
+	w := &world{Sandbox: sandbox.New(t), t: t, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}
 	var err error
 	w.config, err = config.Read(w.Config("sign: {disabled: true}\nversions: all"))
 	must(t, err)
@@ -83,7 +85,8 @@ func (w *world) pipeline(target store.Target, dir string) *pipeline.Pipeline {
 	display := progress.New(io.Discard, false)
 	w.t.Cleanup(display.Close)
 	return &pipeline.Pipeline{Config: w.config, Workspace: workspace.Workspace{Dir: dir}, Upstream: w.registry(registry.Options{}), Progress: display,
-		Store: publication.Store{Config: w.config, Mirror: mirror.New(target, w.config.Layout(), 4)}}
+		Started: w.now,
+		Store:   publication.Store{Config: w.config, Mirror: mirror.New(target, w.config.Layout(), 4)}}
 }
 
 func (w *world) runAtOnce(target store.Target, refresh bool) *pipeline.Published {
@@ -123,6 +126,12 @@ func (w *world) tags(target store.Target, published *pipeline.Published) map[str
 		repo := w.config.Layout().Repository.Join(path)
 		tags, err := target.Tags(w.t.Context(), repo)
 		must(w.t, err)
+		if path == ref.RunsPath { // a run that starts to copy before it has a plan leaves one record more
+			if len(tags) == 0 {
+				w.t.Error("no run is recorded")
+			}
+			continue
+		}
 		for _, tag := range tags {
 			digests[path+":"+tag], err = target.Resolve(w.t.Context(), repo.Tagged(tag))
 			must(w.t, err)
@@ -137,6 +146,7 @@ func TestOneRunAndStageByStageStoreTheSameDigests(t *testing.T) {
 	byStage, byStageDir := w.layout()
 	both := func(step string, refresh bool) (*pipeline.Published, map[string]string) {
 		t.Helper()
+		w.now = w.now.Add(time.Hour)
 		published := w.runAtOnce(atOnce, refresh)
 		tags := w.tags(atOnce, published)
 		if diff := cmp.Diff(tags, w.tags(byStage, w.runByStage(byStage, refresh))); diff != "" {

@@ -35,6 +35,19 @@ func TestFileGetsASafeNameFromItsURL(t *testing.T) {
 	}
 }
 
+func TestNewFileIsPortableAndAReleasedOneKeepsItsForm(t *testing.T) {
+	file := artifact.Describe("https://example.com/crds.tgz", oci.Describe("", []byte("crds")))
+	if got := artifact.Manifest(file); got.Digest != file.Artifact || got.ArtifactType != "" || got.Layers[0].MediaType != "application/vnd.oci.image.layer.v1.tar" {
+		t.Errorf("a new file: got %s", got.Raw)
+	}
+	blob := oci.Describe("application/octet-stream", []byte("crds"))
+	blob.Annotations = map[string]string{"org.opencontainers.image.title": "crds.tgz"}
+	file.Artifact = oci.Artifact("application/vnd.recatalog.file.v1", blob).Digest
+	if got := artifact.Manifest(file); got.Digest != file.Artifact {
+		t.Errorf("a file of format 1: got %s", got.Raw)
+	}
+}
+
 func TestRedactDropsCredentialsAndTheQuery(t *testing.T) {
 	for address, want := range map[string]string{
 		"https://user:secret@example.com/a.tgz?token=secret": "https://example.com/a.tgz",

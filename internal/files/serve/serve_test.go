@@ -11,6 +11,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -87,7 +88,8 @@ func (f *fixture) upload(content string) model.File {
 
 func (f *fixture) publish(files ...model.File) {
 	catalog, ctx := oci.Index(types.OCIImageIndex, nil), f.t.Context()
-	lock, err := f.store.PushLock(ctx, &model.Publication{Catalog: model.Catalog{Path: "catalog", Digest: catalog.Digest}, Files: files})
+	lock, err := f.store.PushLock(ctx, &model.Publication{Serial: model.Serial{Number: 1, Time: time.Now()}, Files: files,
+		Catalog: model.Catalog{Destination: f.store.Config.Catalog(), Path: "catalog", Digest: catalog.Digest}})
 	must(f.t, err)
 	must(f.t, f.store.Mirror.Tag(ctx, "catalog", f.store.LockTag(catalog.Digest), lock, false))
 	must(f.t, f.store.Mirror.Tag(ctx, "catalog", "latest", catalog, false))

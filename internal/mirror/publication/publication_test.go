@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -37,7 +38,8 @@ func (v verifier) Fingerprints() []string                                       
 var catalog = oci.Index(types.OCIImageIndex, nil)
 
 func locked(catalogDigest string) *model.Publication {
-	return &model.Publication{ConfigHash: "hash", Catalog: model.Catalog{Path: "catalog", Digest: catalogDigest}}
+	return &model.Publication{Serial: model.Serial{Number: 1, Time: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}, ConfigHash: "hash",
+		Catalog: model.Catalog{Destination: ref.Image{Host: "mirror.example.com", Path: "olm/catalog", Tag: "latest"}, Path: "catalog", Digest: catalogDigest}}
 }
 
 // publish tags the catalog and its lock.

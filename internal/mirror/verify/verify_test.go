@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -82,8 +83,9 @@ spec:
 	if change != nil {
 		change(locked)
 	}
-	pub := &model.Publication{PullAs: "mirror.example.com/olm", Catalog: model.Catalog{Path: "catalog", Digest: catalog.Digest},
-		Images: []model.Image{{Path: appPath, Digest: app.Digest}}, Tags: map[string]string{appPath + ":1": app.Digest},
+	pub := &model.Publication{Serial: model.Serial{Number: 1, Time: time.Now()}, PullAs: "mirror.example.com/olm",
+		Catalog: model.Catalog{Destination: s.Config.Catalog(), Path: "catalog", Digest: catalog.Digest},
+		Images:  []model.Image{{Path: appPath, Digest: app.Digest}}, Tags: map[string]string{appPath + ":1": app.Digest},
 		Packages: []model.Package{{Name: "app", Bundles: []*model.Bundle{locked}}}}
 	artifact, err := s.PushLock(ctx, pub)
 	must(t, err)

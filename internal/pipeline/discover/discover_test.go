@@ -132,7 +132,8 @@ func TestCheckSaysWhyARunWouldChangeSomething(t *testing.T) {
 		change       func(*pipelinetest.Env, *discover.Stage)
 	}{
 		{"nothing", "", func(*pipelinetest.Env, *discover.Stage) {}},
-		{"catalog's tag", "nothing is published yet", func(e *pipelinetest.Env, _ *discover.Stage) { e.Mirror.Remove(pipelinetest.CatalogTag) }},
+		{"catalog", "the mirror has lost the catalog's tag; the mirror has lost 1 image, signature or tag",
+			func(e *pipelinetest.Env, _ *discover.Stage) { e.Mirror.Remove(pipelinetest.CatalogTag) }},
 		{"upstream", "the upstream catalog has changed", func(e *pipelinetest.Env, _ *discover.Stage) { e.Add(etcdNext) }},
 		{"config", "the config has changed", func(e *pipelinetest.Env, _ *discover.Stage) { e.Config.Versions = "heads" }},
 		{"private key", "there is a new signing key", func(_ *pipelinetest.Env, s *discover.Stage) { s.SigningKey = "second-key" }},

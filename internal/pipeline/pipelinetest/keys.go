@@ -6,22 +6,27 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/recatalog/recatalog/internal/oci"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/signature"
 )
 
 // Keys is a signature.Signer and a signature.Verifier that keeps its signatures in
-// memory, since a real key is slow to open. It trusts every key that has signed.
+// memory, since a real key is slow to open. The mirror gets only their tags. It trusts every key that has signed.
 type Keys struct {
 	Key    string           // the fingerprint of the key that signs
 	Faults map[string]error // by digest, what Sign returns
 
+	mirror  *Store
 	mu      sync.Mutex
 	signers map[signature.Subject][]string
 	asked   []signature.Subject
 }
 
 // Sign implements signature.Signer.
-func (k *Keys) Sign(_ context.Context, s signature.Subject) (bool, error) {
+func (k *Keys) Sign(ctx context.Context, s signature.Subject) (bool, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.asked = append(k.asked, s)
@@ -29,7 +34,14 @@ func (k *Keys) Sign(_ context.Context, s signature.Subject) (bool, error) {
 		return false, err
 	}
 	k.signers[s] = append(k.signers[s], k.Key)
-	return true, nil
+	tag := signatureTag(s)
+	manifest := oci.Index(types.OCIImageIndex, nil)
+	return true, k.mirror.repo(tag).PutManifest(ctx, tag, manifest)
+}
+
+func signatureTag(s signature.Subject) ref.Image {
+	repository, _ := ref.ParsePrefix(Repository) // it is valid
+	return repository.Join(s.Path).Tagged(ref.SignatureTag(s.Digest))
 }
 
 // Fingerprint implements signature.Signer.
@@ -57,7 +69,7 @@ func (k *Keys) TakeCalls() []signature.Subject {
 	return asked
 }
 
-// RemoveSignatures removes the signatures of the subjects that match.
+// RemoveSignatures removes the signatures of the subjects that match, and leaves their tags.
 func (k *Keys) RemoveSignatures(matches func(signature.Subject) bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()

@@ -5,12 +5,14 @@ package pipelinetest
 import (
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/mirror"
 	"github.com/recatalog/recatalog/internal/mirror/publication"
+	"github.com/recatalog/recatalog/internal/mirror/runs"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/olm/bundle"
@@ -42,6 +44,7 @@ type Env struct {
 
 	t       *testing.T
 	bundles []sandbox.Bundle
+	minutes int
 }
 
 // New makes an Env whose catalog has the operators.
@@ -51,6 +54,7 @@ func New(t *testing.T, operators ...sandbox.Operator) *Env {
 	c.Dir, c.Source.Catalog, c.Destination.Repository, c.Versions = t.TempDir(), "catalog", Repository, "all"
 	e := &Env{Config: c, Workspace: workspace.Workspace{Dir: t.TempDir()}, Upstream: NewStore(t), Mirror: NewStore(t),
 		Keys: &Keys{Key: "first-key", signers: map[signature.Subject][]string{}}, t: t}
+	e.Keys.mirror = e.Mirror
 	e.Add(operators...)
 	return e
 }
@@ -89,9 +93,15 @@ func (e *Env) Store() publication.Store {
 	return s
 }
 
+// Now is a clock that gains a minute each time that it is read.
+func (e *Env) Now() time.Time {
+	e.minutes++
+	return time.Date(2026, 1, 1, 0, e.minutes, 0, 0, time.UTC)
+}
+
 // DiscoverStage wires the discover stage.
 func (e *Env) DiscoverStage() *discover.Stage {
-	return &discover.Stage{Config: e.Config, Workspace: e.Workspace, Upstream: e.Upstream, Store: e.Store(), Meter: &progress.Meter{}, Refresh: e.Refresh}
+	return &discover.Stage{Config: e.Config, Workspace: e.Workspace, Upstream: e.Upstream, Store: e.Store(), Meter: &progress.Meter{}, Started: e.Now(), Refresh: e.Refresh}
 }
 
 // CopyStage wires the copy stage.
@@ -146,6 +156,7 @@ func (e *Env) ThroughSign() (*workspace.Plan, *model.Publication) {
 func (e *Env) Publish() *model.Publication {
 	e.t.Helper()
 	discovered, pub := e.ThroughSign()
+	Check(e.t, runs.Record(e.t.Context(), e.Store().Mirror, runs.Run{Catalog: e.Store().Name(), Started: discovered.Started}))
 	_, err := e.PublishStage().Run(e.t.Context(), discovered, pub)
 	Check(e.t, err)
 	e.Upstream.ClearCalls()

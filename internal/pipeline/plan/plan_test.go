@@ -75,7 +75,7 @@ func TestFirstRunCountsEachBlobOnceAndWritesNothing(t *testing.T) {
 	pipelinetest.Equal(t, "estimate", got, &plan.Estimate{
 		Changed: true, Changes: model.Changes{Added: []model.BundleID{{Package: "etcd", Bundle: "etcd.v1.0.0"}}},
 		Images: 2, Files: 1, Bytes: images - int64(len(base)) + int64(len(rules)),
-		Repositories: model.Convert([]string{"bundles/etcd", "catalog", "files", "ghcr.io/etcd/operand", "quay.io/etcd/operator"},
+		Repositories: model.Convert([]string{"bundles/etcd", "catalog", "files", "ghcr.io/etcd/operand", "quay.io/etcd/operator", "runs"},
 			func(path string) string { return pipelinetest.Repository + "/" + path }),
 		Hosts:        []string{"cdn.ghcr.io", "cdn.quay.io", "files.example.com", "ghcr.io", "quay.io"},
 		ManifestGets: map[string]int{"ghcr.io": 1, "quay.io": 2},

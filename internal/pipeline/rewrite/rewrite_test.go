@@ -60,6 +60,7 @@ func TestBundleAndCatalogNameTheMirrorAsTheClusterDoes(t *testing.T) {
 	}
 	pipelinetest.Equal(t, "manifests pushed", e.Mirror.Calls(pipelinetest.PutManifest), []pipelinetest.Call{ // under no tag that a cluster follows
 		{Op: pipelinetest.PutManifest, Name: pipelinetest.Repository + "/bundles/etcd:" + ref.KeepTag(b.Digest)},
+		{Op: pipelinetest.PutManifest, Name: pipelinetest.Repository + "/bundles/etcd:" + ref.KeepTag(pub.Packages[0].Originals)},
 		{Op: pipelinetest.PutManifest, Name: pipelinetest.Repository + "/catalog:" + ref.KeepTag(pub.Catalog.Digest)}})
 }
 

@@ -30,7 +30,8 @@ func paths(subjects []signature.Subject) []string {
 	})))
 }
 
-var everything = []string{"bundles/etcd", "catalog", "lock", "quay.io/etcd/operator", "quay.io/etcd/operator", "quay.io/etcd/operator"}
+// A package's originals are beside its bundles.
+var everything = []string{"bundles/etcd", "bundles/etcd", "catalog", "lock", "quay.io/etcd/operator", "quay.io/etcd/operator", "quay.io/etcd/operator"}
 
 func TestSignsEveryManifestAndTheLockLast(t *testing.T) {
 	t.Parallel()
@@ -65,8 +66,7 @@ func TestSkipsWhatThisKeySignedInAnEarlierRun(t *testing.T) {
 	}{
 		{"no change", func(*pipelinetest.Env) {}, nil},
 		{"new package", func(e *pipelinetest.Env) { e.Add(sandbox.Operator{Package: "redis", Version: "2.0.0"}) },
-			[]string{"bundles/redis", "catalog", "lock", "quay.io/redis/operator"}},
-		{"new key", func(e *pipelinetest.Env) { e.Keys.Key = "second-key" }, everything},
+			[]string{"bundles/redis", "bundles/redis", "catalog", "lock", "quay.io/redis/operator"}},
 		{"refresh", func(e *pipelinetest.Env) { e.Refresh = true }, everything},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -79,6 +79,33 @@ func TestSkipsWhatThisKeySignedInAnEarlierRun(t *testing.T) {
 
 			pipelinetest.Equal(t, "subjects", paths(e.Keys.TakeCalls()), c.want)
 		})
+	}
+}
+
+func TestNewKeySignsEarlierPublicationsToo(t *testing.T) {
+	t.Parallel()
+	e, _ := newEnv(t)
+	var want []signature.Subject
+	for _, name := range []string{"redis", "vault"} {
+		e.Add(sandbox.Operator{Package: name, Version: "1.0.0"})
+		e.Publish()
+		locked, err := e.Store().Current(t.Context())
+		pipelinetest.Check(t, err)
+		want = append(want, e.Store().LockSubjects(locked.LockDigest, locked.Catalog.Digest)...)
+		for _, image := range locked.Contents() {
+			for _, digest := range image.Digests() {
+				want = append(want, signature.Subject{Path: image.Path, Digest: digest})
+			}
+		}
+	}
+	e.Keys.Key = "second-key"
+
+	e.ThroughSign()
+
+	for _, subject := range want {
+		signers, err := e.Keys.Verify(t.Context(), subject)
+		pipelinetest.Check(t, err)
+		pipelinetest.Equal(t, "signers of "+subject.Path+"@"+subject.Digest, signers, []string{"first-key", "second-key"})
 	}
 }
 

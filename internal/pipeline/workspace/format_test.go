@@ -6,8 +6,10 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
@@ -22,12 +24,23 @@ import (
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
 
-var update = flag.Bool("update", false, "rewrite the golden files; only for a new field")
+var update = flag.Bool("update", false, "rewrite the golden files of format 2; only for a new field")
 
 func digest(digit string) string { return "sha256:" + strings.Repeat(digit, 64) }
 
+var started = time.Date(2026, 1, 2, 3, 4, 5, 6e6, time.UTC)
+
 // fullPlan has a value in each of its own fields. The publication's are the lock's to test.
 func fullPlan(t *testing.T) *workspace.Plan {
+	p := planOfFormat1(t)
+	p.Started, p.Files[0].Encoding, p.Previous.Fingerprint = started, "gzip", digest("0")
+	p.Previous.Serial = model.Serial{Number: 6, Time: started.Add(-time.Hour), Predecessor: digest("1")}
+	p.Publication.Serial = model.Serial{Number: 7, Time: started, Predecessor: p.Previous.LockDigest}
+	return p
+}
+
+// planOfFormat1 has a value in each field that format 1 stores.
+func planOfFormat1(t *testing.T) *workspace.Plan {
 	catalog := model.Catalog{Destination: pipelinetest.Parse(t, "mirror.example.com/olm/catalog:latest"), Path: "catalog", Digest: digest("1"), Children: []string{digest("2")},
 		ConfigsDir: "/configs", DataOnly: true, CacheDir: "/tmp/cache", Uncached: digest("3"), BaseLayers: []string{digest("4")}}
 	image := model.Image{Path: "quay.io/etcd/operator", Digest: digest("5"), Children: []string{digest("6")}, Foreign: true, Platforms: []string{"linux/amd64"}}
@@ -80,8 +93,29 @@ func TestPlanSurvivesItsFile(t *testing.T) {
 	pipelinetest.Equal(t, "plan", got, want, cmp.AllowUnexported(workspace.Plan{}))
 }
 
-// The first release reads the golden files, and writes them again byte for byte.
-func TestFilesHaveTheReleasedFormat(t *testing.T) {
+// The first release wrote these files. Do not regenerate them.
+func TestFormat1StillOpens(t *testing.T) {
+	t.Parallel()
+	w := workspace.Workspace{Dir: sandbox.ReadFiles(t, os.DirFS("testdata/format-1")).Write(t, t.TempDir())}
+	pipelinetest.Check(t, os.Chtimes(w.Path(workspace.Discover, "plan.json"), started, started))
+	want := planOfFormat1(t)
+	want.Started, want.Previous.Serial.Number, want.Publication.Number = started, 1, 1
+
+	got, err := w.ReadPlan(config.Defaults())
+	pipelinetest.Check(t, err)
+
+	pipelinetest.Equal(t, "plan", got, want, cmpopts.IgnoreUnexported(workspace.Plan{}))
+	rewritten, err := w.Rewritten(got)
+	pipelinetest.Check(t, err)
+	pipelinetest.Equal(t, "publication", rewritten, want.Publication)
+	pipelinetest.Check(t, w.Signed(got))
+	pipelinetest.Equal(t, "next step", nextStep(w.Copied(got)), "run recatalog copy --shard 2/2 first")
+	text, _, err := w.Summary()
+	pipelinetest.Check(t, err)
+	pipelinetest.Contains(t, text, "The sign stage failed", "check the name")
+}
+
+func TestFilesHaveFormat2(t *testing.T) {
 	t.Parallel()
 	w, p := workspace.Workspace{Dir: t.TempDir()}, fullPlan(t)
 	failures := fault.List{{Image: "quay.io/etcd/operator:v1", Bundles: []string{"etcd.v1.0.0"}, Cause: "not found", Next: "check the name"}}
@@ -95,7 +129,7 @@ func TestFilesHaveTheReleasedFormat(t *testing.T) {
 
 	got := sandbox.ReadFiles(t, os.DirFS(w.Dir))
 
-	const golden = "testdata/format-1"
+	const golden = "testdata/format-2"
 	if *update {
 		got.Write(t, golden)
 	}
@@ -112,7 +146,7 @@ func finishPublish(t *testing.T, w workspace.Workspace, p *workspace.Plan) {
 func TestUnusablePlanIsRefused(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ text, cause, next string }{
-		"later format": {`{"version": 2, "copies": "of another type"}`, "has format 2, and this recatalog reads up to 1", "the same recatalog"},
+		"later format": {`{"version": 3, "copies": "of another type"}`, "has format 3, and this recatalog reads up to 2", "the same recatalog"},
 		"no version":   {`{}`, "it has no version", "discover again"},
 		"cut short":    {`{"version": 1, "con`, "is corrupt", "discover again"},
 		"no lock":      {`{"version": 1, "config": "` + config.Defaults().PlanHash() + `"}`, "plan.json", "discover again"},

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/fault"
@@ -167,4 +168,20 @@ func TestChangesCompareBundlesByDigest(t *testing.T) {
 		Added:   []model.BundleID{{Package: "etcd", Bundle: "added"}},
 		Rebuilt: []model.BundleID{{Package: "etcd", Bundle: "rebuilt"}},
 		Dropped: []model.BundleID{{Package: "etcd", Bundle: "dropped"}, {Package: "redis", Bundle: "same"}}})
+}
+
+func TestOnlyAChangedPublicationGetsTheNextNumber(t *testing.T) {
+	t.Parallel()
+	p := fullPlan(t)
+	last := p.Publication.Clone()
+	pipelinetest.Check(t, p.SetPrevious(last))
+	p.Started = started.Add(time.Hour)
+
+	same, changed := last.Clone(), last.Clone()
+	changed.ConfigHash = digest("0")
+	pipelinetest.Check(t, p.Stamp(same))
+	pipelinetest.Check(t, p.Stamp(changed))
+
+	pipelinetest.Equal(t, "the same", same.Serial, last.Serial)
+	pipelinetest.Equal(t, "changed", changed.Serial, model.Serial{Number: 8, Time: p.Started, Predecessor: p.Previous.LockDigest})
 }
