@@ -140,40 +140,45 @@ func (w *world) retag(from, to string) {
 }
 
 func TestForgedLockStopsTheRun(t *testing.T) {
-	forgeries := map[string]func(w *world){
-		"signed with another key": func(w *world) {
+	unverified := []string{"does not verify", "sign.publicKeys", "--trust-lock sha256:", "--reset-lock"}
+	misplaced := func(cause string) []string { return []string{cause, "delete the tag lock-latest-", "--reset-lock"} }
+	forgeries := map[string]struct {
+		says  []string
+		forge func(w *world)
+	}{
+		"signed with another key": {unverified, func(w *world) {
 			w.configure(fmt.Sprintf("images: {extra: [quay.io/evil/miner:1]}\nsign: {key: %q}", w.NewKey().Private))
 			w.run("--reset-lock").ok()
-		},
-		"unsigned": func(w *world) {
+		}},
+		"unsigned": {unverified, func(w *world) {
 			w.configure(unsigned + "images: {extra: [quay.io/evil/miner:1]}")
 			w.run().ok()
-		},
-		"an image that we signed": func(w *world) { w.retag(sandbox.Published, w.lockTag()) },
-		"another destination's": func(w *world) {
+		}},
+		"an image that we signed": {misplaced("it is not a lock file"), func(w *world) { w.retag(sandbox.Published, w.lockTag()) }},
+		"another destination's": {misplaced("it belongs to another catalog"), func(w *world) {
 			w.configure("destination: {catalog: 'catalog:staging'}")
 			w.run().ok()
 			w.retag("catalog:lock-staging-"+ref.Hex(w.published()), w.lockTag())
-		},
-		"an older catalog's": func(w *world) {
+		}},
+		"an older catalog's": {misplaced("it belongs to another catalog"), func(w *world) {
 			older := w.lockTag()
 			w.offerOne(sandbox.Operator{Package: "app", Version: "2.0.0"})
 			w.run().ok()
 			w.retag(older, w.lockTag())
-		},
+		}},
 	}
-	for name, forge := range forgeries {
+	for name, forgery := range forgeries {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			w.Upstream.PutImage("quay.io/evil/miner:1", sandbox.Image{})
 			w.offerOne(sandbox.Operator{})
 			w.configure("")
 			w.run().ok()
-			forge(w)
+			forgery.forge(w)
 			w.configure("")
-			w.run().exits(1, "does not verify", "sign.publicKeys", "--reset-lock")
+			w.run().exits(1, forgery.says...)
 			w.wroteNothing()
-			w.command("verify").exits(1, "does not verify")
+			w.command("verify").exits(1, forgery.says[0])
 			w.run("--reset-lock").ok()
 			w.command("verify").ok()
 			lacks(t, w.output("images.txt"), "miner")
@@ -185,8 +190,8 @@ func TestCatalogWithNoLockIsNotOverwritten(t *testing.T) {
 	w := newWorld(t)
 	w.offerOne(sandbox.Operator{})
 	w.run().ok()
-	w.Mirror.Delete(w.lockTag())
-	w.run().exits(1, "has no lock", "--reset-lock")
+	w.Mirror.Delete("catalog@" + w.Mirror.Digest(w.lockTag())) // unsigned, nothing else shows that the catalog is ours
+	w.run().exits(1, "has no lock", "delete that tag", "--reset-lock")
 	w.wroteNothing()
 }
 
@@ -205,7 +210,7 @@ func TestKeyRotationSignsEverythingAgain(t *testing.T) {
 	must(t, err)
 	equal(t, "the catalog's signatures, the old key's too", len(signatures.Layers), 2)
 	w.configure(fmt.Sprintf("sign: {key: %q}", next.Private))
-	w.command("verify").ok("5 signatures")
+	w.command("verify").ok("6 signatures")
 	w.run().ok()
 	w.wroteNothing()
 }
@@ -236,10 +241,11 @@ func TestKillBeforeTheTagMovesLeavesCatalogAndLockTogether(t *testing.T) {
 	equal(t, "bundles", w.bundleNames(), []string{"app.v1.0.0"})
 	undo()
 	w.run().ok()
-	writes := slices.DeleteFunc(w.Mirror.Stats().Log, func(r sandbox.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead })
-	if len(writes) != 1 || !strings.HasSuffix(writes[0].Path, "/catalog/manifests/latest") {
-		t.Errorf("the rerun wrote %v, want only the tag", writes)
-	}
+	stats := w.Mirror.Stats()
+	equal(t, "images and bundles pushed again", asked(stats, http.MethodPut, "/app/oper")+asked(stats, http.MethodPut, "/bundles/app/manifests/"), 0)
+	equal(t, "the rerun's own lock, its signature, its tag and the catalog's tag", asked(stats, http.MethodPut, "/catalog/manifests/"), 4)
+	writes := slices.DeleteFunc(stats.Log, func(r sandbox.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead })
+	contains(t, writes[len(writes)-1].Path, "/catalog/manifests/latest")
 }
 
 func TestLostTagIsWrittenAgain(t *testing.T) {

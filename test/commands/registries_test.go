@@ -118,7 +118,7 @@ func TestRepositoriesThatMustExistFirstAreListed(t *testing.T) {
 	w.offerOne(sandbox.Operator{})
 	undo := w.Mirror.Wrap(refuse("", "/v2/olm/", http.StatusNotFound, "NAME_UNKNOWN"))
 	var want []string
-	for _, path := range []string{"bundles/app", "catalog", "quay.io/app/operator"} {
+	for _, path := range []string{"bundles/app", "catalog", "quay.io/app/operator", "runs"} {
 		want = append(want, w.Mirror.Repository+"/"+path)
 	}
 	equal(t, "plan's list", decode[struct{ Repositories []string }](t, w.command("plan", "-o", "json").ok().stdout).Repositories, want)

@@ -55,7 +55,7 @@ func TestRealCosignVerifiesEverything(t *testing.T) {
 			}
 		}
 	}
-	equal(t, "manifests: three of each of two images and the catalog, the bundle and the lock", len(images), 11)
+	equal(t, "manifests: three of each of two images and the catalog, the bundle, its original and the lock", len(images), 12)
 	must(t, w.cosignVerify(w.Key(), images...))
 	if w.cosignVerify(w.NewKey(), images[0]) == nil {
 		t.Error("cosign took another key")
