@@ -47,25 +47,23 @@ func (a attachments) payload(ctx context.Context, s Subject, signature oci.Descr
 	return body, err
 }
 
-// add stores a signature beside the others. It reads them last, to keep any that was added during the run.
-func (a attachments) add(ctx context.Context, s Subject, payload, signature []byte) error {
+func newLayer(payload, signature []byte) (oci.Descriptor, error) {
+	layer := oci.Describe(cosigntypes.SimpleSigningMediaType, payload)
 	described, err := static.NewSignature(payload, base64.StdEncoding.EncodeToString(signature))
 	if err != nil {
-		return err
+		return layer, err
 	}
-	layer := oci.Describe(cosigntypes.SimpleSigningMediaType, payload)
 	layer.Annotations, err = described.Annotations()
-	if err != nil {
-		return err
-	}
-	if err := a.putBlobs(ctx, s, payload); err != nil {
-		return err
-	}
+	return layer, err
+}
+
+// add stores signatures beside the others. It reads those last, to keep any that was added during the run.
+func (a attachments) add(ctx context.Context, s Subject, layers []oci.Descriptor) error {
 	others, err := a.list(ctx, s)
 	if err != nil {
 		return err
 	}
-	return a.mirror.Tag(ctx, s.Path, ref.SignatureTag(s.Digest), oci.Artifact("", append(others, layer)...), len(others) > 0)
+	return a.mirror.Tag(ctx, s.Path, ref.SignatureTag(s.Digest), oci.Artifact("", append(others, layers...)...), len(others) > 0)
 }
 
 func (a attachments) putBlobs(ctx context.Context, s Subject, payload []byte) error {

@@ -11,7 +11,8 @@ import (
 // Signer signs manifests in the mirror. It is safe for concurrent use.
 type Signer interface {
 	// Sign adds a signature unless this key's is there, and says whether this call wrote one. Other keys' signatures stay.
-	Sign(ctx context.Context, s Subject) (wrote bool, err error)
+	// Each of also gets a signature too, in the same write, since tags may be immutable.
+	Sign(ctx context.Context, s Subject, also ...Claims) (wrote bool, err error)
 	// Fingerprint identifies the key.
 	Fingerprint() string
 }

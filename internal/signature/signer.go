@@ -9,6 +9,7 @@ import (
 	"github.com/sigstore/sigstore/pkg/signature/payload"
 
 	"github.com/recatalog/recatalog/internal/mirror"
+	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/parallel"
 )
@@ -29,38 +30,56 @@ func (k *Keys) Signer(m *mirror.Mirror) (Signer, error) {
 
 func (k *keySigner) Fingerprint() string { return k.keys.own }
 
-func (k *keySigner) Sign(ctx context.Context, s Subject) (wrote bool, err error) {
-	err = k.signed.Run(ctx, s, func() (err error) {
-		wrote, err = k.sign(ctx, s)
+func (k *keySigner) Sign(ctx context.Context, s Subject, also ...Claims) (wrote bool, err error) {
+	err = k.signed.Run(ctx, s, func() error {
+		existing, err := k.listCached(ctx, s)
+		if err != nil {
+			return err
+		}
+		var layers []oci.Descriptor
+		for _, claims := range append([]Claims{s.Claims}, also...) {
+			layer, err := k.sign(ctx, Subject{s.Path, s.Digest, claims}, existing)
+			if err != nil {
+				return err
+			}
+			if layer != nil {
+				layers = append(layers, *layer)
+			}
+		}
+		if len(layers) == 0 {
+			return nil
+		}
+		err = k.add(ctx, s, layers)
+		wrote = err == nil
 		return err
 	})
 	return wrote, err
 }
 
-func (k *keySigner) sign(ctx context.Context, s Subject) (wrote bool, err error) {
-	existing, err := k.listCached(ctx, s)
-	if err != nil {
-		return false, err
-	}
+// sign stores a payload, and returns its signature as a layer, or nil if existing has it.
+func (k *keySigner) sign(ctx context.Context, s Subject, existing []oci.Descriptor) (*oci.Descriptor, error) {
 	body, err := k.newPayload(s)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	for _, layer := range existing {
 		if layer.Digest != ref.Digest(body) || !k.keys.verifies(k.keys.own, signatureOf(layer), body) {
 			continue
 		}
 		if k.mirror.Recheck {
-			return false, k.putBlobs(ctx, s, body)
+			return nil, k.putBlobs(ctx, s, body)
 		}
-		return false, nil
+		return nil, nil
 	}
 	signature, err := k.keys.private.SignMessage(bytes.NewReader(body))
 	if err != nil {
-		return false, fmt.Errorf("signing: %w", err)
+		return nil, fmt.Errorf("signing: %w", err)
 	}
-	err = k.add(ctx, s, body, signature)
-	return err == nil, err
+	layer, err := newLayer(body, signature)
+	if err != nil {
+		return nil, err
+	}
+	return &layer, k.putBlobs(ctx, s, body)
 }
 
 func (k *keySigner) newPayload(s Subject) ([]byte, error) {

@@ -142,7 +142,7 @@ func TestImmutableTags(t *testing.T) {
 		}
 		next.ServeHTTP(rw, r)
 	})
-	w.configure("")
+	w.configure("destination: {pullAs: mirror.example.com/olm}") // which gives each lock two signatures
 	w.offer(bundles[0])
 	w.run().ok()
 	for _, flags := range [][]string{nil, {"--refresh"}} {

@@ -26,14 +26,17 @@ type Keys struct {
 }
 
 // Sign implements signature.Signer.
-func (k *Keys) Sign(ctx context.Context, s signature.Subject) (bool, error) {
+func (k *Keys) Sign(ctx context.Context, s signature.Subject, also ...signature.Claims) (bool, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.asked = append(k.asked, s)
 	if err := k.Faults[s.Digest]; err != nil || slices.Contains(k.signers[s], k.Key) {
 		return false, err
 	}
-	k.signers[s] = append(k.signers[s], k.Key)
+	for _, claims := range append([]signature.Claims{s.Claims}, also...) {
+		s.Claims = claims
+		k.signers[s] = append(k.signers[s], k.Key)
+	}
 	tag := signatureTag(s)
 	manifest := oci.Index(types.OCIImageIndex, nil)
 	return true, k.mirror.repo(tag).PutManifest(ctx, tag, manifest)

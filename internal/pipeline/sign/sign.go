@@ -64,12 +64,8 @@ func (s *Stage) images(ctx context.Context, images []model.Image, bundles map[st
 }
 
 func (s *Stage) lock(ctx context.Context, lockDigest, catalogDigest string) error {
-	for _, subject := range s.Store.LockSubjects(lockDigest, catalogDigest) {
-		if err := s.sign(ctx, subject); err != nil {
-			return err
-		}
-	}
-	return nil
+	subjects := s.Store.LockSubjects(lockDigest, catalogDigest)
+	return s.sign(ctx, subjects[0], model.Convert(subjects[1:], func(other signature.Subject) signature.Claims { return other.Claims })...)
 }
 
 // earlierPublications gives a new key's signature to all that a cluster may still run. The last
@@ -129,8 +125,8 @@ func (s *Stage) Image(ctx context.Context, image model.Image) error {
 	return nil
 }
 
-func (s *Stage) sign(ctx context.Context, subject signature.Subject) error {
-	wrote, err := s.Signer.Sign(ctx, subject)
+func (s *Stage) sign(ctx context.Context, subject signature.Subject, also ...signature.Claims) error {
+	wrote, err := s.Signer.Sign(ctx, subject, also...)
 	if wrote {
 		s.written.Add(1)
 	}
