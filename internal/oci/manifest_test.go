@@ -121,7 +121,8 @@ func TestImageUsesOneFamilyOfMediaTypes(t *testing.T) {
 	must(t, err)
 	equal(t, m.MediaType, types.DockerManifestSchema2)
 	equal(t, m.Blobs(), []oci.Descriptor{oci.Describe(types.DockerConfigJSON, config), oci.Describe(types.DockerLayer, []byte("layer"))})
-	equal(t, string(config), string(expand(`{"architecture":"arm","os":"linux","variant":"v7","config":{"User":"1001"},"rootfs":{"type":"layers","diff_ids":["#a"]}}`)))
+	equal(t, string(config), string(expand(`{"architecture":"arm","os":"linux","variant":"v7","config":{"User":"1001"},"rootfs":{"type":"layers","diff_ids":["#a"]},`+
+		`"history":[{"created":"1970-01-01T00:00:00Z","created_by":"recatalog"}]}`))) // Quay wants an entry for each layer
 }
 
 func TestEmptyIndexStillListsManifests(t *testing.T) {
