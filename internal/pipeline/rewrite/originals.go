@@ -22,6 +22,10 @@ func (r *run) putOriginal(ctx context.Context, b *model.Bundle) error {
 	}
 	blob := oci.Describe("", packed)
 	b.Original = model.Blob{Digest: blob.Digest, Size: blob.Size}
+	has, err := r.Mirror.HasBlob(ctx, b.Path, blob.Digest) // a rerun or a rebuild has the same original
+	if has || err != nil {
+		return err
+	}
 	return r.Mirror.PutBytes(ctx, b.Path, packed)
 }
 
