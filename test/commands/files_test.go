@@ -108,7 +108,7 @@ func TestPreloadWritesKarmadasCache(t *testing.T) {
 	// Karmada's own key for that URL.
 	keys := []string{"82d0fbf7fe3768d7e338095f1c90dbf7cfb2f58b67200f586b5c02ca49df614c",
 		ref.Hex(ref.Digest([]byte("http://files.example.com/olm/" + ref.Hex(ref.Digest(tarball)) + "/crds.tar.gz")))}
-	want := sandbox.Files{}
+	want := sandbox.Files{".lock": ""} // it keeps a second preload out
 	for _, key := range keys {
 		want["cache/"+key+"/crds.tar.gz"], want["cache/"+key+"/crds/bases/a.yaml"], want["cache/"+key+"/crds/patches/b.yaml"] = string(tarball), "a", "b"
 	}
