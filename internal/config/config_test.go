@@ -154,7 +154,7 @@ func TestWhatCannotWorkIsRefused(t *testing.T) {
 		{"files.baseURL", minimal + "files: {baseURL: 'http://:8080'}", minimal + "files: {baseURL: 'http://files:8080'}"},
 		{"files.baseURL", minimal + "files: {baseURL: 'http://files:80800/a'}", minimal + "files: {baseURL: 'http://files:/a'}"},
 		{"cluster.name", minimal + "cluster: {name: 4-16}", minimal + "cluster: {name: v4-16}"},
-		{"packages[0]", minimal + "packages: [{name: a, env: {A: '${verison}'}}]", minimal + "packages: [{name: a, env: {A: '${version}'}}]"},
+		{"packages[0]", minimal + "packages: [{name: a, env: {A: '${release}'}}]", minimal + "packages: [{name: a, env: {A: '${version}'}}]"},
 	} {
 		_, err := load(test.refused)
 		if _, usage := errors.AsType[*fault.Usage](err); !usage || !strings.Contains(err.Error(), test.key+":") {

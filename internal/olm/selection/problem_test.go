@@ -37,8 +37,9 @@ func refused(t *testing.T, u *upstream, r selection.Request, usage bool, phrases
 	mustContain(t, err.Error(), phrases...)
 }
 
-// lastPublished makes one channel's versions the last publication of package a.
-func lastPublished(r selection.Request, channel string, versions ...string) selection.Request {
+// lastPublished makes these versions, in the channel stable, the last publication of package a.
+func lastPublished(r selection.Request, versions ...string) selection.Request {
+	const channel = "stable"
 	if r.Published == nil {
 		r.Published = map[string]*model.Package{"a": {Name: "a"}}
 	}
@@ -124,9 +125,9 @@ func TestWithdrawnPinBelongsToItsPackage(t *testing.T) {
 		"channel stable":                  other().channel("a", "next", "1.0.1"),
 		"package a":                       other(),
 	} {
-		refused(t, u, lastPublished(pinned(), "stable", "1.0.0"), true, what+" was published before", "onMissing")
+		refused(t, u, lastPublished(pinned(), "1.0.0"), true, what+" was published before", "onMissing")
 		for _, policy := range []config.OnMissing{config.Hold, config.Skip} {
-			got := expect(t, u, under(policy, lastPublished(pinned(), "stable", "1.0.0")), "a: nothing", "withdrawn ", "b/stable: 1.0.0")
+			got := expect(t, u, under(policy, lastPublished(pinned(), "1.0.0")), "a: nothing", "withdrawn ", "b/stable: 1.0.0")
 			mustContain(t, got[0].Findings[0].Why, what)
 			refused(t, u, under(policy, pinned()), true) // never published
 		}
@@ -136,15 +137,15 @@ func TestWithdrawnPinBelongsToItsPackage(t *testing.T) {
 func TestOnlyAPinIsWithdrawnWhileOtherVersionsMatch(t *testing.T) {
 	u := new(upstream).channel("a", "stable", "1.1.0 replaces=1.0.0")
 	with := func(versions string) selection.Request { return request(config.Package{Name: "a", Versions: versions}) }
-	expect(t, u, lastPublished(with("1.0.0 || 1.1.0"), "stable", "1.0.0", "1.1.0"), "a/stable: 1.1.0", "withdrawn ")
-	expect(t, u, lastPublished(with("1.x"), "stable", "1.0.0", "1.1.0"), "a/stable: 1.1.0")
+	expect(t, u, lastPublished(with("1.0.0 || 1.1.0"), "1.0.0", "1.1.0"), "a/stable: 1.1.0", "withdrawn ")
+	expect(t, u, lastPublished(with("1.x"), "1.0.0", "1.1.0"), "a/stable: 1.1.0")
 	expect(t, u, withHistory(with("1.0.0 || 1.1.0"), "stable", "a.v1.0.0"), "a/stable: 1.1.0") // it left the mirror earlier
 }
 
 func TestEveryPackageIncludesTheVanishedOnlyUnderHold(t *testing.T) {
 	u := new(upstream).channel("b", "stable", "1.0.0")
 	r := func(policy config.OnMissing) selection.Request {
-		return under(policy, lastPublished(request(), "stable", "1.0.0"))
+		return under(policy, lastPublished(request(), "1.0.0"))
 	}
 	expect(t, u, r(config.Hold), "a: nothing", "withdrawn ", "b/stable: 1.0.0")
 	expect(t, u, r(config.Skip), "b/stable: 1.0.0")

@@ -141,7 +141,7 @@ func (s *selector) start() error {
 	case len(s.configErrors) > 0:
 		return &fault.Usage{Err: errors.Join(s.configErrors...)}
 	case len(s.selections)+len(s.Held) > 0, len(s.problems) > 0 && (s.Config.OnMissing != config.Fail || s.failures() != nil):
-		return nil
+		return nil //nolint:nilerr // the caller reports the problems
 	case len(s.catalog.Names()) == 0:
 		return fault.Usagef("the catalog holds no package; check source.catalog")
 	case len(wanted) == 0:

@@ -34,7 +34,7 @@ const skipBundleAdvice = "exclude this version with the package's versions, and 
 func readManifests(ctx context.Context, files map[string][]byte) (*manifests, error) {
 	m := &manifests{Dirs: bundle.DirsOf(files), files: files, parsed: map[string]*splice.File{}}
 	m.paths = slices.DeleteFunc(slices.Sorted(maps.Keys(files)), func(path string) bool { return !m.IsManifest(path) && !m.IsMetadata(path) })
-	problem := fmt.Errorf("the bundle holds no ClusterServiceVersion in %.200q", m.Dirs.Manifests+"/")
+	problem := fmt.Errorf("the bundle holds no ClusterServiceVersion in %.200q", m.Manifests+"/")
 	for _, path := range m.paths {
 		if m.IsMetadata(path) || !bytes.Contains(files[path], []byte("ClusterServiceVersion")) {
 			continue

@@ -94,7 +94,7 @@ func (c *collector) read(ctx context.Context, path string, file *splice.File, pa
 			Kind: model.Invalid, File: path, Why: "it cannot be read, so any image in it is left as it is: " + parseErr.Error(),
 			Next: "report it to the operator's authors; OLM may refuse the bundle too",
 		})
-		return nil
+		return nil //nolint:nilerr // it is a finding
 	}
 	found, err := c.tally.find(ctx, file)
 	if err != nil {
