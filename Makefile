@@ -2,6 +2,8 @@ export CGO_ENABLED := 0
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 FUZZTIME ?= 3s
+# The whole-command tests in which the stages overlap most. All of them take too long under the race detector.
+RACE_COMMANDS ?= CutDownloads|FaultsOnBothSides|WorkspaceInUse|CannotBeCopied|Shard|TwoDigests
 GOLANGCI_LINT ?= go tool -modfile=tools/go.mod golangci-lint
 
 .PHONY: build test race fuzz lint demo bench schema docs clean
@@ -13,7 +15,9 @@ test:
 	go test -timeout 30m ./...
 
 race:
-	CGO_ENABLED=1 go test -race -timeout 30m ./...
+	CGO_ENABLED=1 go test -race -timeout 30m $$(go list ./... | grep -v /test/commands)
+	# scrypt shares nothing, and is slow on purpose.
+	CGO_ENABLED=1 go test -race -timeout 90m -gcflags=golang.org/x/crypto/scrypt=-race=false -run '$(RACE_COMMANDS)' ./test/commands
 
 fuzz:
 	test/fuzz $(FUZZTIME)
