@@ -2,11 +2,27 @@ package commands
 
 import (
 	"net/http"
+	"sync/atomic"
 	"testing"
 
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
+
+// failAtTheCatalogsTag leaves what a kill would: the mirror takes no write from there on.
+func (w *world) failAtTheCatalogsTag() {
+	var isDown atomic.Bool
+	undo := w.Mirror.Wrap(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+		if isPut(r, "/catalog/manifests/latest") || isDown.Load() {
+			isDown.Store(true)
+			registryError(rw, http.StatusServiceUnavailable, "UNAVAILABLE")
+			return
+		}
+		next.ServeHTTP(rw, r)
+	})
+	defer undo()
+	w.run().exits(1)
+}
 
 func TestWhatAFailedRunLeftDoesNotChangeTheNextCatalog(t *testing.T) {
 	failures := map[string]func(w *world){
@@ -19,6 +35,7 @@ func TestWhatAFailedRunLeftDoesNotChangeTheNextCatalog(t *testing.T) {
 			defer undo()
 			w.run().exits(1)
 		},
+		"failed at the catalog's tag": (*world).failAtTheCatalogsTag,
 	}
 	for name, fail := range failures {
 		t.Run(name, func(t *testing.T) {
@@ -40,4 +57,37 @@ func TestWhatAFailedRunLeftDoesNotChangeTheNextCatalog(t *testing.T) {
 			equal(t, "the catalog", afterFailure, w.published())
 		})
 	}
+}
+
+func TestDeletedTagIsNotRecoveredFromALaterRunThatFailed(t *testing.T) {
+	w := newWorld(t)
+	bundles := w.Upstream.PutPackage("app", "1.0.0", "1.1.0")
+	w.offer(bundles[0])
+	w.run().ok()
+	published := w.published()
+	w.offer(bundles...)
+	w.failAtTheCatalogsTag()
+	w.Mirror.Delete(sandbox.Published)
+
+	w.offer(bundles[0])
+	w.run().ok()
+
+	equal(t, "the catalog", w.published(), published)
+	equal(t, "the number", w.readLock(w.lockTag()).Number, 1)
+}
+
+func TestLockThatWasNotMarkedAsPublishedIsMarkedByTheNextRun(t *testing.T) {
+	w := newWorld(t)
+	w.offerOne(sandbox.Operator{})
+	undo := w.Mirror.Wrap(refuse(http.MethodPut, "/catalog/manifests/published-", http.StatusServiceUnavailable, "UNAVAILABLE"))
+	w.run().ok("Published a new catalog", "could not be marked as published")
+	undo()
+	lock := w.Mirror.Digest(w.lockTag())
+
+	w.run().ok("The catalog has not changed")
+
+	w.Mirror.Delete(w.lockTag())
+	w.Mirror.Delete(sandbox.Published)
+	w.run().ok()
+	equal(t, "the lock", w.Mirror.Digest(w.lockTag()), lock)
 }

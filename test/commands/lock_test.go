@@ -243,9 +243,10 @@ func TestKillBeforeTheTagMovesLeavesCatalogAndLockTogether(t *testing.T) {
 	w.run().ok()
 	stats := w.Mirror.Stats()
 	equal(t, "images and bundles pushed again", asked(stats, http.MethodPut, "/app/oper")+asked(stats, http.MethodPut, "/bundles/app/manifests/"), 0)
-	equal(t, "the rerun's own lock, its signature, its tag and the catalog's tag", asked(stats, http.MethodPut, "/catalog/manifests/"), 4)
+	equal(t, "the rerun's own lock, its signature, its two tags and the catalog's tag", asked(stats, http.MethodPut, "/catalog/manifests/"), 5)
 	writes := slices.DeleteFunc(stats.Log, func(r sandbox.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead })
-	contains(t, writes[len(writes)-1].Path, "/catalog/manifests/latest")
+	contains(t, writes[len(writes)-2].Path, "/catalog/manifests/latest")
+	contains(t, writes[len(writes)-1].Path, "/catalog/manifests/published-latest-")
 }
 
 func TestLostTagIsWrittenAgain(t *testing.T) {

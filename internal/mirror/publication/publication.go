@@ -45,14 +45,31 @@ func (s Store) Neighbour(name string) Store {
 	return Store{Config: &c, Mirror: s.Mirror}
 }
 
-// LockTag is the tag of a catalog digest's newest lock. It holds the catalog's own
-// tag too, since two tags of one repository may name one digest.
-func (s Store) LockTag(catalogDigest string) string {
+// LockTag is the tag of a catalog digest's newest lock.
+func (s Store) LockTag(catalogDigest string) string { return s.tag("lock-", catalogDigest) }
+
+// publishedTag is written once the catalog's tag has led to a lock. Nothing
+// else tells a deleted catalog tag from a run that was killed just before it.
+func (s Store) publishedTag(lockDigest string) string { return s.tag("published-", lockDigest) }
+
+// tag holds the catalog's own tag too, since two tags of one repository may name one digest.
+func (s Store) tag(prefix, digest string) string {
 	_, tag := s.Config.CatalogName()
-	if len(tag) > 58 { // a tag has at most 128 characters
+	suffix := "-" + ref.Hex(digest)
+	if len(prefix+tag+suffix) > ref.MaxTag {
 		tag = ref.Hex(ref.Digest([]byte(tag)))[:16]
 	}
-	return "lock-" + tag + "-" + ref.Hex(catalogDigest)
+	return prefix + tag + suffix
+}
+
+// MarkPublished records that the catalog's tag leads to a lock.
+func (s Store) MarkPublished(ctx context.Context, artifact *oci.Manifest) error {
+	tag := s.publishedTag(artifact.Digest)
+	has, err := s.Mirror.HasTag(ctx, s.path(), tag)
+	if has || err != nil {
+		return err
+	}
+	return s.Mirror.Tag(ctx, s.path(), tag, artifact, false)
 }
 
 // LockSubjects is a lock's artifact as its signatures describe it. Without the claims, any image that we signed could be passed off as a lock.
@@ -109,7 +126,7 @@ func (s Store) Current(ctx context.Context) (*Locked, error) {
 	if digest == "" {
 		return nil, fault.Advise(fmt.Errorf("%w at %s", ErrNone, s.Config.Catalog()), "run recatalog run first, or check the destination and the credentials")
 	}
-	last, unlocked, err := s.Last(ctx, digest)
+	last, unlocked, err := s.ofCatalog(ctx, digest)
 	if err == nil && unlocked {
 		return nil, fault.Advise(fmt.Errorf("the mirror has lost the lock of %s", s.Config.Catalog()), "run recatalog run, which writes a new one")
 	}

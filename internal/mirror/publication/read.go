@@ -21,16 +21,26 @@ type Locked struct {
 	*model.Publication
 	LockDigest string
 	Signers    []string // the trusted keys that signed the lock, and so all that it lists
-	Recovered  bool     // the catalog's tag did not lead to it
+	Recovered  bool     // a tag that should lead to it is missing
 }
 
 // Last finds the lock that a run starts from, given the digest that the catalog's tag names, or "".
 // It is nil if there is none. unlocked says that the catalog is ours, but its own lock is lost, so last is an earlier one.
 func (s Store) Last(ctx context.Context, catalogDigest string) (last *Locked, unlocked bool, err error) {
 	if catalogDigest == "" {
-		last, err = s.newestTagged(ctx)
+		last, err = s.lastPublished(ctx)
 		return last, false, err
 	}
+	last, unlocked, err = s.ofCatalog(ctx, catalogDigest)
+	if err != nil || last == nil || last.Time.IsZero() { // a lock of format 1 was never marked
+		return last, unlocked, err
+	}
+	tags, err := s.Mirror.CachedTags(ctx, s.path())
+	last.Recovered = last.Recovered || tags.Lacks(s.publishedTag(last.LockDigest))
+	return last, unlocked, err
+}
+
+func (s Store) ofCatalog(ctx context.Context, catalogDigest string) (last *Locked, unlocked bool, err error) {
 	last, err = s.read(ctx, s.LockTag(catalogDigest), catalogDigest)
 	if !mirror.IsAbsent(err) {
 		return last, false, s.explain(err, catalogDigest)
@@ -51,7 +61,7 @@ func (s Store) Last(ctx context.Context, catalogDigest string) (last *Locked, un
 		return nil, false, fault.Advise(fmt.Errorf("%s has no lock file: it was not published by recatalog, or its lock was deleted", s.Config.Catalog()),
 			"choose another destination.catalog, or delete that tag, or "+resetLock)
 	}
-	last, err = s.newestTagged(ctx)
+	last, err = s.lastPublished(ctx)
 	return last, true, err
 }
 

@@ -38,6 +38,10 @@ func (s Store) isLockTag(tag string) bool {
 	return match != nil && tag == s.LockTag(match[2])
 }
 
+func (s Store) isPublishedTag(tag string) bool {
+	return tag == s.publishedTag(tag[strings.LastIndex(tag, "-")+1:])
+}
+
 // Siblings names the catalogs that have locks under other tags of this one's path.
 func (s Store) Siblings(ctx context.Context) (names []string, err error) {
 	tags, err := s.tags(ctx, func(tag string) bool { return lockTagPattern.MatchString(tag) && !s.isLockTag(tag) })
@@ -47,8 +51,9 @@ func (s Store) Siblings(ctx context.Context) (names []string, err error) {
 	return slices.Compact(names), err
 }
 
-func (s Store) newestTagged(ctx context.Context) (*Locked, error) {
-	tags, err := s.tags(ctx, s.isLockTag)
+// lastPublished finds a lock without the catalog's tag.
+func (s Store) lastPublished(ctx context.Context) (*Locked, error) {
+	tags, err := s.tags(ctx, func(tag string) bool { return s.isPublishedTag(tag) || s.isLockTag(tag) })
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +79,8 @@ func (s Store) newest(ctx context.Context, tags []string, catalogDigest string) 
 		} else if err != nil {
 			return nil, err
 		}
-		if number, claimed := lock.Peek(artifact); number > 0 && (claimed == "" || catalogDigest == "" || claimed == catalogDigest) {
+		// Format 1 claims no catalog, and is not marked as published.
+		if number, claimed := lock.Peek(artifact); number > 0 && (claimed == "" || claimed == catalogDigest || s.isPublishedTag(tag)) {
 			numbers[artifact.Digest] = number
 		}
 	}

@@ -66,6 +66,9 @@ func (l Layout) fit(parts []string) string {
 	return strings.TrimRight(path[:min(len(path), max(1, room-len(suffix)))], "/._-") + suffix
 }
 
+// MaxTag is the length of the longest tag.
+const MaxTag = 128
+
 // KeepTag protects a digest from the registry's garbage collector.
 func KeepTag(digest string) string { return "d-" + Hex(digest) }
 

@@ -84,6 +84,11 @@ func (s Stage) commit(ctx context.Context, plan *workspace.Plan, pub *model.Publ
 			return s.undo(ctx, moves[:n], err)
 		}
 	}
+	ctx, cancel := withGrace(ctx)
+	defer cancel()
+	if err := s.Store.MarkPublished(ctx, lock); err != nil { // failing would claim that the tag has not moved
+		logging.From(ctx).Warn(fmt.Sprintf("the catalog is published, but its lock could not be marked as published: %v; run again", err))
+	}
 	return nil
 }
 
@@ -102,18 +107,24 @@ func (s Stage) listMoves(ctx context.Context, plan *workspace.Plan, pub *model.P
 		if from == tag.Digest {
 			continue
 		}
-		to, err := s.Store.Mirror.Manifest(ctx, tag.Path, tag.Digest)
-		if errors.Is(err, store.ErrPolicy) {
-			if local, localErr := s.Workspace.Blobs().Manifest(tag.Digest); localErr == nil {
-				to, err = local, nil
-			}
-		}
+		to, err := s.manifest(ctx, tag, lock)
 		if err != nil {
 			return nil, err
 		}
 		moves = append(moves, move{tag.Path, tag.Tag, from, to})
 	}
 	return moves, nil
+}
+
+// manifest prefers the run's own bytes, since the registry's policy may forbid reading them back.
+func (s Stage) manifest(ctx context.Context, tag workspace.Tag, lock *oci.Manifest) (*oci.Manifest, error) {
+	if tag.Digest == lock.Digest {
+		return lock, nil
+	}
+	if local, err := s.Workspace.Blobs().Manifest(tag.Digest); err == nil {
+		return local, nil
+	}
+	return s.Store.Mirror.Manifest(ctx, tag.Path, tag.Digest)
 }
 
 // apply judges by what the tag names afterwards: a PUT can succeed and lose its response, or the other way round.

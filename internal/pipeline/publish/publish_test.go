@@ -36,7 +36,7 @@ func outputs(t *testing.T, e *pipelinetest.Env) sandbox.Files {
 	return sandbox.ReadFiles(t, os.DirFS(e.Workspace.Path(workspace.Publish)))
 }
 
-func TestMovesTheCatalogsTagLast(t *testing.T) {
+func TestMovesTheCatalogsTagLastAndThenMarksTheLock(t *testing.T) {
 	t.Parallel()
 	e := pipelinetest.New(t, etcd)
 	e.Publish()
@@ -49,7 +49,8 @@ func TestMovesTheCatalogsTagLast(t *testing.T) {
 	pipelinetest.Check(t, err)
 
 	lockTag := pipelinetest.Repository + "/catalog:lock-latest-" + ref.Hex(pub.Catalog.Digest)
-	pipelinetest.Equal(t, "tags written", manifestsPut(e), []string{operatorInMirror, lockTag, pipelinetest.CatalogTag})
+	publishedTag := pipelinetest.Repository + "/catalog:published-latest-" + ref.Hex(e.Mirror.Digest(lockTag))
+	pipelinetest.Equal(t, "tags written", manifestsPut(e), []string{operatorInMirror, lockTag, pipelinetest.CatalogTag, publishedTag})
 	pipelinetest.Equal(t, "the image's tag", e.Mirror.Digest(operatorInMirror), rebuilt)
 	current, err := e.Store().Current(t.Context())
 	pipelinetest.Check(t, err)
