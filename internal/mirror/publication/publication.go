@@ -2,6 +2,7 @@
 package publication
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,11 +11,13 @@ import (
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/lock"
+	"github.com/recatalog/recatalog/internal/logging"
 	"github.com/recatalog/recatalog/internal/mirror"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/blobdir"
 	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/olm/catalogimage"
 	"github.com/recatalog/recatalog/internal/signature"
 )
@@ -87,10 +90,28 @@ func (s Store) lockSubject(lockDigest, catalogDigest string, name ref.Image) sig
 func (s Store) CatalogDigest(ctx context.Context) (string, error) {
 	path, tag := s.Config.CatalogName()
 	digest, err := s.Mirror.Resolve(ctx, path, tag)
+	if errors.Is(err, store.ErrPolicy) {
+		digest, err = s.withheldDigest(ctx, err)
+	}
 	if err != nil {
 		return "", fmt.Errorf("reading %s: %w", s.Config.Catalog(), err)
 	}
 	return digest, nil
+}
+
+// withheldDigest takes a tag that the registry's policy forbids reading to name the last published
+// catalog, if it forbids reading that too. Else a catalog that is found vulnerable could never be replaced.
+func (s Store) withheldDigest(ctx context.Context, refusal error) (string, error) {
+	last, err := s.lastPublished(ctx, s.Mirror.Tags) // not cached, since publish looks for other runs
+	if last == nil {
+		return "", cmp.Or(err, refusal)
+	}
+	_, err = s.Mirror.Resolve(ctx, s.path(), last.Catalog.Digest)
+	if !errors.Is(err, store.ErrPolicy) {
+		return "", cmp.Or(err, refusal)
+	}
+	logging.From(ctx).Warn(fault.New(s.Config.Catalog().String(), nil, refusal).String())
+	return last.Catalog.Digest, nil
 }
 
 // LockDigest is the digest of a catalog digest's lock, unverified, or "".

@@ -28,7 +28,7 @@ type Locked struct {
 // It is nil if there is none. unlocked says that the catalog is ours, but its own lock is lost, so last is an earlier one.
 func (s Store) Last(ctx context.Context, catalogDigest string) (last *Locked, unlocked bool, err error) {
 	if catalogDigest == "" {
-		last, err = s.lastPublished(ctx)
+		last, err = s.lastPublished(ctx, s.Mirror.CachedTags)
 		return last, false, err
 	}
 	last, unlocked, err = s.ofCatalog(ctx, catalogDigest)
@@ -61,7 +61,7 @@ func (s Store) ofCatalog(ctx context.Context, catalogDigest string) (last *Locke
 		return nil, false, fault.Advise(fmt.Errorf("%s has no lock file: it was not published by recatalog, or its lock was deleted", s.Config.Catalog()),
 			"choose another destination.catalog, or delete that tag, or "+resetLock)
 	}
-	last, err = s.lastPublished(ctx)
+	last, err = s.lastPublished(ctx, s.Mirror.CachedTags)
 	return last, true, err
 }
 

@@ -52,12 +52,13 @@ func (s Store) Siblings(ctx context.Context) (names []string, err error) {
 }
 
 // lastPublished finds a lock without the catalog's tag.
-func (s Store) lastPublished(ctx context.Context) (*Locked, error) {
-	tags, err := s.tags(ctx, func(tag string) bool { return s.isPublishedTag(tag) || s.isLockTag(tag) })
+func (s Store) lastPublished(ctx context.Context, list func(context.Context, string) (mirror.TagList, error)) (*Locked, error) {
+	tags, err := list(ctx, s.path())
 	if err != nil {
 		return nil, err
 	}
-	return s.newest(ctx, tags, "")
+	isOther := func(tag string) bool { return !s.isPublishedTag(tag) && !s.isLockTag(tag) }
+	return s.newest(ctx, slices.DeleteFunc(slices.Sorted(maps.Keys(tags)), isOther), "")
 }
 
 // search finds a catalog digest's lock by its keep tag.
@@ -74,6 +75,9 @@ func (s Store) newest(ctx context.Context, tags []string, catalogDigest string) 
 	numbers := map[string]int{}
 	for _, tag := range tags {
 		artifact, err := s.Mirror.Manifest(ctx, s.path(), tag)
+		if errors.Is(err, store.ErrPolicy) && s.isPublishedTag(tag) { // to pass it over would forget what it published
+			return nil, fmt.Errorf("reading the lock of %s at the tag %s: %w", s.Config.Catalog(), tag, err)
+		}
 		if isUnusable(err) {
 			continue
 		} else if err != nil {

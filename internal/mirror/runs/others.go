@@ -2,6 +2,7 @@ package runs
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
@@ -60,6 +61,7 @@ func (o *Others) read(ctx context.Context, s publication.Store, published time.T
 		return err
 	}
 	newest := map[string]string{} // by catalog, the time of its last run
+	unread := map[string]int64{}  // by name, the same, if the registry's policy forbids reading its record
 	for _, tag := range slices.Backward(slices.Sorted(maps.Keys(tags))) {
 		match := tagPattern.FindStringSubmatch(tag)
 		if match == nil {
@@ -77,6 +79,11 @@ func (o *Others) read(ctx context.Context, s publication.Store, published time.T
 			o.firstUnread = time.UnixMilli(millis)
 			continue
 		}
+		name, _ := base64.RawURLEncoding.DecodeString(match[3]) // the hash checks it
+		if errors.Is(err, store.ErrPolicy) && catalogID(string(name)) == id {
+			unread[string(name)], catalogs = millis, append(catalogs, string(name))
+			continue
+		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.Mirror.Repo(ref.RunsPath).Tagged(tag), err)
 		}
@@ -90,19 +97,27 @@ func (o *Others) read(ctx context.Context, s publication.Store, published time.T
 	}
 	slices.Sort(catalogs)
 	for _, name := range slices.Compact(catalogs) {
-		if err := o.readCatalog(ctx, s.Neighbour(name)); err != nil {
+		if err := o.readCatalog(ctx, s.Neighbour(name), unread[name]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (o *Others) readCatalog(ctx context.Context, s publication.Store) error {
-	current, err := s.Current(ctx)
-	if errors.Is(err, publication.ErrNone) {
-		return nil
-	} else if err != nil {
+// readCatalog also takes the time of a run whose record is unread, or 0. Once that run has published, its lock says all.
+func (o *Others) readCatalog(ctx context.Context, s publication.Store, unreadRun int64) error {
+	digest, err := s.CatalogDigest(ctx)
+	if err != nil {
 		return err
+	}
+	current, _, err := s.Last(ctx, digest)
+	switch {
+	case err != nil:
+		return err
+	case unreadRun > 0 && (current == nil || current.Time.UnixMilli() < unreadRun):
+		return fmt.Errorf("%s has not published since its last run, and the registry's policy forbids reading that run's record", s.Config.Catalog())
+	case current == nil:
+		return nil
 	}
 	for r := range current.References() {
 		add(o.named, r.Path+":"+r.Tag, r.Digest)

@@ -4,6 +4,7 @@ package runs
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -37,8 +38,8 @@ type document struct {
 	Run
 }
 
-// A tag sorts by catalog and time, and never moves.
-var tagPattern = regexp.MustCompile(`^run-([0-9a-f]{16})-([0-9]{13})-[0-9a-f]{12}$`)
+// A tag sorts by catalog and time, and never moves. It ends in the catalog's name if that fits, for registries that serve no unsigned record.
+var tagPattern = regexp.MustCompile(`^run-([0-9a-f]{16})-([0-9]{13})-[0-9a-f]{12}(?:-(.+))?$`)
 
 func catalogID(catalog string) string { return ref.Hex(ref.Digest([]byte(catalog)))[:16] }
 
@@ -50,6 +51,9 @@ func Record(ctx context.Context, m *mirror.Mirror, run Run) error {
 	}
 	manifest := oci.PortableArtifact("run", nil, oci.Describe(types.OCIUncompressedLayer, data))
 	tag := fmt.Sprintf("run-%s-%013d-%s", catalogID(run.Catalog), max(run.Started.UnixMilli(), 0), mirror.ShortDigest(manifest.Digest))
+	if named := tag + "-" + base64.RawURLEncoding.EncodeToString([]byte(run.Catalog)); len(named) <= ref.MaxTag {
+		tag = named
+	}
 	digest, err := m.Resolve(ctx, ref.RunsPath, tag)
 	if digest != "" || errors.Is(err, store.ErrPolicy) { // an earlier stage has stored it
 		return nil

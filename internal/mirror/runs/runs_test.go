@@ -114,6 +114,19 @@ func TestAnotherCatalogNamesTheTagsOfItsLock(t *testing.T) {
 	}
 }
 
+func TestAnotherCatalogKeepsItsTagsWhileItsOwnIsDeleted(t *testing.T) {
+	t.Parallel()
+	e := pipelinetest.New(t, sandbox.Operator{Package: "etcd", Version: "1.0.0"})
+	e.Publish()
+	e.Mirror.Remove(pipelinetest.CatalogTag)
+	e.Config.Destination.Catalog = "catalog:sibling"
+
+	others, _ := readOthers(t, e, time.Time{})
+
+	digest := e.Upstream.Digest(tag)
+	pipelinetest.Equal(t, "named", those(others.Names, digest, "another"), []string{digest})
+}
+
 func TestUnreadableRecordKeepsEveryTagInPlace(t *testing.T) {
 	t.Parallel()
 	const name = repository + ":run-0123456789abcdef-1767225600000-0123456789ab"

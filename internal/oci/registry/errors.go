@@ -93,8 +93,14 @@ func refused(host, next, format string, args ...any) *transport.Error {
 	return &transport.Error{Kind: transport.Refused, Host: host, Cause: fmt.Sprintf(format, args...), Next: next}
 }
 
-// readError is classify for a manifest, which a pull-through cache may lack only for now.
+const policyAdvice = `see the registry's pull policy: under Harbor's "Prevent vulnerable images from running", ` +
+	"have the image scanned and put what is found on the project's CVE allowlist; if it allows only signed images, keep signing on"
+
+// readError is classify for a manifest, which a policy may withhold, and a pull-through cache may lack only for now.
 func (c *Client) readError(image ref.Image, err error) error {
+	if statusOf(err) == http.StatusPreconditionFailed {
+		return fault.Advise(classify(err), policyAdvice)
+	}
 	through, cached := c.options.PullThrough[image.Host]
 	if !cached || transport.KindOf(err) != transport.NotFound {
 		return classify(err)

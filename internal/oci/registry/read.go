@@ -81,7 +81,7 @@ func (c *Client) Resolve(ctx context.Context, image ref.Image) (string, error) {
 	digest, err := c.headOrGet(headKey{image.Host, "manifests"}, func() (string, error) {
 		resp, err := c.exchange(ctx, manifestRequest(http.MethodHead, image))
 		if err != nil {
-			return "", classify(err)
+			return "", c.readError(image, err)
 		}
 		return resp.Header.Get("Docker-Content-Digest"), nil
 	}, get)

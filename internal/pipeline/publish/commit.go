@@ -28,9 +28,12 @@ func withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
 // move is one tag that has to name another manifest.
 type move struct {
 	path, tag string
-	from      string // a digest; "" if the tag does not exist
+	from      string // a digest; "" if the tag does not exist, or is withheld
+	withheld  bool   // the registry's policy forbids reading what the tag names
 	to        *oci.Manifest
 }
+
+const takeUpstreams = "run with --refresh to take the one that upstream has now"
 
 var errSuperseded = errors.New("this run's work was not published")
 
@@ -100,18 +103,21 @@ func (s Stage) listMoves(ctx context.Context, plan *workspace.Plan, pub *model.P
 		workspace.Tag{Path: pub.Catalog.Path, Tag: pub.Catalog.Destination.Tag, Digest: pub.Catalog.Digest})
 	for _, tag := range tags {
 		from, err := s.Store.Mirror.Resolve(ctx, tag.Path, tag.Tag)
-		isBlocked := tag.Move && errors.Is(err, store.ErrPolicy) // no cluster can pull by it, so there is nothing to move back to
-		if err != nil && !isBlocked {
+		withheld := errors.Is(err, store.ErrPolicy)
+		if err != nil && !withheld {
 			return nil, err
 		}
-		if from == tag.Digest {
+		if from == tag.Digest || withheld && tag.Digest == plan.Previous.CatalogDigest {
 			continue
 		}
 		to, err := s.manifest(ctx, tag, lock)
-		if err != nil {
-			return nil, err
+		if errors.Is(err, store.ErrPolicy) {
+			err = fault.Advise(err, "have the registry's policy allow that image, or "+takeUpstreams)
 		}
-		moves = append(moves, move{tag.Path, tag.Tag, from, to})
+		if err != nil {
+			return nil, fmt.Errorf("%s cannot be moved to %s: %w", s.Store.Mirror.Repo(tag.Path).Tagged(tag.Tag), tag.Digest, err)
+		}
+		moves = append(moves, move{tag.Path, tag.Tag, from, withheld, to})
 	}
 	return moves, nil
 }
@@ -135,13 +141,13 @@ func (s Stage) apply(ctx context.Context, next move) error {
 	ctx, cancel := withGrace(ctx)
 	defer cancel()
 	m := s.Store.Mirror
-	putErr := m.Tag(ctx, next.path, next.tag, next.to, next.from != "")
+	putErr := m.Tag(ctx, next.path, next.tag, next.to, next.from != "" || next.withheld)
 	if m.WasReadBack(next.path, next.tag) {
 		return nil
 	}
 	now, err := m.Resolve(ctx, next.path, next.tag)
 	switch name := m.Repo(next.path).Tagged(next.tag); {
-	case now == next.to.Digest:
+	case now == next.to.Digest, errors.Is(err, store.ErrPolicy) && !next.withheld: // it could be read before, so it has moved
 		return nil
 	case putErr != nil:
 		return putErr
@@ -160,7 +166,13 @@ func (s Stage) undo(ctx context.Context, done []move, cause error) error {
 	defer cancel()
 	m, failures := s.Store.Mirror, fault.Of(cause)
 	for _, moved := range slices.Backward(done) {
-		if moved.from == "" || errors.Is(cause, errSuperseded) && s.isWantedNow(ctx, moved) {
+		if moved.from == "" && !moved.withheld || errors.Is(cause, errSuperseded) && s.isWantedNow(ctx, moved) {
+			continue
+		}
+		name := m.Repo(moved.path).Tagged(moved.tag).String()
+		if moved.withheld { // only the registry has the old manifest
+			failures = append(failures, fault.Failure{Image: name, Next: takeUpstreams,
+				Cause: "it could not be moved back, since the registry's policy forbids reading the image that it named"})
 			continue
 		}
 		old, err := m.Manifest(ctx, moved.path, moved.from)
@@ -169,7 +181,7 @@ func (s Stage) undo(ctx context.Context, done []move, cause error) error {
 		}
 		if err != nil {
 			err = fmt.Errorf("it could not be moved back to %s: %w", moved.from, err)
-			failures = append(failures, fault.New(m.Repo(moved.path).Tagged(moved.tag).String(), nil, err))
+			failures = append(failures, fault.New(name, nil, err))
 		}
 	}
 	return failures

@@ -81,7 +81,7 @@ func (s Stage) confirmManifest(ctx context.Context, path, identifier, digest str
 		if found, _ := s.Store.Mirror.Resolve(ctx, path, digest); found != "" && identifier != ref.KeepTag(digest) {
 			return fault.Advise(fmt.Errorf("the mirror's tag %s names another image, which the registry's policy forbids reading", identifier), "run again from discover")
 		}
-		logging.From(ctx).Warn(fmt.Sprintf("%s is in the mirror, but the registry's policy forbids pulling it: %v", s.Store.Mirror.Repo(path).At(digest), err))
+		logging.From(ctx).Warn(fmt.Sprintf("%s is in the mirror, but the registry's policy forbids pulling it: %v", s.Store.Mirror.Repo(path).At(digest), fault.Of(err)))
 		return nil
 	case err != nil:
 		return fault.Advise(fmt.Errorf("the mirror cannot give %s back: %w", identifier, err),

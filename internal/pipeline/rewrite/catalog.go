@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -63,6 +64,9 @@ func (r *run) catalog(ctx context.Context, pub *model.Publication, plan *workspa
 	}
 	if err := r.push(ctx, pub.Catalog.Path, root, images, made.store); err != nil {
 		return fault.List{fault.New(r.Config.Catalog().Name(), nil, err)}
+	}
+	if err := r.blobs.Put(bytes.NewReader(root.Raw)); err != nil { // publish tags it, and may not be allowed to read it back
+		return err
 	}
 	pub.Catalog.Digest = root.Digest
 	for _, child := range root.Manifests {
