@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -33,6 +34,7 @@ type Stage struct {
 	meter    *progress.Meter
 	images   parallel.Once[string, struct{}]
 	slots    chan struct{}
+	expiring sync.Map
 }
 
 // Result counts one shard's work.
@@ -166,7 +168,7 @@ func (s *Stage) manifest(ctx context.Context, c workspace.ImageCopy, digest stri
 				return s.mirror.PutBlob(ctx, c.Path, blob, func() (io.ReadSeekCloser, error) {
 					content := metered{from.Blob(ctx, c.From, blob), s.meter}
 					if blob.Digest == manifest.Config.Digest {
-						return &configWatcher{ReadSeekCloser: content, ctx: ctx, image: c.From}, nil
+						return &configWatcher{ReadSeekCloser: content, ctx: ctx, image: c.From, warned: &s.expiring}, nil
 					}
 					return content, nil
 				})

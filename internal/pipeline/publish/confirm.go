@@ -76,7 +76,7 @@ func (s Stage) confirmManifest(ctx context.Context, path, identifier, digest str
 	manifest, err := s.Store.Mirror.Manifest(ctx, path, identifier)
 	switch {
 	case mirror.IsAbsent(err):
-		return fault.Advise(fmt.Errorf("%s is missing from the mirror", identifier), runAgain)
+		return fault.Advise(fmt.Errorf("%s is missing from the mirror", identifier), runAgain+"; if it recurs, lift the registry's limit on tags, such as Artifactory's Max Unique Tags")
 	case errors.Is(err, store.ErrPolicy):
 		if found, _ := s.Store.Mirror.Resolve(ctx, path, digest); found != "" && identifier != ref.KeepTag(digest) {
 			return fault.Advise(fmt.Errorf("the mirror's tag %s names another image, which the registry's policy forbids reading", identifier), "run again from discover")

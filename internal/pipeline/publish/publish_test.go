@@ -127,7 +127,7 @@ func TestNoticesWhatTheMirrorLostOfAnEarlierRun(t *testing.T) {
 
 			failure := pipelinetest.OneFailure(t, err)
 			pipelinetest.Equal(t, "bundles", failure.Bundles, []string{"etcd.v1.0.0"})
-			pipelinetest.Equal(t, "next step", failure.Next, "run again from discover, which repairs what the mirror has lost")
+			pipelinetest.Contains(t, failure.Next, "run again from discover, which repairs what the mirror has lost")
 			pipelinetest.Equal(t, "the catalog's tag", e.Mirror.Digest(pipelinetest.CatalogTag), published.Catalog.Digest)
 		})
 	}
