@@ -122,13 +122,9 @@ func (l *limiter) inTurn(ctx context.Context, refusal error, send func() error) 
 
 func (l *limiter) awaitPause(ctx context.Context) error {
 	for {
-		until := l.pausedUntil()
-		wait := time.Until(until)
+		wait := time.Until(l.pausedUntil())
 		if wait <= 0 {
 			return nil
-		}
-		if wait > l.options.Policy.Budget {
-			return l.overBudget(until)
 		}
 		if err := sleep(ctx, wait); err != nil {
 			return err
@@ -157,10 +153,14 @@ func (l *limiter) overBudget(until time.Time) error {
 }
 
 // pause holds back all requests for as long as Retry-After asks, and returns the error to report.
+// A wait over the budget fails this request alone: such a limit is often on one kind of request, as Docker Hub's is.
 func (l *limiter) pause(ctx context.Context, refusal *Error) error {
+	wait, now := refusal.retryAfter, time.Now()
+	if wait > l.options.Policy.Budget {
+		return l.overBudget(now.Add(wait))
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	wait, now := refusal.retryAfter, time.Now()
 	sameBurst := now.Before(l.until)
 	if !sameBurst {
 		l.limited++
@@ -169,14 +169,11 @@ func (l *limiter) pause(ctx context.Context, refusal *Error) error {
 	if wait <= 0 && !sameBurst {
 		wait = l.options.Policy.wait(l.limited + 1)
 	}
-	if wait >= 5*time.Second && wait <= l.options.Policy.Budget && now.After(l.until) {
+	if wait >= 5*time.Second && now.After(l.until) {
 		logging.From(ctx).Warn(fmt.Sprintf("%s answered %d; waiting %s", l.host, refusal.Status, wait.Round(time.Second)), "host", l.host)
 	}
 	if until := now.Add(wait); until.After(l.until) {
 		l.until = until
-	}
-	if wait > l.options.Policy.Budget {
-		return l.overBudget(l.until)
 	}
 	return refusal
 }

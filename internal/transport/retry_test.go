@@ -91,6 +91,28 @@ func TestRateLimitHoldsBackEveryRequestToThatHostAlone(t *testing.T) {
 	})
 }
 
+func TestWaitBeyondTheBudgetFailsOnlyItsOwnRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		var refusals atomic.Int32
+		c := piped(t, func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/manifest" {
+				refusals.Add(1)
+				w.Header().Set("Retry-After", "21600")
+				w.WriteHeader(http.StatusTooManyRequests)
+				return
+			}
+			_, _ = io.WriteString(w, time.Since(start).String())
+		})
+		if _, err := get(t, c, "http://a.example/manifest"); KindOf(err) != RetriesExhausted || refusals.Load() != 1 {
+			t.Errorf("%d tries and %v", refusals.Load(), err)
+		}
+		if got, err := get(t, c, "http://a.example/blob"); got != "0s" {
+			t.Errorf("another request was answered after %q: %v", got, err)
+		}
+	})
+}
+
 func TestRetriesDoNotMultiplyAndADeadHostFailsFast(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var requests atomic.Int32

@@ -179,7 +179,7 @@ func TestWaitBeyondTheBudgetFailsWithTheTime(t *testing.T) {
 		registryError(rw, http.StatusTooManyRequests, "TOOMANYREQUESTS")
 	})
 	w.run().exits(1, "ghcr.io is rate limiting", "6h0m0s", "app.v1.2.0")
-	equal(t, "requests to that host for three images", w.Upstream.Stats().Hosts["ghcr.io"], 1)
+	equal(t, "requests to that host for three images", w.Upstream.Stats().Hosts["ghcr.io"], 3)
 }
 
 func TestExpiredTokensAreRenewed(t *testing.T) {
