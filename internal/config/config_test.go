@@ -150,6 +150,9 @@ func TestWhatCannotWorkIsRefused(t *testing.T) {
 		{"destination.catalog", destination(mirror + "catalog: files"), destination(mirror + "catalog: runs")}, // earlier releases took runs
 		{"destination.maxDepth", destination(mirror + "catalog: a/b, maxDepth: 2"), destination(mirror + "catalog: a/b, maxDepth: 3")},
 		{"destination.maxDepth", destination(mirror + "maxDepth: -1"), destination(mirror + "maxDepth: 0")},
+		{"destination.maxDepth", destination("repository: docker.io/acme"), destination("repository: docker.io/acme, maxDepth: 2")},
+		{"destination.maxDepth", destination("repository: index.docker.io/acme, maxDepth: 3"), destination("repository: a.io/acme, pullAs: docker.io/acme")},
+		{"destination.repository", destination("repository: docker.io/acme/olm, maxDepth: 3"), destination("repository: registry-1.docker.io/acme, maxDepth: 2")},
 		{"source.catalog", strings.Replace(minimal, "quay.io", "quay.io:84430", 1), strings.Replace(minimal, "quay.io", "quay.io:8443", 1)},
 		{"files.baseURL", minimal + "files: {baseURL: 'http://:8080'}", minimal + "files: {baseURL: 'http://files:8080'}"},
 		{"files.baseURL", minimal + "files: {baseURL: 'http://files:80800/a'}", minimal + "files: {baseURL: 'http://files:/a'}"},

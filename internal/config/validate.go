@@ -140,6 +140,12 @@ func (v *validator) destination() {
 	if source, err := ref.Parse(v.Source.Catalog); err == nil && source.Tagged(source.ImpliedTag()) == v.Catalog() {
 		v.fail("source.catalog", "is the destination's own catalog; specify the upstream one")
 	}
+	switch isHub := repository.Host == ref.DockerHub; {
+	case isHub && repository.Depth() > 1:
+		v.fail("destination.repository", "Docker Hub has no repositories below NAMESPACE/NAME; use docker.io/NAMESPACE, with maxDepth: 2")
+	case isHub && (d.MaxDepth == 0 || d.MaxDepth > 2):
+		v.fail("destination.maxDepth", "Docker Hub has no repositories below NAMESPACE/NAME; set it to 2")
+	}
 	if minimum := repository.Depth() + strings.Count(path, "/") + 1; d.MaxDepth != 0 && d.MaxDepth < minimum {
 		v.fail("destination.maxDepth", "%d is too small: the catalog's own path has %d segments; raise it, or shorten the path", d.MaxDepth, minimum)
 	}

@@ -35,3 +35,23 @@ func TestDiscoverRefusesACacheForACatalogThatOPMDoesNotServe(t *testing.T) {
 	w.configure(unsigned + source)
 	w.command("discover", "--workspace", t.TempDir()).ok()
 }
+
+func TestCatalogMayShareItsRepositoryWithTheRunRecords(t *testing.T) {
+	w := newWorld(t)
+	const moving = "quay.io/app/operand:latest"
+	w.Upstream.PutImage(moving, sandbox.Image{})
+	w.offerOne(sandbox.Operator{Env: map[string]string{"OPERAND": moving}})
+	w.configure(unsigned + "destination: {catalog: runs}")
+	w.run().ok()
+	w.run().ok("The catalog has not changed")
+	w.wroteNothing()
+
+	fresh := w.Upstream.PutImage(moving, sandbox.Image{Seed: "later"})
+	lacks(t, w.run("--refresh").ok().stderr, "no image tag is moved") // moving it reads the records
+	equal(t, "the tag", w.Mirror.Digest(moving), fresh)
+	published := w.Mirror.Digest("runs:latest")
+	w.Mirror.Delete("runs:latest")
+	w.run().ok()
+	equal(t, "the catalog", w.Mirror.Digest("runs:latest"), published)
+	w.command("verify").ok()
+}
