@@ -14,6 +14,9 @@ spec:
     - name: reset-lock
       description: With "true", ignore the published lock file and start from scratch.
       default: "false"
+    - name: trust-lock
+      description: The digest of a lock to accept though no trusted key has signed it. Optional.
+      default: ""
     - name: proxy-secret
       description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
@@ -83,6 +86,7 @@ spec:
         - {name: config-file, value: $(params.config-file)}
         - {name: refresh, value: $(params.refresh)}
         - {name: reset-lock, value: $(params.reset-lock)}
+        - {name: trust-lock, value: $(params.trust-lock)}
         - {name: proxy-secret, value: $(params.proxy-secret)}
         - {name: log-level, value: $(params.log-level)}
         - {name: log-format, value: $(params.log-format)}
@@ -101,6 +105,7 @@ spec:
         - {name: config-file, value: $(params.config-file)}
         - {name: refresh, value: $(params.refresh)}
         - {name: reset-lock, value: $(params.reset-lock)}
+        - {name: trust-lock, value: $(params.trust-lock)}
         - {name: proxy-secret, value: $(params.proxy-secret)}
         - {name: log-level, value: $(params.log-level)}
         - {name: log-format, value: $(params.log-format)}

@@ -22,6 +22,9 @@ spec:
     - name: reset-lock
       description: With "true", ignore the published lock file and start from scratch.
       default: "false"
+    - name: trust-lock
+      description: The digest of a lock to accept though no trusted key has signed it. Optional.
+      default: ""
     - name: proxy-secret
       description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
@@ -67,6 +70,7 @@ spec:
         - --ca-dir=$(workspaces.ca-certs.path)
         - --refresh=$(params.refresh)
         - --reset-lock=$(params.reset-lock)
+        - --trust-lock=$(params.trust-lock)
         - --log-level=$(params.log-level)
         - --log-format=$(params.log-format)
         - --result=changed=$(results.changed.path)

@@ -58,7 +58,13 @@ func TestTrustLockSignsALockThatHasLostItsSignature(t *testing.T) {
 	catalog, lock := w.published(), w.Mirror.Digest(w.lockTag())
 	w.Mirror.Delete("catalog:" + ref.SignatureTag(lock))
 	w.command("check").exits(1, "--trust-lock "+lock)
-	w.run("--trust-lock", lock).ok()
+
+	// As in the Pipeline: only sign has the private key, and only the first two get the flag.
+	w.configure(fmt.Sprintf("sign: {key: absent.key, publicKeys: [%q]}", w.Key().Public))
+	w.command("check", "--trust-lock", lock).ok("Changed")
+	for _, stage := range [][]string{{"discover", "--trust-lock", lock}, {"copy"}, {"rewrite"}, {"sign", "--key", w.Key().Private}, {"publish"}} {
+		w.stage(stage...).ok()
+	}
 	equal(t, "the catalog", w.published(), catalog)
 	w.command("verify").ok()
 }

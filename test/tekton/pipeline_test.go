@@ -2,6 +2,7 @@ package tekton_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -64,9 +65,9 @@ func TestPipelineAgreesWithItsTasks(t *testing.T) {
 	}
 }
 
-func TestEveryTaskGetsTheLogParams(t *testing.T) {
+func TestParamsReachEveryCommandThatHasTheirFlag(t *testing.T) {
 	p, byName := pipeline(t), tasks(t)
-	for name, value := range map[string]string{"log-level": "info", "log-format": "text"} {
+	for name, value := range map[string]string{"log-level": "info", "log-format": "text", "refresh": "false", "reset-lock": "false", "trust-lock": ""} {
 		variable := "$(params." + name + ")"
 		hasDefault := func(s tekton.ParamSpec) bool {
 			return s.Name == name && s.Default != nil && s.Default.StringVal == value
@@ -75,10 +76,13 @@ func TestEveryTaskGetsTheLogParams(t *testing.T) {
 			t.Errorf("the Pipeline has no param %s with the default %s", name, value)
 		}
 		for _, use := range slices.Concat(p.Spec.Tasks, p.Spec.Finally) {
+			task := byName[use.TaskRef.Name].Spec
+			if !strings.HasPrefix(name, "log-") && cli.Parse([]string{task.Steps[0].Args[0], "--" + name + "=" + value}) != nil {
+				continue
+			}
 			if !slices.ContainsFunc(use.Params, func(given tekton.Param) bool { return given.Name == name && given.Value.StringVal == variable }) {
 				t.Errorf("%s is not given the Pipeline's %s", use.Name, name)
 			}
-			task := byName[use.TaskRef.Name].Spec
 			if !slices.ContainsFunc(task.Params, hasDefault) || !slices.Contains(task.Steps[0].Args, "--"+name+"="+variable) {
 				t.Errorf("%s does not pass %s to its command, with the default %s", use.TaskRef.Name, name, value)
 			}

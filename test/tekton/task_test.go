@@ -1,6 +1,7 @@
 package tekton_test
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -101,7 +102,7 @@ func TestReadmeMatchesItsTask(t *testing.T) {
 	eachTask(t, func(t *testing.T, task tekton.Task) {
 		var want, got []string
 		for _, param := range task.Spec.Params {
-			want = append(want, fmt.Sprintf("| `%s` | `%s` | %s |", param.Name, param.Default.StringVal, param.Description))
+			want = append(want, fmt.Sprintf("| `%s` | `%s` | %s |", param.Name, cmp.Or(param.Default.StringVal, `""`), param.Description))
 		}
 		for _, workspace := range task.Spec.Workspaces {
 			optional := map[bool]string{true: "yes", false: "no"}[workspace.Optional]

@@ -55,6 +55,7 @@ func (s *Stage) Check(ctx context.Context) (*Status, error) {
 		because(last.Source.Digest != status.Source, "the upstream catalog has changed")
 		because(last.ConfigHash != s.Config.Hash(), "the config has changed")
 		because(s.hasNewKey(last), "there is a new signing key")
+		because(s.Store.Verifier != nil && len(last.Signers) == 0, "no trusted key has signed the lock")
 		because(status.Published == "", "the mirror has lost the catalog's tag")
 		because(last.Recovered && status.Published == last.Catalog.Digest, "the mirror has lost the lock's tag")
 		because(status.lost.count() > 0, "the mirror has lost "+english.Plural(status.lost.count(), "image, signature or tag", "images, signatures or tags"))
