@@ -15,6 +15,8 @@ import (
 	"github.com/sirupsen/logrus"
 
 	_ "github.com/distribution/distribution/v3/registry/storage/driver/filesystem" // the mirror's storage
+
+	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
 // Mirror is a real distribution registry, behind TLS from a CA of its own.
@@ -79,6 +81,12 @@ func newMirror(t T, caFile string) *Mirror {
 
 // RequireCredentials makes the mirror return 401 for any other credentials. Sandbox.SetCredentials gives them to the client.
 func (m *Mirror) RequireCredentials(credentials Credentials) { m.setCredentials(credentials) }
+
+// BlobFile is where the registry keeps a blob or a manifest.
+func (m *Mirror) BlobFile(digest string) string {
+	hex := ref.Hex(digest)
+	return filepath.Join(m.Dir, "docker/registry/v2/blobs/sha256", hex[:2], hex, "data")
+}
 
 // Empty removes everything from the mirror.
 func (m *Mirror) Empty() {

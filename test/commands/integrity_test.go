@@ -57,8 +57,7 @@ func TestManifestThatAFullMirrorLeftEmptyIsNotPublished(t *testing.T) {
 	w.stage("discover").ok()
 	w.stage("copy").ok()
 	w.stage("rewrite").ok()
-	hex := ref.Hex(w.Upstream.Digest("quay.io/app/operator:v1.0.0"))
-	must(t, os.Truncate(filepath.Join(w.Mirror.Dir, "docker/registry/v2/blobs/sha256", hex[:2], hex, "data"), 0))
+	must(t, os.Truncate(w.Mirror.BlobFile(w.Upstream.Digest("quay.io/app/operator:v1.0.0")), 0))
 	w.stage("publish").exits(1, "quay.io/app/operator", "cannot give")
 	equal(t, "the catalog's tag", w.published(), "")
 }

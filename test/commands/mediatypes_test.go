@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -40,27 +41,32 @@ func refuseManifests(accepts func(pushedManifest) bool) handler {
 
 func TestRegistriesThatLimitMediaTypesTakeAPublication(t *testing.T) {
 	layerTypes := []types.MediaType{types.OCILayer, types.OCIUncompressedLayer, types.DockerLayer, "application/vnd.dev.cosign.simplesigning.v1+json"}
-	registries := map[string]func(pushedManifest) bool{
-		"Quay 3.11": func(m pushedManifest) bool {
+	registries := map[string]func(*world, pushedManifest) bool{
+		"Quay": func(w *world, m pushedManifest) bool {
+			if m.Config.MediaType != types.DockerConfigJSON {
+				return true
+			}
+			var config v1.ConfigFile
+			data, err := os.ReadFile(w.Mirror.BlobFile(m.Config.Digest.String()))
+			return err == nil && json.Unmarshal(data, &config) == nil && len(config.History) >= max(len(m.Layers), 1)
+		},
+		"Quay 3.11": func(_ *world, m pushedManifest) bool {
 			return m.Config.MediaType == "" || m.Config.MediaType.IsConfig() &&
 				!slices.ContainsFunc(m.Layers, func(layer v1.Descriptor) bool { return !slices.Contains(layerTypes, layer.MediaType) })
 		},
-		"GitLab": func(m pushedManifest) bool { return m.ArtifactType == "" },
+		"GitLab": func(_ *world, m pushedManifest) bool { return m.ArtifactType == "" },
 	}
 	for name, accepts := range registries {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			w.Upstream.PutFile(tarballURL, sandbox.Files{"crds/bases/a.yaml": "a"}.Tarball(t))
 			w.offerOne(withTarball("1.0.0"))
-			w.Mirror.Wrap(refuseManifests(accepts))
+			w.Mirror.Wrap(refuseManifests(func(m pushedManifest) bool { return accepts(w, m) }))
 			w.configure("")
 			lacks(t, w.run().ok().stderr, "could not record")
 			w.command("verify").ok("1 bundle", "1 file")
 			w.command("preload", "--out", t.TempDir()).ok(tarballURL)
 			w.command("check").ok("No change")
-			config, err := w.Mirror.Image(w.Mirror.Catalog(sandbox.Published).Bundles[0].Image).ConfigFile()
-			must(t, err)
-			equal(t, "the bundle's history, which Quay wants for each layer", len(config.History), len(config.RootFS.DiffIDs))
 		})
 	}
 }
