@@ -2,6 +2,7 @@ package commands
 
 import (
 	"fmt"
+	"os"
 	"testing"
 
 	"github.com/recatalog/recatalog/internal/oci/ref"
@@ -42,6 +43,30 @@ func TestPlainRunRepairsWhatTheMirrorLost(t *testing.T) {
 		w.command("verify").ok()
 		w.command("check").ok("No change")
 	}
+}
+
+func TestLockThatHasLostItsContentIsReplaced(t *testing.T) {
+	w := newWorld(t)
+	w.configure("")
+	w.offerOne(sandbox.Operator{})
+	w.run().ok()
+	catalog := w.published()
+	lock, err := w.Mirror.Image(w.lockTag()).Manifest()
+	must(t, err)
+	must(t, os.Remove(w.Mirror.BlobFile(lock.Layers[0].Digest.String())))
+
+	w.run().ok()
+
+	equal(t, "the catalog", w.published(), catalog)
+	w.command("verify").ok()
+}
+
+func TestLockThatAFullMirrorLeftEmptyNamesTheFix(t *testing.T) {
+	w := newWorld(t)
+	w.offerOne(sandbox.Operator{})
+	w.run().ok()
+	must(t, os.Truncate(w.Mirror.BlobFile(w.Mirror.Digest(w.lockTag())), 0))
+	w.run().exits(1, "if its disk has been full, delete "+w.Mirror.Repository+"/"+w.lockTag())
 }
 
 func TestUpgradePathOutlivesALostTagOrLock(t *testing.T) {

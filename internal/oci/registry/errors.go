@@ -101,6 +101,9 @@ func (c *Client) readError(image ref.Image, err error) error {
 	if statusOf(err) == http.StatusPreconditionFailed {
 		return fault.Advise(classify(err), policyAdvice)
 	}
+	if statusOf(err) == http.StatusInternalServerError && c.options.Mirror { // distribution's answer for a file that it left empty
+		return fault.Advise(classify(err), "run again later, or check the registry's log; if its disk has been full, delete "+image.String()+" from its storage")
+	}
 	through, cached := c.options.PullThrough[image.Host]
 	if !cached || transport.KindOf(err) != transport.NotFound {
 		return classify(err)

@@ -57,10 +57,15 @@ func (s Stage) checkNotSuperseded(ctx context.Context, plan *workspace.Plan, pub
 		return err
 	}
 	lock, err := s.Store.LockDigest(ctx, current)
-	if err == nil && !slices.Contains([]string{"", plan.Previous.LockDigest, ownLock}, lock) {
-		err = s.superseded()
+	if err != nil || slices.Contains([]string{"", plan.Previous.LockDigest, ownLock}, lock) {
+		return err
 	}
-	return err
+	// discover passes over a lock whose content is lost, though its tag is still there.
+	last, unlocked, err := s.Store.Last(ctx, current)
+	if err != nil || !unlocked && last.LockDigest != plan.Previous.LockDigest {
+		return s.superseded()
+	}
+	return nil
 }
 
 func (s Stage) commit(ctx context.Context, plan *workspace.Plan, pub *model.Publication) error {
