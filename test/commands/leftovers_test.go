@@ -76,6 +76,25 @@ func TestDeletedTagIsNotRecoveredFromALaterRunThatFailed(t *testing.T) {
 	equal(t, "the number", w.readLock(w.lockTag()).Number, 1)
 }
 
+func TestDeletedTagIsRecoveredFromAResetAndNotFromBeforeIt(t *testing.T) {
+	w := newWorld(t)
+	bundles := w.Upstream.PutPackage("app", "1.0.0", "1.1.0", "1.2.0")
+	for n := range 2 {
+		w.offer(bundles[:n+1]...)
+		w.run().ok()
+	}
+	w.Mirror.Delete(sandbox.Published)
+	w.offer(bundles...)
+	w.run("--reset-lock").ok()
+	published := w.published()
+	equal(t, "the number", w.readLock(w.lockTag()).Number, 3)
+	w.Mirror.Delete(sandbox.Published)
+
+	w.run().ok()
+
+	equal(t, "the catalog", w.published(), published)
+}
+
 func TestLockThatWasNotMarkedAsPublishedIsMarkedByTheNextRun(t *testing.T) {
 	w := newWorld(t)
 	w.offerOne(sandbox.Operator{})

@@ -119,20 +119,23 @@ func (s Store) LockDigest(ctx context.Context, catalogDigest string) (string, er
 	return s.Mirror.Resolve(ctx, s.path(), s.LockTag(catalogDigest))
 }
 
-// Peek is LockDigest with the number that the lock claims.
+// Peek is LockDigest with the highest number that a published lock claims. Recovery takes the highest, so a reset must count on from it.
 func (s Store) Peek(ctx context.Context, catalogDigest string) (lockDigest string, number int, err error) {
-	if catalogDigest == "" {
-		return "", 0, nil
-	}
-	artifact, err := s.Mirror.Manifest(ctx, s.path(), s.LockTag(catalogDigest))
-	if mirror.IsAbsent(err) {
-		return "", 0, nil
-	} else if err != nil { // it may be unreadable, and still have to be replaced
+	tags, err := s.tags(ctx, s.isPublishedTag)
+	if err == nil && catalogDigest != "" {
+		tags = append(tags, s.LockTag(catalogDigest))
 		lockDigest, err = s.LockDigest(ctx, catalogDigest)
-		return lockDigest, 0, err
 	}
-	number, _ = lock.Peek(artifact)
-	return artifact.Digest, number, nil
+	if err != nil {
+		return "", 0, err
+	}
+	for _, tag := range tags {
+		if artifact, err := s.Mirror.Manifest(ctx, s.path(), tag); err == nil { // one may be unreadable, and still have to be replaced
+			claimed, _ := lock.Peek(artifact)
+			number = max(number, claimed)
+		}
+	}
+	return lockDigest, number, nil
 }
 
 // ErrNone means that nothing has been published.
