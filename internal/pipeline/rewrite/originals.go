@@ -58,7 +58,7 @@ func (r *run) putOriginals(ctx context.Context, pkg *model.Package) error {
 		return err
 	}
 	for _, b := range pkg.Bundles {
-		if b.Original.Digest == "" || has && !r.Mirror.Recheck {
+		if b.Original.Digest == "" || r.built[b] || has && !r.Mirror.Recheck {
 			continue
 		}
 		// Only a refresh can fetch a lost original again, and a manifest that lists it would be refused.

@@ -37,7 +37,8 @@ type Stage struct {
 type run struct {
 	*Stage
 	blobs   *blobdir.Dir
-	parsers chan struct{} // bounds the bundles in memory
+	parsers chan struct{}          // bounds the bundles in memory
+	built   map[*model.Bundle]bool // by this run, which has just stored their originals
 }
 
 // Run returns the plan's publication with every digest in it. The plan itself stays as it is.
@@ -46,7 +47,7 @@ func (s *Stage) Run(ctx context.Context, plan *workspace.Plan) (*model.Publicati
 		return plan.Publication, nil
 	}
 	pub := plan.Publication.Clone()
-	r := &run{Stage: s, blobs: s.Workspace.Blobs(), parsers: make(chan struct{}, bundle.MaxParallel())}
+	r := &run{Stage: s, blobs: s.Workspace.Blobs(), parsers: make(chan struct{}, bundle.MaxParallel()), built: map[*model.Bundle]bool{}}
 	if err := r.bundles(ctx, pub); err != nil {
 		return nil, err
 	}
@@ -75,6 +76,7 @@ func (r *run) bundles(ctx context.Context, pub *model.Publication) error {
 	var jobs []func()
 	for pkg, b := range pub.Bundles() {
 		if b.Digest == "" && b.Source != "" {
+			r.built[b] = true
 			jobs = append(jobs, func() {
 				if err := r.bundle(logging.With(ctx, "bundle", b.Name), pkg.Name, b); err != nil {
 					failures.Add(fault.New(b.Source, []string{b.Name}, err))
