@@ -16,10 +16,10 @@ import (
 func (p *Pipeline) rewriteUntilComplete(ctx context.Context) error {
 	all := late.Failures{}
 	for {
-		if err := p.Workspace.Copied(p.plan); err != nil {
+		failed, err := p.Workspace.Copied(p.plan)
+		if err != nil {
 			return err
 		}
-		failed := p.Workspace.NotCopied(p.plan)
 		if len(failed) == 0 && p.rewritten == nil && p.notRewritten == nil {
 			if err := p.tryRewrite(ctx); err != nil {
 				return err

@@ -104,3 +104,12 @@ func TestCopyThatFailsEndsTheRun(t *testing.T) {
 		})
 	}
 }
+
+func TestCDNThatIsBlockedAfterDiscoverIsNoPackagesFault(t *testing.T) {
+	w := newWorld(t)
+	w.configure(unsigned + "onMissing: skip")
+	w.offerOdd()
+	w.stage("discover").ok()
+	w.Proxy.Deny(sandbox.CDNHost)
+	w.stage("copy").exits(1, "have the proxy allow "+sandbox.CDNHost)
+}

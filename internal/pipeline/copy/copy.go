@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -131,11 +130,7 @@ func (s *Stage) Image(ctx context.Context, c workspace.ImageCopy) error {
 
 // blame marks the errors that would recur for this image, and say nothing of the others.
 func blame(c workspace.ImageCopy, err error) error {
-	isOneOf := func(classes ...error) bool {
-		return slices.ContainsFunc(classes, func(class error) bool { return errors.Is(err, class) })
-	}
-	isRead := len(pending.Of(err)) > 0
-	if isOneOf(store.ErrRefused) || isRead && isOneOf(store.ErrNotFound, store.ErrForbidden, store.ErrPolicy) {
+	if errors.Is(err, store.ErrRefused) || pending.IsRefused(err) {
 		return late.Blame(late.Subject{Image: c.From.At(c.Digest)}, err)
 	}
 	return err

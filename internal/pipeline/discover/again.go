@@ -21,13 +21,11 @@ func (s *Stage) Again(ctx context.Context, last *workspace.Plan, failed late.Fai
 	if status.Published != last.Previous.CatalogDigest || status.lockDigest != last.Previous.LockDigest {
 		return nil, fault.Advise(errors.New("the published catalog or its lock has changed since discover, so this run gives way"), "run again from discover")
 	}
-	p := s.newPlacer(status)
-	p.failed = failed
-	plan, err := p.unchangedPlan(status)
+	p, plan, err := s.start(status)
 	if err != nil {
 		return nil, err
 	}
-	plan.Signers, plan.Reused = last.Signers, maps.Clone(last.Reused)
+	p.failed, plan.Signers, plan.Reused = failed, last.Signers, maps.Clone(last.Reused)
 	if err := p.resolveAndPlace(ctx, plan, s.Workspace.Blobs(), status); err != nil {
 		return nil, err
 	}

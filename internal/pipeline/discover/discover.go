@@ -51,10 +51,12 @@ func (s *Stage) Run(ctx context.Context) (*workspace.Plan, error) {
 		return nil, err
 	}
 	blobs := s.Workspace.Blobs()
-	p := s.newPlacer(status)
-	plan, err := p.unchangedPlan(status)
+	p, plan, err := s.start(status)
 	if err != nil {
 		return nil, err
+	}
+	if status.last != nil && !s.Refresh && p.hasSameName() { // signatures claim the cluster's name for an image, so a new name needs new ones
+		p.markReused(plan, status.last.Signers)
 	}
 	if status.Changed {
 		if err := p.resolveAndPlace(ctx, plan, blobs, status); err != nil {

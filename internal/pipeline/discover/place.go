@@ -24,41 +24,34 @@ type placer struct {
 	failed   late.Failures // of this run's earlier plans
 }
 
-func (s *Stage) newPlacer(status *Status) *placer {
+// start returns the plan of a run that changes nothing, and the placer that can change it.
+func (s *Stage) start(status *Status) (*placer, *workspace.Plan, error) {
 	p := &placer{Stage: s, mirror: s.Store.Mirror, previous: &model.Publication{}, lost: status.lost}
-	if status.last != nil {
-		p.previous = status.last.Publication
+	plan := &workspace.Plan{ConfigHash: s.Config.PlanHash(), Started: s.Started, Changed: status.Changed, Refresh: s.Refresh, ResetLock: s.ResetLock,
+		Publication: p.previous, Reused: map[string]bool{},
+		Previous: workspace.Previous{CatalogDigest: status.Published, LockDigest: status.lockDigest, Serial: model.Serial{Number: status.number}}}
+	if status.last == nil {
+		return p, plan, nil
 	}
-	return p
+	p.previous, plan.Publication = status.last.Publication, status.last.Publication
+	err := plan.SetPrevious(p.previous)
+	if p.lost.manifests[p.previous.Catalog.Image().Key()] {
+		plan.Previous.Catalog.Uncached = "" // or rewrite would count on its prebuilt cache
+	}
+	return p, plan, err
 }
 
 // hasSameName says whether clusters knew the mirror by today's name at the last publication.
 func (p *placer) hasSameName() bool { return p.previous.PullAs == p.mirror.Layout.PullAs.String() }
 
-// unchangedPlan is the plan of a run that changes nothing.
-func (p *placer) unchangedPlan(status *Status) (*workspace.Plan, error) {
-	plan := &workspace.Plan{ConfigHash: p.Config.PlanHash(), Started: p.Started, Changed: status.Changed, Refresh: p.Refresh, ResetLock: p.ResetLock,
-		Publication: p.previous, Reused: map[string]bool{},
-		Previous: workspace.Previous{CatalogDigest: status.Published, LockDigest: status.lockDigest, Serial: model.Serial{Number: status.number}}}
-	if status.last == nil {
-		return plan, nil
-	}
-	if err := plan.SetPrevious(p.previous); err != nil {
-		return nil, err
-	}
-	if p.lost.manifests[p.previous.Catalog.Image().Key()] {
-		plan.Previous.Catalog.Uncached = "" // or rewrite would count on its prebuilt cache
-	}
-	// Signatures claim the cluster's name for an image, so a new name needs new ones.
-	if !p.Refresh && p.hasSameName() {
-		plan.Signers = status.last.Signers
-		for _, image := range p.previous.Contents() {
-			if key := image.Key(); !p.lost.manifests[key] && !p.lost.signatures[key] {
-				plan.Reused[key] = true
-			}
+// markReused lists in the plan what the last publication signed, and the mirror still has.
+func (p *placer) markReused(plan *workspace.Plan, signers []string) {
+	plan.Signers = signers
+	for _, image := range p.previous.Contents() {
+		if key := image.Key(); !p.lost.manifests[key] && !p.lost.signatures[key] {
+			plan.Reused[key] = true
 		}
 	}
-	return plan, nil
 }
 
 // place makes the next publication of what was resolved, and lists in the plan what the mirror lacks of it.

@@ -55,4 +55,6 @@ func Of(err error) Failures {
 }
 
 // Err is the failure as an error again.
-func (f Failure) Err() error { return fault.Advise(errors.New(f.Cause), f.Next) }
+func (f Failure) Err() error {
+	return pending.Mark(fault.Advise(errors.New(f.Cause), f.Next), f.Pending...)
+}

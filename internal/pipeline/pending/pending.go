@@ -17,26 +17,34 @@ import (
 	"github.com/recatalog/recatalog/internal/parallel"
 )
 
-type readError struct {
+type markedError struct {
 	error
-	read model.Pending
+	pending []model.Pending
 }
 
-func (e readError) Unwrap() error { return e.error }
+func (e *markedError) Unwrap() error { return e.error }
 
-func failed(err error, read model.Pending) error {
+// Mark attaches to err, unless that is nil, the requests that failed.
+func Mark(err error, pending ...model.Pending) error {
 	if err == nil {
 		return nil
 	}
-	return readError{err, read}
+	return &markedError{err, pending} // a pointer, since net/http compares a body's errors
 }
 
-// Of returns the read that err comes from, if it was one of a tracked source.
+// Of returns the requests that err was marked with.
 func Of(err error) []model.Pending {
-	if e, ok := errors.AsType[readError](err); ok {
-		return []model.Pending{e.read}
+	if marked, ok := errors.AsType[*markedError](err); ok {
+		return marked.pending
 	}
 	return nil
+}
+
+// IsRefused says whether a registry itself answered that it lacks this one thing, or will not serve it.
+// A blocked CDN or a locked account does not count, since it would make every package look broken.
+func IsRefused(err error) bool {
+	classes := []error{store.ErrNotFound, store.ErrWithheld, store.ErrPolicy}
+	return len(Of(err)) > 0 && slices.ContainsFunc(classes, func(class error) bool { return errors.Is(err, class) })
 }
 
 // Track returns a source whose errors say, to Of, which read failed.
@@ -46,12 +54,12 @@ type tracked struct{ store.Source }
 
 func (t tracked) Resolve(ctx context.Context, image ref.Image) (string, error) {
 	digest, err := t.Source.Resolve(ctx, image)
-	return digest, failed(err, model.Pending{Image: image})
+	return digest, Mark(err, model.Pending{Image: image})
 }
 
 func (t tracked) Manifest(ctx context.Context, image ref.Image) (*oci.Manifest, error) {
 	manifest, err := t.Source.Manifest(ctx, image)
-	return manifest, failed(err, model.Pending{Image: image})
+	return manifest, Mark(err, model.Pending{Image: image})
 }
 
 func (t tracked) Blob(ctx context.Context, repo ref.Image, blob oci.Descriptor) io.ReadSeekCloser {
@@ -63,7 +71,7 @@ func (t tracked) File(ctx context.Context, url string) (store.File, error) {
 	if err == nil {
 		file.ReadCloser = trackedFile{file.ReadCloser, model.Pending{URL: url}}
 	}
-	return file, failed(err, model.Pending{URL: url})
+	return file, Mark(err, model.Pending{URL: url})
 }
 
 type trackedBlob struct {
@@ -85,7 +93,7 @@ func (t trackedFile) Read(p []byte) (int, error) {
 	if err == io.EOF { // an error that wraps it is a dropped connection
 		return n, err
 	}
-	return n, failed(err, t.read)
+	return n, Mark(err, t.read)
 }
 
 // Sorted orders reads, and lists each once.

@@ -109,7 +109,7 @@ func TestFormat1StillOpens(t *testing.T) {
 	pipelinetest.Check(t, err)
 	pipelinetest.Equal(t, "publication", rewritten, want.Publication)
 	pipelinetest.Check(t, w.Signed(got))
-	pipelinetest.Equal(t, "next step", nextStep(w.Copied(got)), "run recatalog copy --shard 2/2 first")
+	pipelinetest.Equal(t, "next step", stepAfterCopy(w, got), "run recatalog copy --shard 2/2 first")
 	text, _, err := w.Summary()
 	pipelinetest.Check(t, err)
 	pipelinetest.Contains(t, text, "The sign stage failed", "check the name")

@@ -53,27 +53,17 @@ func (w Workspace) FinishCopy(p *Plan, shard Shard, failed late.Failures) error 
 	return writeResult(p, w.Path(Copy, shard.file("shard")), result)
 }
 
-// NotCopied lists the images that the finished shards left out.
-func (w Workspace) NotCopied(p *Plan) late.Failures {
-	failed := late.Failures{}
+// Copied lists the images that the shards left out. It fails until, for some N, all N shards have finished.
+func (w Workspace) Copied(p *Plan) (late.Failures, error) {
+	done, failed := map[Shard]bool{}, late.Failures{}
 	for _, path := range w.files(Copy, "shard-") {
 		r, err := readResult(p, Copy, path)
-		if err != nil { // as in Copied, that shard does not count
+		if err != nil { // that shard does not count
 			continue
 		}
+		done[Shard(r.Shard)] = true
 		for _, f := range r.Failed {
 			failed[late.Subject{Image: f.Image}] = late.Failure{Cause: f.Cause, Next: f.Next, Pending: model.Convert(f.Pending, lock.Pending.Decode)}
-		}
-	}
-	return failed
-}
-
-// Copied is nil once, for some N, all N shards have finished.
-func (w Workspace) Copied(p *Plan) error {
-	done := map[Shard]bool{}
-	for _, path := range w.files(Copy, "shard-") {
-		if r, err := readResult(p, Copy, path); err == nil {
-			done[Shard(r.Shard)] = true
 		}
 	}
 	missing := Unsharded()
@@ -83,7 +73,7 @@ func (w Workspace) Copied(p *Plan) error {
 			index++
 		}
 		if index > shard.Count {
-			return nil
+			return failed, nil
 		}
 		if shard.Count > missing.Count {
 			missing = Shard{index, shard.Count}
@@ -91,9 +81,9 @@ func (w Workspace) Copied(p *Plan) error {
 	}
 	err := &unfinishedError{Copy, w.Path(Copy, missing.file("shard"))}
 	if missing.Count > 1 {
-		return fault.Advise(err, "run recatalog copy --shard "+missing.String()+" first")
+		return nil, fault.Advise(err, "run recatalog copy --shard "+missing.String()+" first")
 	}
-	return err
+	return nil, err
 }
 
 // FinishRewrite records the publication, with every digest in it.

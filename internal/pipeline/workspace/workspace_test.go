@@ -48,12 +48,17 @@ func TestPlanBelongsToItsConfigExceptForTheNetwork(t *testing.T) {
 	pipelinetest.Contains(t, pipelinetest.OneFailure(t, err).Cause, "made with another config")
 }
 
+func stepAfterCopy(w workspace.Workspace, p *workspace.Plan) string {
+	_, err := w.Copied(p)
+	return nextStep(err)
+}
+
 func TestResultsBelongToOnePlan(t *testing.T) {
 	t.Parallel()
 	w, p := withPlan(t)
 	nextSteps := func(p *workspace.Plan) []string {
 		_, err := w.Rewritten(p)
-		return []string{nextStep(w.Copied(p)), nextStep(err), nextStep(w.Signed(p))}
+		return []string{stepAfterCopy(w, p), nextStep(err), nextStep(w.Signed(p))}
 	}
 	unfinished := []string{runFirst(workspace.Copy), runFirst(workspace.Rewrite), runFirst(workspace.Sign)}
 	pipelinetest.Equal(t, "before the stages", nextSteps(p), unfinished)
@@ -91,7 +96,7 @@ func TestCopyIsFinishedOnceAllShardsOfOneCountAre(t *testing.T) {
 		for _, shard := range c.done {
 			pipelinetest.Check(t, w.FinishCopy(p, workspace.Shard{Index: shard[0], Count: shard[1]}, nil))
 		}
-		pipelinetest.Equal(t, fmt.Sprint("next step after ", c.done), nextStep(w.Copied(p)), c.next)
+		pipelinetest.Equal(t, fmt.Sprint("next step after ", c.done), stepAfterCopy(w, p), c.next)
 	}
 }
 

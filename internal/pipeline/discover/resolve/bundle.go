@@ -17,6 +17,7 @@ import (
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/olm/bundle"
 	"github.com/recatalog/recatalog/internal/olm/catalog"
+	"github.com/recatalog/recatalog/internal/pipeline/pending"
 	"github.com/recatalog/recatalog/internal/refs/repoint"
 )
 
@@ -128,9 +129,8 @@ func (r *resolver) fetchBundle(ctx context.Context, b, published *model.Bundle, 
 	for _, blob := range manifest.Blobs() {
 		group.Go(func() error { return r.Blobs.Fetch(ctx, r.Upstream, source, blob) })
 	}
-	// A blocked CDN would make every bundle look missing, so only the registry's own answer counts here.
 	err = group.Wait()
-	return manifest, isRefused(err), err
+	return manifest, pending.IsRefused(err), err
 }
 
 func (r *resolver) bundleManifest(ctx context.Context, source ref.Image) (*oci.Manifest, error) {

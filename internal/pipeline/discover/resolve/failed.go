@@ -7,15 +7,12 @@ import (
 	"github.com/recatalog/recatalog/internal/pipeline/late"
 )
 
-// failureOf returns why an earlier plan of this run could not copy an image, or nil. Every later run asks about it again.
+// failureOf returns why an earlier plan of this run could not copy an image, or nil.
 func (r *resolver) failureOf(image *Image) error {
 	failure, failed := r.Failed[late.Subject{Image: image.From.At(image.Digest)}]
 	if !failed || image.Reused {
 		return nil
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.pending = append(r.pending, failure.Pending...)
 	return failure.Err()
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/oci/store"
+	"github.com/recatalog/recatalog/internal/pipeline/pending"
 )
 
 // Image is a resolved image. Bundles share it, so it must not be changed.
@@ -29,12 +30,7 @@ type Image struct {
 
 // isMissing says whether an error means that the thing cannot be had, as opposed to a failure on the way to it.
 func isMissing(err error) bool {
-	return isRefused(err) || errors.Is(err, store.ErrUnreachable) || errors.Is(err, oci.ErrInvalid)
-}
-
-// isRefused says whether the registry itself answered that it lacks this one thing, or will not serve it.
-func isRefused(err error) bool {
-	return errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrWithheld) || errors.Is(err, store.ErrPolicy)
+	return pending.IsRefused(err) || errors.Is(err, store.ErrUnreachable) || errors.Is(err, oci.ErrInvalid)
 }
 
 // mayBeDeleted is isMissing, or what registries answer to valid credentials for a deleted repository.
