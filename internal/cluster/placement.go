@@ -30,10 +30,25 @@ type group struct {
 // placement holds the groups by namespace.
 type placement map[string]*group
 
-// CheckPlacement says whether each package can be installed in the namespace that the config gives it.
-func CheckPlacement(pub *model.Publication, c *config.Config) error {
-	_, err := place(pub, c)
-	return err
+// NamespaceConflicts says, by name, why packages cannot share the namespace that the config gives them with those before them.
+func NamespaceConflicts(packages []model.Package, c *config.Config) map[string]error {
+	placed, _ := builtInGroups(c)
+	conflicts := map[string]error{}
+	for _, pkg := range packages {
+		if err := placed.tryAdd(c.Package(pkg.Name).Namespace, pkg); err != nil {
+			conflicts[pkg.Name] = err
+		}
+	}
+	return conflicts
+}
+
+func (p placement) tryAdd(namespace string, pkg model.Package) error {
+	if !p.fits(namespace, pkg) {
+		return fault.Usagef("package %q supports the install modes %q, but the OperatorGroup of namespace %q allows only %q; set another namespace for the package",
+			pkg.Name, pkg.Head().Install.Modes, namespace, p[namespace].modes)
+	}
+	p.add(namespace, pkg)
+	return nil
 }
 
 // place gives each package a namespace. The config's choices come first; any
@@ -48,16 +63,12 @@ func place(pub *model.Publication, c *config.Config) (placement, error) {
 		case len(pkg.Bundles) == 0:
 		case namespace == "":
 			unassigned = append(unassigned, pkg)
-		case placed.fits(namespace, pkg):
-			placed.add(namespace, pkg)
 		default:
-			conflicts = append(conflicts, fault.Usagef(
-				"package %q supports the install modes %q, but the OperatorGroup of namespace %q allows only %q; set another namespace for the package",
-				pkg.Name, headInstall(pkg).Modes, namespace, placed[namespace].modes))
+			conflicts = append(conflicts, placed.tryAdd(namespace, pkg))
 		}
 	}
 	for _, pkg := range unassigned {
-		candidates := []string{headInstall(pkg).Namespace, shared, label(pkg.Name)}
+		candidates := []string{pkg.Head().Install.Namespace, shared, label(pkg.Name)}
 		candidates = slices.DeleteFunc(candidates, func(namespace string) bool { return !mayChoose(namespace, c) })
 		placed.add(placed.firstFit(candidates, pkg), pkg)
 	}
@@ -85,7 +96,7 @@ func mayChoose(namespace string, c *config.Config) bool {
 // commonModes lists the install modes that suit both pkg and the namespace's group, best first.
 func (p placement) commonModes(namespace string, pkg model.Package) []string {
 	known := []string{allNamespaces, ownNamespace, singleNamespace, multiNamespace}
-	supported := intersect(known, headInstall(pkg).Modes)
+	supported := intersect(known, pkg.Head().Install.Modes)
 	if len(supported) == 0 {
 		supported = known // no group can help such a bundle, so it rules none out
 	}
@@ -141,18 +152,6 @@ func (g *group) targets() []string {
 		return []string{label(g.namespace + "-watched"), label(g.namespace + "-watched-2")}
 	}
 	return nil
-}
-
-// headInstall describes the bundle that a new Subscription installs.
-func headInstall(pkg model.Package) model.Install {
-	for _, channel := range pkg.Channels {
-		for _, bundle := range pkg.Bundles {
-			if channel.Name == pkg.DefaultChannel && bundle.Name == channel.Head {
-				return bundle.Install
-			}
-		}
-	}
-	return pkg.Bundles[len(pkg.Bundles)-1].Install
 }
 
 func intersect(ordered, other []string) []string {

@@ -26,8 +26,28 @@ func (f File) Image() Image { return Image{Path: ref.FilesPath, Digest: f.Artifa
 // OriginalsImage is the artifact of a package that has bundles.
 func (p Package) OriginalsImage() Image { return Image{Path: p.Bundles[0].Path, Digest: p.Originals} }
 
+// Head is the bundle that a new Subscription installs, of a package that has bundles.
+func (p Package) Head() *Bundle {
+	for _, channel := range p.Channels {
+		for _, bundle := range p.Bundles {
+			if channel.Name == p.DefaultChannel && bundle.Name == channel.Head {
+				return bundle
+			}
+		}
+	}
+	return p.Bundles[len(p.Bundles)-1]
+}
+
 // Image is the catalog's own image.
 func (c Catalog) Image() Image { return Image{Path: c.Path, Digest: c.Digest, Children: c.Children} }
+
+// Package is the one of that name, or else the zero value.
+func (p *Publication) Package(name string) Package {
+	if n := slices.IndexFunc(p.Packages, func(pkg Package) bool { return pkg.Name == name }); n >= 0 {
+		return p.Packages[n]
+	}
+	return Package{}
+}
 
 // Bundles yields every bundle with its package.
 func (p *Publication) Bundles() iter.Seq2[*Package, *Bundle] {

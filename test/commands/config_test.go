@@ -8,16 +8,51 @@ import (
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
 
-func TestDiscoverRefusesANamespaceThatThePackageCannotUse(t *testing.T) {
+func TestNamespaceThatThePackageCannotUseIsRefusedBeforeAnyCopy(t *testing.T) {
 	w := newWorld(t)
-	w.offerOne(sandbox.Operator{Modes: []string{"OwnNamespace"}})
-	w.configure(unsigned + "packages: [{name: app, namespace: operators}]")
-	w.command("discover", "--workspace", t.TempDir()).exits(2, "set another namespace")
-	w.configure(unsigned + "packages: [{name: app, namespace: team}]")
-	w.command("discover", "--workspace", t.TempDir()).ok()
+	w.offer(append(w.Upstream.PutPackage("db", "1.0.0"), w.Upstream.PutOperator(sandbox.Operator{Package: "web", Version: "1.0.0", Modes: []string{"OwnNamespace"}}))...)
+	refused := func() {
+		for _, onMissing := range []string{"fail", "hold", "skip"} {
+			w.configure(unsigned + "packages: [{name: db}, {name: web, namespace: operators}]\nnetwork: {concurrency: 1}\nonMissing: " + onMissing)
+			w.run().exits(2, "set another namespace")
+			w.wroteNothing()
+		}
+	}
+	refused()
+	w.configure(unsigned + "packages: [{name: web, namespace: team}]")
+	w.run().ok()
+	refused() // it is published, but upstream is not to blame
 }
 
-func TestDiscoverRefusesACacheForACatalogThatOPMDoesNotServe(t *testing.T) {
+func TestInstallModesThatNoLongerSuitTheNamespaceStopOnlyTheirPackage(t *testing.T) {
+	for onMissing, c := range map[string]struct {
+		code    int
+		says    string
+		bundles []string
+	}{
+		"fail": {2, "onMissing: hold or skip publishes the rest", []string{"app.v1.0.0", "db.v1.0.0"}},
+		"hold": {3, "app (held", []string{"app.v1.0.0", "db.v1.1.0"}},
+		"skip": {0, "", []string{"app.v1.0.0", "db.v1.1.0"}},
+	} {
+		t.Run(onMissing, func(t *testing.T) {
+			w := newWorld(t)
+			w.configure(unsigned + "packages: [{name: app, namespace: team}, {name: db, namespace: team}]\nonMissing: " + onMissing)
+			app, db := w.Upstream.PutPackage("app", "1.0.0")[0], w.Upstream.PutPackage("db", "1.0.0", "1.1.0")
+			w.offer(app, db[0])
+			w.run().ok()
+			w.offer(app, db[0], db[1], w.Upstream.PutOperator(sandbox.Operator{Package: "app", Version: "1.1.0", Replaces: "1.0.0", Modes: []string{"OwnNamespace"}}))
+
+			w.run().exits(c.code, c.says, `package "app" supports the install modes ["OwnNamespace"]`)
+
+			equal(t, "bundles", w.bundleNames(), c.bundles)
+			equal(t, "requests to the mirror for its image", asked(w.Mirror.Stats(), "PUT", "app/operator"), 0)
+			w.run("--refresh").exits(c.code)
+			equal(t, "bundles after a refresh", w.bundleNames(), c.bundles)
+		})
+	}
+}
+
+func TestCacheForACatalogThatOPMDoesNotServeIsRefusedBeforeAnyCopy(t *testing.T) {
 	w := newWorld(t)
 	bundle := w.Upstream.PutOperator(sandbox.Operator{Package: "app", Version: "1.0.0"})
 	configs := sandbox.Files{}
@@ -31,7 +66,9 @@ func TestDiscoverRefusesACacheForACatalogThatOPMDoesNotServe(t *testing.T) {
 	})
 	const source = "source: {catalog: 'quay.io/acme/other:1'}\n"
 	w.configure(unsigned + source + "destination: {prebuildCache: true}")
-	w.command("discover", "--workspace", t.TempDir()).exits(2, "turn destination.prebuildCache off")
+	w.run().exits(2, "turn destination.prebuildCache off")
+	w.wroteNothing()
+	equal(t, "requests for the operator's image", asked(w.Upstream.Stats(), "", "app/operator"), 0)
 	w.configure(unsigned + source)
 	w.command("discover", "--workspace", t.TempDir()).ok()
 }

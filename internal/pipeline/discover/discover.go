@@ -10,9 +10,7 @@ import (
 	"time"
 
 	"github.com/recatalog/recatalog/internal/atomicfile"
-	"github.com/recatalog/recatalog/internal/cluster"
 	"github.com/recatalog/recatalog/internal/config"
-	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/mirror/publication"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/blobdir"
@@ -83,15 +81,12 @@ func (p *placer) resolveAndPlace(ctx context.Context, plan *workspace.Plan, blob
 	p.mirror.AddMountHints(p.previous.MountHints)
 	resolved, err := resolve.Run(ctx, resolve.Options{
 		Config: p.Config, Upstream: p.Upstream, Blobs: blobs, Scratch: scratch, Meter: p.Meter, Refresh: p.Refresh, Preview: p.Preview,
-		Previous: p.previous, Stored: p, Failed: p.failed, OnResolved: p.announce,
+		Previous: p.previous, Stored: p, Failed: p.failed, CheckConfig: p.checkConfig, OnResolved: p.announce,
 	}, status.Source)
 	if err != nil {
 		return err
 	}
 	if err := p.place(ctx, plan, resolved); err != nil {
-		return err
-	}
-	if err := p.checkConfig(plan); err != nil {
 		return err
 	}
 	if p.failed != nil { // the last plan stays for as long as it can, so that a retry of the stage finds it
@@ -100,14 +95,6 @@ func (p *placer) resolveAndPlace(ctx context.Context, plan *workspace.Plan, blob
 		}
 	}
 	return p.writeCatalog(resolved.Catalog, plan.Publication)
-}
-
-// checkConfig finds the settings that do not suit this catalog, which would otherwise fail only after the copy.
-func (p *placer) checkConfig(plan *workspace.Plan) error {
-	if _, err := plan.Base.WithCache(); err != nil && p.Config.Destination.PrebuildCache {
-		return &fault.Usage{Err: err}
-	}
-	return cluster.CheckPlacement(plan.Publication, p.Config)
 }
 
 func (p *placer) announce(images []*resolve.Image) {

@@ -84,9 +84,8 @@ func (p *placer) place(ctx context.Context, plan *workspace.Plan, resolved *reso
 		}
 	}
 	for n, pkg := range pub.Packages {
-		// rewrite stores every other package's originals anew.
-		if last := slices.IndexFunc(p.previous.Packages, func(last model.Package) bool { return pkg.Held && last.Name == pkg.Name }); last >= 0 && len(pkg.Bundles) > 0 {
-			if originals := p.previous.Packages[last].OriginalsImage(); !p.lost.manifests[originals.Key()] {
+		if pkg.Held && len(pkg.Bundles) > 0 { // rewrite stores every other package's originals anew
+			if originals := p.previous.Package(pkg.Name).OriginalsImage(); !p.lost.manifests[originals.Key()] {
 				pub.Packages[n].Originals = originals.Digest
 			}
 		}

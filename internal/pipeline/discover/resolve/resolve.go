@@ -38,6 +38,10 @@ type Options struct {
 	// Failed is what copy and rewrite could not do with this run's earlier plans.
 	Failed late.Failures
 
+	// CheckConfig, if set, gets the selected packages that the config gives a namespace, each with its resolved head, before
+	// OnResolved gets any image. It returns, by package, why a head cannot be taken, or else an error that ends the run.
+	CheckConfig func(catalogimage.Base, []model.Package) (map[string]error, error)
+
 	// OnResolved, if set, gets each complete bundle's images at once, so that copying need not wait for the Result.
 	// Of a bundle that a rate limit stopped, it gets those that were resolved.
 	OnResolved func([]*Image)
@@ -93,7 +97,7 @@ func Run(ctx context.Context, o Options, sourceDigest string) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	packages, extra, err := r.selectBundles(ctx)
+	packages, extra, err := r.selectBundles(ctx, source.Base)
 	if err != nil {
 		return nil, err
 	}

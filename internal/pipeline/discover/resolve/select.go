@@ -15,6 +15,7 @@ import (
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/olm/catalog"
+	"github.com/recatalog/recatalog/internal/olm/catalogimage"
 	"github.com/recatalog/recatalog/internal/olm/selection"
 	"github.com/recatalog/recatalog/internal/parallel"
 )
@@ -31,7 +32,7 @@ type selector struct {
 }
 
 // selectBundles returns the packages with their bundles resolved, and images.extra.
-func (r *resolver) selectBundles(ctx context.Context) ([]model.Package, *resolved, error) {
+func (r *resolver) selectBundles(ctx context.Context, base catalogimage.Base) ([]model.Package, *resolved, error) {
 	s := &selector{resolver: r, findings: map[string][]model.Finding{}, held: map[string]bool{}, standby: map[string]bool{}, request: selection.Request{
 		Config: r.Config, Published: r.previous.packages, History: r.previous.history(), Broken: map[string]map[string]bool{}, Held: map[string]bool{}}}
 	upstream := r.catalog.Packages() // holding a package back replaces it in the catalog
@@ -48,7 +49,10 @@ func (r *resolver) selectBundles(ctx context.Context) ([]model.Package, *resolve
 		if changed {
 			continue
 		}
-		s.resolveAll(ctx, packages)
+		if err := s.checkConfig(ctx, base, packages); err != nil {
+			return nil, nil, err
+		}
+		s.resolveAll(ctx, packages, s.announce)
 		if extra == nil {
 			extra = r.resolveExtra(ctx)
 			r.addFailures(model.BundleID{}, extra)
@@ -76,8 +80,8 @@ func (r *resolver) selectBundles(ctx context.Context) ([]model.Package, *resolve
 	}
 }
 
-// resolveAll resolves the selected bundles that no earlier pass has.
-func (s *selector) resolveAll(ctx context.Context, packages []model.Package) {
+// resolveAll resolves the selected bundles that no earlier pass has, and gives each to then.
+func (s *selector) resolveAll(ctx context.Context, packages []model.Package, then func(*resolved)) {
 	var ids []model.BundleID
 	for _, pkg := range packages {
 		for _, b := range pkg.Bundles {
@@ -94,13 +98,17 @@ func (s *selector) resolveAll(ctx context.Context, packages []model.Package) {
 		b := s.resolveBundle(ctx, s.catalog.Package(id.Package).Bundle(id.Bundle))
 		s.addFailures(id, b)
 		b.log(ctx)
-		if (b.isComplete() || b.isRateLimited()) && s.OnResolved != nil {
-			s.OnResolved(b.images)
-		}
+		then(b)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.bundles[id] = b
 	})
+}
+
+func (s *selector) announce(b *resolved) {
+	if (b.isComplete() || b.isRateLimited()) && s.OnResolved != nil {
+		s.OnResolved(b.images)
+	}
 }
 
 // findBroken returns the incomplete bundles, and records their problems.
