@@ -16,14 +16,16 @@ const (
 // migrateV1 derives what format 1 did not record. Originals and dependencies come with the next publication.
 func migrateV1(pub *model.Publication) {
 	pub.Serial, pub.Pending = model.Serial{Number: 1}, nil
+	seen := map[model.Pending]bool{}
 	add := func(image ref.Image, url string) {
-		if pending := (model.Pending{Image: image, URL: url}); !slices.Contains(pub.Pending, pending) {
+		if pending := (model.Pending{Image: image, URL: url}); !seen[pending] {
+			seen[pending] = true
 			pub.Pending = append(pub.Pending, pending)
 		}
 	}
-	findings := pub.Findings
+	findings := slices.Clone(pub.Findings)
 	for _, pkg := range pub.Packages {
-		findings = slices.Concat(findings, pkg.Findings)
+		findings = append(findings, pkg.Findings...)
 	}
 	for _, f := range findings {
 		if f.Kind != model.Missing {

@@ -1,6 +1,7 @@
 package lock_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -58,4 +59,24 @@ func TestMigrationDerivesWhatIsPending(t *testing.T) {
 	image := func(path string) ref.Image { return ref.Image{Host: "example.com", Path: path, Tag: "v1"} }
 	equal(t, pub.Pending, []model.Pending{
 		{Image: image("extra")}, {URL: "https://example.com/crds.tgz"}, {Image: image("unconfirmed")}, {URL: "https://example.com/later.tgz"}})
+}
+
+// The time for each package should not grow with their number.
+func BenchmarkMigration(b *testing.B) {
+	for _, size := range []int{1000, 10000} {
+		pub := &model.Publication{}
+		for n := range size {
+			pub.Packages = append(pub.Packages, model.Package{Findings: []model.Finding{{Kind: model.Missing, Value: fmt.Sprint("example.com/image:v", n)}}})
+		}
+		document := lock.Encode(pub)
+		document.Version = 1
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			for b.Loop() {
+				if migrated, err := document.Decode(); err != nil || len(migrated.Pending) != size {
+					b.Fatalf("want %d pending reads, got the error %v", size, err)
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*size), "ns/package")
+		})
+	}
 }

@@ -64,16 +64,7 @@ func (s *selector) splitAll(requirements []catalog.Requirement) []catalog.Requir
 
 // candidates lists the packages with a bundle that meets r, by name.
 func (s *selector) candidates(r catalog.Requirement) []*catalog.Package {
-	candidates, known := s.candidateCache[r.String()]
-	if !known {
-		for _, name := range s.catalog.Names() {
-			if p := s.catalog.Package(name); slices.ContainsFunc(p.Bundles, r.MetBy) {
-				candidates = append(candidates, p)
-			}
-		}
-		s.candidateCache[r.String()] = candidates
-	}
-	return candidates
+	return model.Convert(s.providers.Of(r), s.catalog.Package)
 }
 
 // provider is the kept bundle that OLM would install for b, or nil. Two

@@ -34,7 +34,11 @@ func Select(c *catalog.Catalog, r Request) ([]model.Package, error) {
 		broken[name] = maps.Clone(bundles)
 	}
 	r.Broken = broken
-	s := &selector{Request: r, catalog: c, candidateCache: map[string][]*catalog.Package{}, problems: map[string][]model.Finding{}}
+	var bundles []*catalog.Bundle
+	for _, p := range c.Packages() {
+		bundles = append(bundles, p.Bundles...)
+	}
+	s := &selector{Request: r, catalog: c, providers: catalog.NewProviders(bundles), problems: map[string][]model.Finding{}}
 	for {
 		s.History = r.History
 		if err := s.settle(); err != nil {
@@ -112,9 +116,9 @@ func withPublished(before map[string][]model.Release, packages []model.Package) 
 // selector is the state of one Select.
 type selector struct {
 	Request
-	catalog        *catalog.Catalog
-	selections     map[string]*packageSelection  // of the current pass
-	candidateCache map[string][]*catalog.Package // by requirement
+	catalog    *catalog.Catalog
+	selections map[string]*packageSelection // of the current pass
+	providers  *catalog.Providers
 
 	configErrors []error
 	problems     map[string][]model.Finding // by package

@@ -15,15 +15,14 @@ func addRequires(source *catalog.Catalog, packages []model.Package) {
 			kept = append(kept, source.Package(pkg.Name).Bundle(b.Name))
 		}
 	}
+	index := catalog.NewProviders(kept)
 	var providers func(catalog.Requirement) []string
 	providers = func(r catalog.Requirement) (names []string) {
+		if len(r.Parts()) == 0 && !r.OnlyForbids() {
+			return index.Of(r)
+		}
 		for _, part := range r.Parts() { // OLM may meet each with another bundle
 			names = append(names, providers(part)...)
-		}
-		for _, b := range kept {
-			if len(r.Parts()) == 0 && !r.OnlyForbids() && r.MetBy(b) {
-				names = append(names, b.Package)
-			}
 		}
 		return names
 	}
