@@ -18,7 +18,7 @@ func (d *Document) publication() *model.Publication {
 
 // Decode converts p to the model.
 func (p Pending) Decode() model.Pending {
-	return model.Pending{Image: p.Image, Blob: model.Blob(p.Blob), URL: p.URL}
+	return model.Pending{Image: p.Image, Blob: model.Blob(p.Blob), URL: p.URL, Whole: p.Whole, Unusable: p.Unusable, Path: p.Path, Manifest: p.Manifest}
 }
 
 // Decode converts c to the model.

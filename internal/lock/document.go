@@ -38,9 +38,13 @@ type Serial struct {
 
 // Pending is a stored model.Pending.
 type Pending struct {
-	Image ref.Image `json:"image,omitzero"`
-	Blob  blob      `json:"blob,omitzero"`
-	URL   string    `json:"url,omitempty"`
+	Image    ref.Image `json:"image,omitzero"`
+	Blob     blob      `json:"blob,omitzero"`
+	URL      string    `json:"url,omitempty"`
+	Whole    bool      `json:"whole,omitempty"`
+	Unusable string    `json:"unusable,omitempty"`
+	Path     string    `json:"path,omitempty"`
+	Manifest string    `json:"manifest,omitempty"`
 }
 
 type blob struct {

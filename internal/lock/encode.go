@@ -13,7 +13,9 @@ func Encode(p *model.Publication) *Document {
 }
 
 // EncodePending converts p to the current format.
-func EncodePending(p model.Pending) Pending { return Pending{p.Image, blob(p.Blob), p.URL} }
+func EncodePending(p model.Pending) Pending {
+	return Pending{p.Image, blob(p.Blob), p.URL, p.Whole, p.Unusable, p.Path, p.Manifest}
+}
 
 func encode(p *model.Publication) *Document {
 	return &Document{

@@ -17,6 +17,7 @@ func full() *model.Publication {
 	pub := fullV1()
 	pub.Serial = serial()
 	pub.Pending[0].Blob = model.Blob{Digest: "sha256:pending", Size: 8}
+	pub.Pending[0].Whole, pub.Pending[0].Unusable, pub.Pending[0].Path, pub.Pending[0].Manifest = true, "sha256:unusable", "refused", "{}"
 	pub.Files[0].Encoding = "gzip"
 	pub.Packages[0].Originals = "sha256:originals"
 	b := pub.Packages[0].Bundles[0]

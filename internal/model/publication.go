@@ -43,11 +43,17 @@ type Serial struct {
 	Predecessor string    // the digest of the lock before it
 }
 
-// Pending is a read from upstream that failed, and whose success would change the publication. Every run tries it again.
+// Pending is a request that failed, and whose success would change the publication. Every run tries it again.
 type Pending struct {
-	Image ref.Image // a manifest, or with Blob a repository
-	Blob  Blob
+	Image ref.Image // a manifest upstream, or with Blob a repository
+	Blob  Blob      // with URL, the digest that the file must have
 	URL   string
+	Whole bool // the blob's or the file's first byte shows nothing, since the read failed later
+
+	Unusable string // the digest that Image's tag named; any other is worth a try
+
+	// A manifest that the mirror refused, and where.
+	Path, Manifest string
 }
 
 // Blob points at a blob.

@@ -20,32 +20,36 @@ func (w *world) offerOdd() {
 }
 
 func TestImageThatCannotBeCopiedStopsOnlyItsPackage(t *testing.T) {
-	for name, c := range map[string]struct {
-		cause func(w *world) (undo func())
-		retry []string // the flags of the run that notices the cure
-	}{
-		"a missing blob": {cause: func(w *world) func() {
+	for name, cause := range map[string]func(w *world) (undo func()){
+		"a missing blob": func(w *world) func() {
 			return w.Upstream.Wrap(refuse("", "odd/operand/blobs/", http.StatusNotFound, "BLOB_UNKNOWN"))
-		}},
-		"a quarantined blob": {cause: func(w *world) func() {
+		},
+		"a quarantined blob": func(w *world) func() {
 			return w.Upstream.Wrap(refuse("", "odd/operand/blobs/", http.StatusForbidden, "DENIED"))
-		}},
-		"a refused manifest": {retry: []string{"--refresh"}, cause: func(w *world) func() {
-			return w.Mirror.Wrap(refuse(http.MethodPut, "odd/operand/manifests/", http.StatusBadRequest, "MANIFEST_INVALID"))
-		}},
+		},
+		"a corrupt blob, whose first byte can be read": func(w *world) func() {
+			return w.Upstream.Wrap(func(out http.ResponseWriter, r *http.Request, next http.Handler) {
+				if !strings.Contains(r.URL.Path, "odd/operand/blobs/") {
+					next.ServeHTTP(out, r)
+					return
+				}
+				_, _ = out.Write(make([]byte, 1<<20))
+			})
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			w.configure("onMissing: hold")
 			w.offerOdd()
-			undo := c.cause(w)
+			undo := cause(w)
 			w.run().exits(3, "app (held", oddImage)
 			equal(t, "bundles", w.bundleNames(), []string{"app.v1.0.0", "db.v1.1.0"})
 			w.command("verify").ok()
 			w.run().exits(3)
 			w.wroteNothing()
+			w.command("check").ok("No change")
 			undo()
-			w.run(c.retry...).ok()
+			w.run().ok()
 			equal(t, "bundles after the cure", w.bundleNames(), []string{"app.v1.1.0", "db.v1.1.0"})
 		})
 	}
@@ -67,14 +71,35 @@ func TestStagesSkipWhatAShardCouldNotCopy(t *testing.T) {
 	w.run("--refresh").ok("The catalog has not changed")
 }
 
-func TestBundleThatTheMirrorRefusesIsSkipped(t *testing.T) {
-	w := newWorld(t)
-	w.configure(unsigned + "onMissing: skip")
-	w.offer(append(w.Upstream.PutPackage("odd", "1.0.0"), w.Upstream.PutPackage("db", "1.0.0")...)...)
-	w.Mirror.Wrap(refuse(http.MethodPut, "bundles/odd/manifests/", http.StatusBadRequest, "MANIFEST_INVALID"))
-	w.run().ok()
-	equal(t, "bundles", w.bundleNames(), []string{"db.v1.0.0"})
-	equal(t, "skipped", w.findings(model.Skipped), []string{"odd.v1.0.0"})
+func TestEveryRunOffersARefusedManifestAgain(t *testing.T) {
+	for _, repository := range []string{"odd/operand", "bundles/app"} {
+		t.Run(repository, func(t *testing.T) {
+			w := newWorld(t)
+			w.configure(unsigned + "onMissing: hold")
+			credentials := sandbox.Credentials{User: "u", Password: sandbox.Secret}
+			w.Mirror.RequireCredentials(credentials)
+			w.SetCredentials(w.Mirror.Host, credentials)
+			w.offerOdd()
+			undo := w.Mirror.Wrap(refuse(http.MethodPut, repository+"/manifests/", http.StatusBadRequest, "MANIFEST_INVALID"))
+			w.run().exits(3, "app (held")
+			equal(t, "bundles", w.bundleNames(), []string{"app.v1.0.0", "db.v1.1.0"})
+
+			w.run().exits(3, "The catalog has not changed")
+			equal(t, "an idle run's PUTs of the manifest", asked(w.Mirror.Stats(), http.MethodPut, repository+"/manifests/"), 1)
+			equal(t, "its writes in all", w.Mirror.Stats().Writes, 1)
+			equal(t, "its requests about the bundles", asked(w.Upstream.Stats(), "", "/app"), 0)
+			w.stage("discover").ok("Nothing has changed")
+
+			undo()
+			w.Mirror.ResetStats()
+			w.command("check").ok("Changed", repository, "only a run can")
+			w.command("plan").ok("app.v1.1.0")
+			w.wroteNothing()
+			w.run().ok()
+			equal(t, "bundles after the cure", w.bundleNames(), []string{"app.v1.1.0", "db.v1.1.0"})
+			w.command("check").ok("No change")
+		})
+	}
 }
 
 func TestBundleThatTheRewritePushesOverOLMsLimitIsHeld(t *testing.T) {
@@ -83,6 +108,9 @@ func TestBundleThatTheRewritePushesOverOLMsLimitIsHeld(t *testing.T) {
 	w.offer(w.Upstream.PutOperator(justUnderTheLimit(t)), w.Upstream.PutPackage("db", "1.0.0")[0])
 	w.run().exits(3, "app (not published)", "1 MiB")
 	equal(t, "bundles", w.bundleNames(), []string{"db.v1.0.0"})
+
+	w.configure(unsigned + "onMissing: hold\nimages: {ignore: [quay.io/app]}")
+	w.run().ok("1 bundle added")
 }
 
 func TestCopyThatFailsEndsTheRun(t *testing.T) {

@@ -144,7 +144,7 @@ func (c *Client) do(ctx context.Context, r request) (*http.Response, error) {
 		r.url = fmt.Sprintf("%s://%s/v2/%s/%s", h.scheme, h.api, r.repo.Path, r.path)
 	}
 	scopes := []string{"repository:" + r.repo.Path + ":pull"}
-	if c.options.Push {
+	if c.options.Push || r.method == http.MethodPut {
 		scopes[0] += ",push"
 	}
 	if r.method == http.MethodDelete {

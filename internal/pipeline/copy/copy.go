@@ -130,7 +130,7 @@ func (s *Stage) Image(ctx context.Context, c workspace.ImageCopy) error {
 
 // blame marks the errors that would recur for this image, and say nothing of the others.
 func blame(c workspace.ImageCopy, err error) error {
-	if errors.Is(err, store.ErrRefused) || pending.IsRefused(err) {
+	if pending.IsPermanent(err) {
 		return late.Blame(late.Subject{Image: c.From.At(c.Digest)}, err)
 	}
 	return err
@@ -157,7 +157,7 @@ func (s *Stage) manifest(ctx context.Context, c workspace.ImageCopy, digest stri
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	return s.mirror.PutManifest(ctx, c.Path, manifest, func() error {
+	err = s.mirror.PutManifest(ctx, c.Path, manifest, func() error {
 		for _, blob := range manifest.Blobs() {
 			group.Go(func() error {
 				return s.mirror.PutBlob(ctx, c.Path, blob, func() (io.ReadSeekCloser, error) {
@@ -171,6 +171,7 @@ func (s *Stage) manifest(ctx context.Context, c workspace.ImageCopy, digest stri
 		}
 		return group.Wait()
 	})
+	return pending.MarkRefused(err, c.Path, manifest)
 }
 
 type metered struct {

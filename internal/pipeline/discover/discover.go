@@ -1,5 +1,6 @@
 // Package discover makes the plan, in two steps. Package resolve decides what to take,
-// and this package places it: paths, tags and what to copy. It writes nothing to the mirror.
+// and this package places it: paths, tags and what to copy. It writes nothing to the mirror,
+// except to offer a manifest again that was refused.
 package discover
 
 import (
@@ -44,7 +45,7 @@ func (s *Stage) Run(ctx context.Context) (*workspace.Plan, error) {
 	if err := s.Workspace.Reset(); err != nil {
 		return nil, err
 	}
-	status, err := s.Check(ctx)
+	status, err := s.compare(ctx, !s.Preview)
 	if err != nil {
 		return nil, err
 	}

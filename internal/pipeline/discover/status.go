@@ -10,7 +10,6 @@ import (
 	"github.com/recatalog/recatalog/internal/logging"
 	"github.com/recatalog/recatalog/internal/mirror/publication"
 	"github.com/recatalog/recatalog/internal/pipeline/discover/resolve"
-	"github.com/recatalog/recatalog/internal/pipeline/pending"
 	"github.com/recatalog/recatalog/internal/refs/repoint"
 )
 
@@ -31,7 +30,9 @@ type Status struct {
 }
 
 // Check compares upstream and the config with the lock. It costs upstream one look-up, and one for each pending read. It writes nothing.
-func (s *Stage) Check(ctx context.Context) (*Status, error) {
+func (s *Stage) Check(ctx context.Context) (*Status, error) { return s.compare(ctx, false) }
+
+func (s *Stage) compare(ctx context.Context, mayWrite bool) (*Status, error) {
 	status := &Status{Reasons: []string{}}
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
@@ -59,10 +60,9 @@ func (s *Stage) Check(ctx context.Context) (*Status, error) {
 		because(status.Published == "", "the mirror has lost the catalog's tag")
 		because(last.Recovered && status.Published == last.Catalog.Digest, "the mirror has lost the lock's tag")
 		because(status.lost.count() > 0, "the mirror has lost "+english.Plural(status.lost.count(), "image, signature or tag", "images, signatures or tags"))
-		if len(status.Reasons) == 0 { // else resolving asks anyway
-			for _, name := range pending.Available(ctx, s.Upstream, last.Pending) {
-				because(true, "upstream now has "+name)
-			}
+		because(last.Rules < repoint.RulesVersion && leftBundleOut(last.Publication), "this recatalog has newer rules than the one that left a bundle out")
+		if len(status.Reasons) == 0 { // else the run asks anyway
+			status.Reasons = append(status.Reasons, s.retry(ctx, last.Pending, mayWrite)...)
 		}
 		status.Held = last.Count().Held
 		for _, bundle := range last.Bundles() {

@@ -20,7 +20,7 @@ type Subject struct {
 // Failure says why a subject cannot be published.
 type Failure struct {
 	Cause, Next string
-	Pending     []model.Pending // the read from upstream that failed, if it was one
+	Pending     []model.Pending // the request that failed, if there was one
 }
 
 // Failures is a set of them.

@@ -1,20 +1,18 @@
-// Package pending remembers which read from upstream failed, so that an idle run can try just that read again.
+// Package pending remembers which request failed, so that an idle run can try just that one again.
 package pending
 
 import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
-	"sync"
 
-	"github.com/recatalog/recatalog/internal/files/artifact"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/oci/store"
-	"github.com/recatalog/recatalog/internal/parallel"
 )
 
 type markedError struct {
@@ -40,11 +38,22 @@ func Of(err error) []model.Pending {
 	return nil
 }
 
-// IsRefused says whether a registry itself answered that it lacks this one thing, or will not serve it.
+// MarkRefused marks err with the manifest that the mirror refused, if that is what it says.
+func MarkRefused(err error, path string, manifest *oci.Manifest) error {
+	if !errors.Is(err, store.ErrRefused) {
+		return err
+	}
+	return Mark(err, model.Pending{Path: path, Manifest: string(manifest.Raw)})
+}
+
+// IsPermanent says whether a registry itself lacks this one thing, will not serve or take it, or has a corrupt blob.
 // A blocked CDN or a locked account does not count, since it would make every package look broken.
-func IsRefused(err error) bool {
-	classes := []error{store.ErrNotFound, store.ErrWithheld, store.ErrPolicy}
-	return len(Of(err)) > 0 && slices.ContainsFunc(classes, func(class error) bool { return errors.Is(err, class) })
+func IsPermanent(err error) bool {
+	classes := []error{store.ErrNotFound, store.ErrWithheld, store.ErrPolicy, store.ErrRefused}
+	return slices.ContainsFunc(Of(err), func(failed model.Pending) bool {
+		return failed.Blob.Digest != "" && errors.Is(err, store.ErrCorrupt) ||
+			slices.ContainsFunc(classes, func(class error) bool { return errors.Is(err, class) })
+	})
 }
 
 // Track returns a source whose errors say, to Of, which read failed.
@@ -63,77 +72,38 @@ func (t tracked) Manifest(ctx context.Context, image ref.Image) (*oci.Manifest, 
 }
 
 func (t tracked) Blob(ctx context.Context, repo ref.Image, blob oci.Descriptor) io.ReadSeekCloser {
-	return trackedBlob{t.Source.Blob(ctx, repo, blob), model.Pending{Image: repo.At(""), Blob: model.Blob{Digest: blob.Digest, Size: blob.Size}}}
+	content := t.Source.Blob(ctx, repo, blob)
+	return struct {
+		io.ReadCloser
+		io.Seeker
+	}{&trackedReader{content, model.Pending{Image: repo.At(""), Blob: model.Blob{Digest: blob.Digest, Size: blob.Size}}}, content}
 }
 
 func (t tracked) File(ctx context.Context, url string) (store.File, error) {
 	file, err := t.Source.File(ctx, url)
 	if err == nil {
-		file.ReadCloser = trackedFile{file.ReadCloser, model.Pending{URL: url}}
+		file.ReadCloser = &trackedReader{file.ReadCloser, model.Pending{URL: url}}
 	}
 	return file, Mark(err, model.Pending{URL: url})
 }
 
-type trackedBlob struct {
-	io.ReadSeekCloser
-	read model.Pending
-}
-
-func (t trackedBlob) Read(p []byte) (int, error) {
-	return trackedFile{t.ReadSeekCloser, t.read}.Read(p)
-}
-
-type trackedFile struct {
+type trackedReader struct {
 	io.ReadCloser
 	read model.Pending
 }
 
-func (t trackedFile) Read(p []byte) (int, error) {
+func (t *trackedReader) Read(p []byte) (int, error) {
 	n, err := t.ReadCloser.Read(p)
 	if err == io.EOF { // an error that wraps it is a dropped connection
 		return n, err
 	}
+	t.read.Whole = t.read.Whole || n > 0 || errors.Is(err, store.ErrCorrupt)
 	return n, Mark(err, t.read)
 }
 
-// Sorted orders reads, and lists each once.
-func Sorted(reads []model.Pending) []model.Pending {
-	return slices.Compact(slices.SortedFunc(slices.Values(reads), func(a, b model.Pending) int {
-		return cmp.Or(cmp.Compare(a.Image.String(), b.Image.String()), cmp.Compare(a.Blob.Digest, b.Blob.Digest), cmp.Compare(a.URL, b.URL))
+// Sorted orders requests, and lists each once.
+func Sorted(requests []model.Pending) []model.Pending {
+	return slices.Compact(slices.SortedFunc(slices.Values(requests), func(a, b model.Pending) int {
+		return cmp.Or(cmp.Compare(a.Image.String(), b.Image.String()), cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)))
 	}))
-}
-
-// Available tries each read, and names those that now succeed. Of a blob or a file it reads one byte.
-func Available(ctx context.Context, upstream store.Source, reads []model.Pending) (names []string) {
-	var mu sync.Mutex
-	parallel.Each(ctx, 16, reads, func(read model.Pending) {
-		if name, err := try(ctx, upstream, read); err == nil {
-			mu.Lock()
-			defer mu.Unlock()
-			names = append(names, name)
-		}
-	})
-	slices.Sort(names)
-	return names
-}
-
-func try(ctx context.Context, upstream store.Source, read model.Pending) (name string, err error) {
-	var content io.ReadCloser
-	switch {
-	case read.URL != "":
-		name = artifact.Redact(read.URL)
-		content, err = upstream.File(ctx, read.URL)
-		if err != nil {
-			return name, err
-		}
-	case read.Blob.Digest != "":
-		name = "a layer of " + read.Image.Name()
-		content = upstream.Blob(ctx, read.Image, oci.Descriptor{Digest: read.Blob.Digest, Size: read.Blob.Size})
-	default:
-		_, err = upstream.Manifest(ctx, read.Image)
-		return read.Image.String(), err
-	}
-	defer content.Close()
-	_, err = io.Copy(io.Discard, io.LimitReader(content, 1)) // it may be empty
-	return name, err
 }

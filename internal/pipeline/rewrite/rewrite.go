@@ -18,6 +18,7 @@ import (
 	"github.com/recatalog/recatalog/internal/olm/bundle"
 	"github.com/recatalog/recatalog/internal/parallel"
 	"github.com/recatalog/recatalog/internal/pipeline/late"
+	"github.com/recatalog/recatalog/internal/pipeline/pending"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 	"github.com/recatalog/recatalog/internal/progress"
 	"github.com/recatalog/recatalog/internal/refs/repoint"
@@ -95,7 +96,7 @@ func (r *run) bundle(ctx context.Context, pkg string, b *model.Bundle) error {
 		return err
 	}
 	if err := r.Mirror.PutImage(ctx, b.Path, manifest, blobs...); errors.Is(err, store.ErrRefused) {
-		return blame(pkg, b, err)
+		return blame(pkg, b, pending.MarkRefused(err, b.Path, manifest))
 	} else if err != nil {
 		return err
 	}

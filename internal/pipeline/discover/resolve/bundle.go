@@ -130,7 +130,7 @@ func (r *resolver) fetchBundle(ctx context.Context, b, published *model.Bundle, 
 		group.Go(func() error { return r.Blobs.Fetch(ctx, r.Upstream, source, blob) })
 	}
 	err = group.Wait()
-	return manifest, pending.IsRefused(err), err
+	return manifest, pending.IsPermanent(err), err
 }
 
 func (r *resolver) bundleManifest(ctx context.Context, source ref.Image) (*oci.Manifest, error) {

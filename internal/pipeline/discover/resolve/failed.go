@@ -1,10 +1,13 @@
 package resolve
 
 import (
+	"context"
 	"slices"
 
 	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/pipeline/late"
+	"github.com/recatalog/recatalog/internal/pipeline/pending"
 )
 
 // failureOf returns why an earlier plan of this run could not copy an image, or nil.
@@ -35,4 +38,22 @@ func (r *resolver) addFailures(id model.BundleID, b *resolved) {
 		})
 		return true
 	})
+}
+
+// watchTag marks a problem's error with the digest that its image's tag names, since a new push may cure it.
+func (r *resolver) watchTag(ctx context.Context, p problem) error {
+	name, err := ref.Parse(p.what) // a file's URL fails
+	name = exact(r.Config.Images.Fetched(name))
+	if err != nil || name.Digest != "" {
+		return p.err
+	}
+	failed := pending.Of(p.err)
+	if slices.ContainsFunc(failed, func(read model.Pending) bool { return read.Image.Tag != "" }) { // that asks for the tag already
+		return p.err
+	}
+	digest, err := r.Upstream.Resolve(ctx, name)
+	if err != nil {
+		return p.err
+	}
+	return pending.Mark(p.err, append(slices.Clip(failed), model.Pending{Image: name, Unusable: digest})...)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/store"
+	"github.com/recatalog/recatalog/internal/pipeline/pending"
 	"github.com/recatalog/recatalog/internal/refs/repoint"
 )
 
@@ -81,6 +82,7 @@ func (r *resolver) lookUpFile(ctx context.Context, need repoint.FileNeed, publis
 	file, err := r.fetchFile(ctx, fileRequest{need.URL, need.Kind == model.Declared})
 	if err == nil && !matches(file) {
 		err = oci.Invalid("check the file, and if it is right, fix the sha256 in the config", "its checksum is %s, not %s", file.SHA256, need.SHA256)
+		err = pending.Mark(err, model.Pending{URL: need.URL, Blob: model.Blob{Digest: "sha256:" + need.SHA256}, Whole: true})
 	}
 	if err != nil && stored != nil && (isMissing(err) || need.Kind != model.Declared) {
 		return lookup{file: *stored, upstreamErr: err}

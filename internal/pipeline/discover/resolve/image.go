@@ -30,7 +30,7 @@ type Image struct {
 
 // isMissing says whether an error means that the thing cannot be had, as opposed to a failure on the way to it.
 func isMissing(err error) bool {
-	return pending.IsRefused(err) || errors.Is(err, store.ErrUnreachable) || errors.Is(err, oci.ErrInvalid)
+	return pending.IsPermanent(err) || errors.Is(err, store.ErrUnreachable) || errors.Is(err, oci.ErrInvalid)
 }
 
 // mayBeDeleted is isMissing, or what registries answer to valid credentials for a deleted repository.

@@ -56,9 +56,9 @@ func (r *resolver) selectBundles(ctx context.Context, base catalogimage.Base) ([
 		if extra == nil {
 			extra = r.resolveExtra(ctx)
 			r.addFailures(model.BundleID{}, extra)
-			extra.Findings = append(extra.Findings, s.applyOnMissing(extra)...)
+			extra.Findings = append(extra.Findings, s.applyOnMissing(ctx, extra)...)
 		}
-		broken := s.findBroken(packages)
+		broken := s.findBroken(ctx, packages)
 		if err := s.failures.Err(ctx); err != nil {
 			return nil, nil, err
 		}
@@ -112,13 +112,13 @@ func (s *selector) announce(b *resolved) {
 }
 
 // findBroken returns the incomplete bundles, and records their problems.
-func (s *selector) findBroken(packages []model.Package) (broken []model.BundleID) {
+func (s *selector) findBroken(ctx context.Context, packages []model.Package) (broken []model.BundleID) {
 	for _, pkg := range packages {
 		for _, kept := range pkg.Bundles {
 			id := model.BundleID{Package: pkg.Name, Bundle: kept.Name}
 			if b := s.bundles[id]; b != nil && !b.isComplete() && !s.held[pkg.Name] {
 				broken = append(broken, id)
-				s.findings[pkg.Name] = append(s.findings[pkg.Name], s.applyOnMissing(b)...)
+				s.findings[pkg.Name] = append(s.findings[pkg.Name], s.applyOnMissing(ctx, b)...)
 			}
 		}
 	}
@@ -126,14 +126,14 @@ func (s *selector) findBroken(packages []model.Package) (broken []model.BundleID
 }
 
 // applyOnMissing makes each problem a failure of the run, or a finding where onMissing allows that.
-func (s *selector) applyOnMissing(b *resolved) (findings []model.Finding) {
+func (s *selector) applyOnMissing(ctx context.Context, b *resolved) (findings []model.Finding) {
 	for _, p := range b.problems {
 		failure := fault.New(p.what, []string{b.label}, p.err)
 		if errors.Is(p.err, store.ErrNotFound) {
 			failure.Next = "name a replacement under images.substitute, or choose other versions"
 		}
 		if p.missing && s.Config.OnMissing != config.Fail {
-			s.addPending(p.err)
+			s.addPending(s.watchTag(ctx, p))
 			findings = append(findings, model.Finding{Kind: model.Missing, Bundle: b.Name, File: p.use.File, Field: p.use.Field,
 				Value: p.what, Why: failure.Cause, Next: failure.Next})
 			continue
