@@ -66,7 +66,7 @@ func (p *Pipeline) applyOnMissing(ctx context.Context, err error) (late.Failures
 		return nil, nil
 	}
 	failed := late.Of(err)
-	if failed == nil || p.Config.OnMissing == config.Fail || ctx.Err() != nil {
+	if failed == nil || p.Config.OnMissing == config.Fail && failed.BreakBundles() || ctx.Err() != nil {
 		return nil, p.addRepositoriesToCreate(ctx, err)
 	}
 	for _, failure := range fault.Of(err) {

@@ -3,23 +3,32 @@ package pipeline_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"net/http"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/mirror"
 	"github.com/recatalog/recatalog/internal/mirror/publication"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/layout"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/oci/registry"
 	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/pipeline"
+	"github.com/recatalog/recatalog/internal/pipeline/pipelinetest"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 	"github.com/recatalog/recatalog/internal/progress"
 	"github.com/recatalog/recatalog/internal/sandbox"
@@ -222,5 +231,45 @@ func TestSignWithNoKeyDoesNotPassForDone(t *testing.T) {
 	}
 	if digest, err := p.Store.CatalogDigest(t.Context()); digest != "" || err != nil {
 		t.Errorf("the catalog's tag is %q, %v", digest, err)
+	}
+}
+
+func TestIndexIsMirroredWithoutTheAttestationsWhoseBlobsAreGone(t *testing.T) {
+	for onMissing, run := range map[config.OnMissing]func(*world, store.Target, bool) *pipeline.Published{
+		config.Fail: (*world).runByStage, config.Hold: (*world).runAtOnce, config.Skip: (*world).runAtOnce,
+	} {
+		t.Run(string(onMissing), func(t *testing.T) {
+			w := newWorld(t)
+			w.config.OnMissing = onMissing
+			var children []oci.Descriptor
+			var gone []string
+			for n, system := range []string{"linux", "unknown", "unknown", "unknown"} {
+				name := fmt.Sprint(operand, n)
+				w.Upstream.PutImage(name, sandbox.Image{Platforms: []string{"linux/amd64"}, Layers: []sandbox.Layer{{Size: 100}}})
+				manifest, err := w.registry(registry.Options{}).Manifest(t.Context(), pipelinetest.Parse(t, name))
+				pipelinetest.Check(t, err)
+				children = append(children, manifest.Descriptor())
+				children[n].Platform = &v1.Platform{OS: system, Architecture: strings.Replace(system, "linux", "amd64", 1)}
+				if n > 1 {
+					gone = append(gone, manifest.Layers[0].Digest)
+				}
+			}
+			index := oci.Index(types.OCIImageIndex, children)
+			w.Upstream.PutManifest(operand, string(index.MediaType), index.Raw)
+			w.Upstream.Wrap(func(out http.ResponseWriter, r *http.Request, next http.Handler) {
+				if slices.Contains(gone, path.Base(r.URL.Path)) {
+					next = http.NotFoundHandler()
+				}
+				next.ServeHTTP(out, r)
+			})
+			target, _ := w.layout()
+
+			published := run(w, target, false)
+
+			pipelinetest.Equal(t, "findings", pipelinetest.Kinds(published.Packages[0].Bundles[0].Findings), []model.FindingKind{model.LostAttestation})
+			pipelinetest.Equal(t, "the mirror's index", w.tags(target, published)[operand], oci.Index(types.OCIImageIndex, children[:2]).Digest)
+			pipelinetest.Equal(t, "an idle run changes something", run(w, target, false).Changed, false)
+			pipelinetest.Equal(t, "the catalog after a refresh", run(w, target, true).Catalog.Digest, published.Catalog.Digest)
+		})
 	}
 }

@@ -2,6 +2,7 @@
 package copy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -96,10 +97,7 @@ func (s *Stage) jobs(ctx context.Context, plan *workspace.Plan, isMine func(path
 }
 
 func (s *Stage) runJob(ctx context.Context, j *job) error {
-	err := j.put()
-	if errors.Is(err, store.ErrNotFound) && !errors.Is(err, store.ErrCreateRepository) {
-		return fault.Advise(err, "run again from discover, since its tag may have moved; if upstream has lost a part of it, list it under images.ignore or images.substitute")
-	} else if err != nil {
+	if err := j.put(); err != nil {
 		return err
 	}
 	for _, tag := range j.tags {
@@ -130,6 +128,9 @@ func (s *Stage) Image(ctx context.Context, c workspace.ImageCopy) error {
 
 // blame marks the errors that would recur for this image, and say nothing of the others.
 func blame(c workspace.ImageCopy, err error) error {
+	if errors.Is(err, store.ErrNotFound) && !errors.Is(err, store.ErrCreateRepository) && late.LostAttestations(err) == nil {
+		err = fault.Advise(err, "run again from discover, since its tag may have moved; if upstream has lost a part of it, list it under images.ignore or images.substitute")
+	}
 	if pending.IsPermanent(err) {
 		return late.Blame(late.Subject{Image: c.From.At(c.Digest)}, err)
 	}
@@ -148,16 +149,12 @@ func (s *Stage) manifest(ctx context.Context, c workspace.ImageCopy, digest stri
 	for _, blob := range manifest.Blobs() {
 		s.mirror.AddMountHint(blob.Digest, c.Path)
 	}
-	// No part is cancelled for another's failure: other images may be waiting for it.
-	var group errgroup.Group
-	group.SetLimit(cap(s.slots))
-	for _, child := range manifest.Manifests { // even below an index that is there, since a registry may have deleted one
-		group.Go(func() error { return s.manifest(ctx, c, child.Digest) })
-	}
-	if err := group.Wait(); err != nil {
+	if err := s.children(ctx, c, manifest); err != nil { // even below an index that is there, since a registry may have deleted one
 		return err
 	}
 	err = s.mirror.PutManifest(ctx, c.Path, manifest, func() error {
+		var group errgroup.Group // no part is cancelled for another's failure: other images may be waiting for it
+		group.SetLimit(cap(s.slots))
 		for _, blob := range manifest.Blobs() {
 			group.Go(func() error {
 				return s.mirror.PutBlob(ctx, c.Path, blob, func() (io.ReadSeekCloser, error) {
@@ -172,6 +169,28 @@ func (s *Stage) manifest(ctx context.Context, c workspace.ImageCopy, digest stri
 		return group.Wait()
 	})
 	return pending.MarkRefused(err, c.Path, manifest)
+}
+
+// children copies what an index lists. It blames attestations only if nothing else has failed.
+func (s *Stage) children(ctx context.Context, c workspace.ImageCopy, index *oci.Manifest) error {
+	errs := make([]error, len(index.Manifests))
+	var jobs []func()
+	for n, child := range index.Manifests {
+		jobs = append(jobs, func() { errs[n] = s.manifest(ctx, c, child.Digest) })
+	}
+	parallel.Run(ctx, cap(s.slots), jobs)
+	var lost []string
+	for n, child := range index.Manifests {
+		if child.IsAttestation() && pending.IsPermanent(errs[n]) && errors.Is(errs[n], store.ErrNotFound) && len(index.Runnable()) > 0 {
+			lost = append(lost, child.Digest)
+		} else if errs[n] != nil {
+			return errs[n]
+		}
+	}
+	if len(lost) > 0 {
+		return late.BlameAttestations(lost, cmp.Or(errs...))
+	}
+	return ctx.Err()
 }
 
 type metered struct {

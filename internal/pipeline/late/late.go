@@ -1,5 +1,5 @@
 // Package late describes the permanent failures of single images and bundles that only copy or rewrite can meet.
-// Under onMissing: hold and skip, the run selects again without them.
+// Under onMissing: hold and skip, the run selects again without them. So it does under fail, if only attestations are lost.
 package late
 
 import (
@@ -21,6 +21,8 @@ type Subject struct {
 type Failure struct {
 	Cause, Next string
 	Pending     []model.Pending // the request that failed, if there was one
+
+	LostAttestations []string // by digest, if they are all that an index lacks
 }
 
 // Failures is a set of them.
@@ -41,6 +43,28 @@ func Blame(subject Subject, err error) error {
 	return subjectError{err, subject}
 }
 
+type attestationsError struct {
+	error
+	digests []string
+}
+
+func (e *attestationsError) Unwrap() error { return e.error }
+
+func (e *attestationsError) Advice() string {
+	return "that is only a build attestation, so the index is mirrored without it"
+}
+
+// BlameAttestations marks err as saying only that upstream has lost blobs of these attestations.
+func BlameAttestations(digests []string, err error) error { return &attestationsError{err, digests} }
+
+// LostAttestations returns the digests that BlameAttestations gave err.
+func LostAttestations(err error) []string {
+	if lost, ok := errors.AsType[*attestationsError](err); ok {
+		return lost.digests
+	}
+	return nil
+}
+
 // Of returns a stage's failures if every one of them has a subject, and else nil.
 func Of(err error) Failures {
 	failures := Failures{}
@@ -49,9 +73,19 @@ func Of(err error) Failures {
 		if !ok {
 			return nil
 		}
-		failures[blamed.subject] = Failure{f.Cause, f.Next, pending.Of(f.Err)}
+		failures[blamed.subject] = Failure{f.Cause, f.Next, pending.Of(f.Err), LostAttestations(f.Err)}
 	}
 	return failures
+}
+
+// BreakBundles says whether more than attestations is lost.
+func (f Failures) BreakBundles() bool {
+	for _, failure := range f {
+		if len(failure.LostAttestations) == 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // Err is the failure as an error again.

@@ -90,10 +90,11 @@ type resultFile struct {
 }
 
 type notCopiedJSON struct {
-	Image   ref.Image      `json:"image"`
-	Cause   string         `json:"cause"`
-	Next    string         `json:"next"`
-	Pending []lock.Pending `json:"pending,omitempty"`
+	Image            ref.Image      `json:"image"`
+	Cause            string         `json:"cause"`
+	Next             string         `json:"next"`
+	Pending          []lock.Pending `json:"pending,omitempty"`
+	LostAttestations []string       `json:"lostAttestations,omitempty"`
 }
 
 type shardJSON struct {

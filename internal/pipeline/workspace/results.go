@@ -47,7 +47,7 @@ func readResult(p *Plan, stage Stage, path string) (resultFile, error) {
 func (w Workspace) FinishCopy(p *Plan, shard Shard, failed late.Failures) error {
 	result := resultFile{Shard: shardJSON(shard)}
 	for subject, f := range failed {
-		result.Failed = append(result.Failed, notCopiedJSON{subject.Image, f.Cause, f.Next, model.Convert(f.Pending, lock.EncodePending)})
+		result.Failed = append(result.Failed, notCopiedJSON{subject.Image, f.Cause, f.Next, model.Convert(f.Pending, lock.EncodePending), f.LostAttestations})
 	}
 	slices.SortFunc(result.Failed, func(a, b notCopiedJSON) int { return strings.Compare(a.Image.String(), b.Image.String()) })
 	return writeResult(p, w.Path(Copy, shard.file("shard")), result)
@@ -63,7 +63,8 @@ func (w Workspace) Copied(p *Plan) (late.Failures, error) {
 		}
 		done[Shard(r.Shard)] = true
 		for _, f := range r.Failed {
-			failed[late.Subject{Image: f.Image}] = late.Failure{Cause: f.Cause, Next: f.Next, Pending: model.Convert(f.Pending, lock.Pending.Decode)}
+			failed[late.Subject{Image: f.Image}] = late.Failure{Cause: f.Cause, Next: f.Next,
+				Pending: model.Convert(f.Pending, lock.Pending.Decode), LostAttestations: f.LostAttestations}
 		}
 	}
 	missing := Unsharded()

@@ -14,6 +14,9 @@ import (
 // readAttestation asks upstream even if a failed run left a copy, which must not decide the index's digest.
 // Only "not found" counts as lost: a refusal or an outage may pass, and the new digest would stay.
 func (r *resolver) readAttestation(ctx context.Context, index ref.Image, digest string) (*oci.Manifest, error) {
+	if r.lostAttestations[index.At(digest)] {
+		return nil, errLostAttestation
+	}
 	if manifest := r.publishedChild(ctx, index, digest); manifest != nil {
 		return manifest, nil
 	}

@@ -57,3 +57,13 @@ func (r *resolver) watchTag(ctx context.Context, p problem) error {
 	}
 	return pending.Mark(p.err, append(slices.Clip(failed), model.Pending{Image: name, Unusable: digest})...)
 }
+
+func failedAttestations(failed late.Failures) map[ref.Image]bool {
+	lost := map[ref.Image]bool{}
+	for subject, failure := range failed {
+		for _, digest := range failure.LostAttestations {
+			lost[subject.Image.At(digest)] = true
+		}
+	}
+	return lost
+}

@@ -69,6 +69,8 @@ type resolver struct {
 	previous  *previous
 	lostFiles map[model.File]bool // for each file of Previous, whether it is no longer stored
 
+	lostAttestations map[ref.Image]bool // those of Failed
+
 	// abort ends the run. It is for errors that a fallback would otherwise turn into a finding.
 	abort context.CancelCauseFunc
 
@@ -87,7 +89,7 @@ func Run(ctx context.Context, o Options, sourceDigest string) (*Result, error) {
 	r := &resolver{Options: o, previous: index(o.Previous), parsers: make(chan struct{}, bundle.MaxParallel()), bundles: map[model.BundleID]*resolved{}}
 	ctx, r.abort = context.WithCancelCause(ctx)
 	defer r.abort(nil)
-	r.hub = newHub(o.Upstream, o.Blobs)
+	r.hub, r.lostAttestations = newHub(o.Upstream, o.Blobs), failedAttestations(o.Failed)
 	r.Upstream = r.hub
 	r.images.KeepErrors, r.downloads.KeepErrors = true, true
 	if err := r.findLostFiles(ctx); err != nil {
