@@ -41,6 +41,8 @@ func whyPackageLeft(c *config.Config, upstream *catalog.Package, after model.Pac
 	switch {
 	case c.Excludes(after.Name):
 		return "excludePackages lists it"
+	case after.Held:
+		return "it was to be held back, and the mirror has lost what was published of it"
 	case upstream == nil:
 		return "the source catalog no longer has it"
 	case hasBreakage(after):

@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"archive/tar"
 	"cmp"
 	"context"
 	"encoding/hex"
@@ -63,8 +64,25 @@ func (p *placer) IsInPlace(published model.Reference) bool {
 	return published.Path == p.mirror.Layout.ImagePath(published.Upstream)
 }
 
-func (p *placer) IsLost(published model.Reference) bool {
-	return p.lost.manifests[published.Image().Key()]
+func (p *placer) IsLost(published model.Image) bool { return p.lost.manifests[published.Key()] }
+
+func (p *placer) ReadEntries(ctx context.Context, published *model.Package) ([]byte, error) {
+	image := published.OriginalsImage()
+	if image.Digest == "" {
+		return nil, store.ErrNotFound
+	}
+	manifest, err := p.mirror.Manifest(ctx, image.Path, image.Digest)
+	if err != nil {
+		return nil, err
+	}
+	var entries []byte
+	err = store.ReadBlob(ctx, p.mirror.Source(), p.mirror.Repo(image.Path), manifest.Layers[0], func(r io.Reader) error {
+		return oci.Walk(ctx, r, &oci.Limits{Bytes: 2 << 30, Entries: 8}, func(_ *tar.Header, content io.Reader) (err error) {
+			entries, err = io.ReadAll(content)
+			return err
+		})
+	})
+	return entries, err
 }
 
 func (p *placer) ReadOriginal(ctx context.Context, published *model.Bundle, into *blobdir.Dir) error {

@@ -30,7 +30,7 @@ func (r *run) catalog(ctx context.Context, pub *model.Publication, plan *workspa
 	}
 	defer remove()
 	dir := filepath.Join(scratch, "configs")
-	size, err := r.configs(ctx, pub, dir)
+	size, err := r.configs(ctx, pub, plan.FromOriginals, dir)
 	if err != nil {
 		return err
 	}

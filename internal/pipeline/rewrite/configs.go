@@ -21,13 +21,13 @@ import (
 )
 
 // configs writes the new catalog's files into dir, and returns their size.
-func (r *run) configs(ctx context.Context, pub *model.Publication, dir string) (int64, error) {
+func (r *run) configs(ctx context.Context, pub *model.Publication, fromOriginals []string, dir string) (int64, error) {
 	var failures fault.Collector
 	var size atomic.Int64
 	kept := slices.DeleteFunc(slices.Clone(pub.Packages), func(pkg model.Package) bool { return len(pkg.Bundles) == 0 })
 	parallel.Each(ctx, cap(r.parsers), kept, func(pkg model.Package) {
 		edit := func(w io.Writer, from io.Reader) error { return r.editPackage(ctx, w, from, pkg) }
-		if pkg.Held { // its file is the published one
+		if pkg.Held && !slices.Contains(fromOriginals, pkg.Name) { // its file is the published one
 			edit = copyAll
 		}
 		written, err := convert(r.Workspace.PackagePath(pkg.Name), filepath.Join(dir, catalogimage.PackageFile(pkg.Name)), edit)

@@ -38,6 +38,9 @@ type Plan struct {
 	Tags   []Tag
 	Base   catalogimage.Base
 
+	// FromOriginals lists the held packages whose entries are upstream's, and so still to be rewritten.
+	FromOriginals []string
+
 	id string // the digest of its file
 }
 

@@ -57,22 +57,6 @@ func (r *resolver) readSource(ctx context.Context, digest string) (source *catal
 	return source, err
 }
 
-// restorePackage puts a package, as it was last published, in place of upstream's.
-func (r *resolver) restorePackage(ctx context.Context, pkg string) error {
-	dir := filepath.Join(r.Scratch, "published")
-	if _, err := os.Stat(dir); err != nil { // the first held package unpacks it for all
-		if err := r.Stored.ReadConfigs(ctx, r.Blobs, dir); err != nil {
-			return fmt.Errorf("holding %s back: %w", pkg, err)
-		}
-	}
-	file, err := os.Open(filepath.Join(dir, catalogimage.PackageFile(pkg)))
-	if err != nil {
-		return fmt.Errorf("holding %s back: %w", pkg, err)
-	}
-	defer file.Close()
-	return r.catalog.Replace(ctx, pkg, file)
-}
-
 // SourceDigest is the digest of the source's image, or of its directory's files. It costs upstream one look-up at most.
 func SourceDigest(ctx context.Context, c *config.Config, upstream store.Source) (string, error) {
 	from, err := openSource(ctx, c, upstream)

@@ -18,9 +18,14 @@ func (s *selector) hold(ctx context.Context, pkg, because string) error {
 	}
 	s.held[pkg] = true
 	if s.isPublished(pkg) {
-		s.findings[pkg] = append(s.findings[pkg], model.Finding{Kind: model.HeldBack, Why: "the package stays as it was last published" + because})
 		s.request.Held[pkg] = true
-		return s.restorePackage(ctx, pkg)
+		err := s.restorePackage(ctx, pkg)
+		why := "the package stays as it was last published"
+		if s.catalog.Package(pkg) == nil {
+			why = "the mirror has lost the package as it was last published, and it cannot be published anew"
+		}
+		s.findings[pkg] = append(s.findings[pkg], model.Finding{Kind: model.HeldBack, Why: why + because})
+		return err
 	}
 	s.findings[pkg] = append(s.findings[pkg], model.Finding{Kind: model.HeldBack, Why: "the package is not published yet" + because})
 	if upstream := s.catalog.Package(pkg); upstream != nil {

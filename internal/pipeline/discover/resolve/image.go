@@ -92,7 +92,7 @@ func (r *resolver) reuseImage(name ref.Image) *Image {
 // isLost also holds for an image that an earlier run found lost, and could not repair.
 func (r *resolver) isLost(published model.Reference) bool {
 	_, listed := r.previous.images[published.Image().Key()]
-	return !listed || r.Stored.IsLost(published)
+	return !listed || r.Stored.IsLost(published.Image())
 }
 
 // findStored returns the stored copy of an image that upstream no longer has, or nil.

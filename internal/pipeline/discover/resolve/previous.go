@@ -20,9 +20,11 @@ type Stored interface {
 	// IsInPlace says whether a published image is where this run would put it.
 	IsInPlace(published model.Reference) bool
 	// IsLost says whether a published image, or one of its platforms, is no longer there.
-	IsLost(published model.Reference) bool
+	IsLost(published model.Image) bool
 	// ReadOriginal puts the blobs of a published bundle's upstream image into a directory.
 	ReadOriginal(ctx context.Context, published *model.Bundle, into *blobdir.Dir) error
+	// ReadEntries returns the upstream entries that a package was published from.
+	ReadEntries(ctx context.Context, published *model.Package) ([]byte, error)
 	// Locate names the stored copy of an image, with no digest if none is known. Of wanted, only Upstream need be set.
 	Locate(wanted model.Reference) (store.Source, ref.Image)
 	// MayHaveManifest says whether it is worth asking for the stored copy of an upstream manifest, published or not.

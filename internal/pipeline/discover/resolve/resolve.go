@@ -4,6 +4,8 @@ package resolve
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/recatalog/recatalog/internal/config"
@@ -56,6 +58,8 @@ type Result struct {
 	Files    []File   // those of earlier publications too
 	Pending  []model.Pending
 
+	FromOriginals []string // the held packages that Catalog has as they were before they were rewritten
+
 	Extra        []model.Reference // images.extra
 	ExtraMissing bool
 	Findings     []model.Finding // about images.extra
@@ -69,7 +73,8 @@ type resolver struct {
 	previous  *previous
 	lostFiles map[model.File]bool // for each file of Previous, whether it is no longer stored
 
-	lostAttestations map[ref.Image]bool // those of Failed
+	fromOriginals    map[string]map[string]*resolved // by package and name, the bundles to build again
+	lostAttestations map[ref.Image]bool              // those of Failed
 
 	// abort ends the run. It is for errors that a fallback would otherwise turn into a finding.
 	abort context.CancelCauseFunc
@@ -86,7 +91,8 @@ type resolver struct {
 // Run resolves the source at the given digest.
 func Run(ctx context.Context, o Options, sourceDigest string) (*Result, error) {
 	o.Config, o.Upstream = withoutDestination(o.Config), pending.Track(o.Upstream)
-	r := &resolver{Options: o, previous: index(o.Previous), parsers: make(chan struct{}, bundle.MaxParallel()), bundles: map[model.BundleID]*resolved{}}
+	r := &resolver{Options: o, previous: index(o.Previous), parsers: make(chan struct{}, bundle.MaxParallel()),
+		bundles: map[model.BundleID]*resolved{}, fromOriginals: map[string]map[string]*resolved{}}
 	ctx, r.abort = context.WithCancelCause(ctx)
 	defer r.abort(nil)
 	r.hub, r.lostAttestations = newHub(o.Upstream, o.Blobs), failedAttestations(o.Failed)
@@ -104,7 +110,7 @@ func Run(ctx context.Context, o Options, sourceDigest string) (*Result, error) {
 		return nil, err
 	}
 	result := &Result{Catalog: r.catalog, Source: source, Packages: packages, Images: extra.images,
-		Extra: extra.References, ExtraMissing: !extra.isComplete(), Findings: extra.Findings}
+		Extra: extra.References, ExtraMissing: !extra.isComplete(), Findings: extra.Findings, FromOriginals: slices.Sorted(maps.Keys(r.fromOriginals))}
 	var files []model.File
 	for _, pkg := range packages {
 		for _, b := range pkg.Bundles {

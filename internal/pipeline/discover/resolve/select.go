@@ -176,7 +176,10 @@ func (s *selector) finish(ctx context.Context, selected []model.Package, upstrea
 			id := model.BundleID{Package: pkg.Name, Bundle: kept.Name}
 			reason := strings.Join(kept.Reasons, "; ")
 			if s.held[pkg.Name] {
-				s.bundles[id] = s.reuseBundle(ctx, s.previous.bundles[id])
+				s.bundles[id] = s.fromOriginals[pkg.Name][kept.Name]
+				if s.bundles[id] == nil {
+					s.bundles[id] = s.reuseBundle(ctx, s.previous.bundles[id])
+				}
 				reason = "its package is held back"
 			} else {
 				s.bundles[id].Reasons = kept.Reasons
