@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,6 +21,7 @@ import (
 	"github.com/recatalog/recatalog/internal/pipeline/copy"
 	"github.com/recatalog/recatalog/internal/pipeline/discover"
 	"github.com/recatalog/recatalog/internal/pipeline/late"
+	"github.com/recatalog/recatalog/internal/pipeline/pending"
 	"github.com/recatalog/recatalog/internal/pipeline/publish"
 	"github.com/recatalog/recatalog/internal/pipeline/sign"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
@@ -62,10 +64,17 @@ func (p *Pipeline) Discover(ctx context.Context) (*workspace.Plan, error) {
 		p.plan, err = p.discoverStage().Run(ctx)
 		if err == nil {
 			p.recordBeforeWriting(ctx, p.plan.Started, p.plan.Tags)
+		} else if !p.locked && !p.preview && slices.ContainsFunc(fault.Of(err), isPullLimit) {
+			return append(fault.Of(err), fault.Failure{Cause: "discover copies nothing, so its pulls from Docker Hub are kept only in " + p.Workspace.Dir,
+				Next: "run it again later in the same working directory, or use recatalog run, which keeps them in the mirror"})
 		}
 		return err
 	})
 	return p.plan, err
+}
+
+func isPullLimit(f fault.Failure) bool {
+	return errors.Is(f.Err, store.ErrRateLimited) && slices.ContainsFunc(pending.Of(f.Err), func(read model.Pending) bool { return read.Image.HasPullLimit() })
 }
 
 func (p *Pipeline) discoverStage() *discover.Stage {

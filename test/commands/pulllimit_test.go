@@ -96,3 +96,13 @@ func TestPlanCountsTheRunsPullsAndSpendsFew(t *testing.T) {
 		})
 	}
 }
+
+func TestDiscoverGetsPastThePullLimitInOneWorkspace(t *testing.T) {
+	w := newWorld(t)
+	w.offerFromHub(10)
+	pulls := w.limitPulls(15) // of 30
+
+	w.stage("discover").exits(1, "429", "same working directory", "recatalog run")
+	pulls.Store(0)
+	w.stage("discover").ok()
+}
