@@ -267,7 +267,9 @@ func TestIndexIsMirroredWithoutTheAttestationsWhoseBlobsAreGone(t *testing.T) {
 			published := run(w, target, false)
 
 			pipelinetest.Equal(t, "findings", pipelinetest.Kinds(published.Packages[0].Bundles[0].Findings), []model.FindingKind{model.LostAttestation})
-			pipelinetest.Equal(t, "the mirror's index", w.tags(target, published)[operand], oci.Index(types.OCIImageIndex, children[:2]).Digest)
+			mirrored, err := target.Manifest(t.Context(), w.config.Layout().Repository.Join("ghcr.io/app/operand").Tagged("stable"))
+			pipelinetest.Check(t, err)
+			pipelinetest.Equal(t, "the mirror's index", mirrored.Manifests, children[:2])
 			pipelinetest.Equal(t, "an idle run changes something", run(w, target, false).Changed, false)
 			pipelinetest.Equal(t, "the catalog after a refresh", run(w, target, true).Catalog.Digest, published.Catalog.Digest)
 		})

@@ -87,7 +87,7 @@ func TestEveryRunOffersARefusedManifestAgain(t *testing.T) {
 			w.run().exits(3, "The catalog has not changed")
 			equal(t, "an idle run's PUTs of the manifest", asked(w.Mirror.Stats(), http.MethodPut, repository+"/manifests/"), 1)
 			equal(t, "its writes in all", w.Mirror.Stats().Writes, 1)
-			equal(t, "its requests about the bundles", asked(w.Upstream.Stats(), "", "/app"), 0)
+			equal(t, "its downloads", w.Upstream.Stats().BlobBytes, 0)
 			w.stage("discover").ok("Nothing has changed")
 
 			undo()

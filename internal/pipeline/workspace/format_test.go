@@ -34,6 +34,7 @@ var started = time.Date(2026, 1, 2, 3, 4, 5, 6e6, time.UTC)
 func fullPlan(t *testing.T) *workspace.Plan {
 	p := planOfFormat1(t)
 	p.Started, p.ResetLock, p.Files[0].Encoding, p.Previous.Fingerprint = started, true, "gzip", digest("0")
+	p.FromOriginals = []string{"etcd"}
 	p.Previous.Serial = model.Serial{Number: 6, Time: started.Add(-time.Hour), Predecessor: digest("1")}
 	p.Publication.Serial = model.Serial{Number: 7, Time: started, Predecessor: p.Previous.LockDigest}
 	return p

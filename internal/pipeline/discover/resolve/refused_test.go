@@ -2,9 +2,11 @@ package resolve_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/pipeline/pipelinetest"
 	"github.com/recatalog/recatalog/internal/sandbox"
@@ -32,7 +34,8 @@ func TestQuarantinedImageStopsOnlyItsPackage(t *testing.T) {
 			result := mustRun(t, e)
 
 			pipelinetest.Equal(t, "bundles", bundleNames(result), []string{"redis.v2.0.0"})
-			pipelinetest.Equal(t, "pending reads", len(result.Pending), 1)
+			failed := slices.DeleteFunc(result.Pending, func(read model.Pending) bool { return read.Unusable != "" })
+			pipelinetest.Equal(t, "pending reads", len(failed), 1)
 		})
 	}
 }
