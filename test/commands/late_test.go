@@ -27,6 +27,9 @@ func TestImageThatCannotBeCopiedStopsOnlyItsPackage(t *testing.T) {
 		"a quarantined blob": func(w *world) func() {
 			return w.Upstream.Wrap(refuse("", "odd/operand/blobs/", http.StatusForbidden, "DENIED"))
 		},
+		"a manifest that the registry has taken down": func(w *world) func() {
+			return w.Upstream.Wrap(refuse("", "odd/operand/manifests/", http.StatusUnavailableForLegalReasons, "UNAVAILABLE"))
+		},
 		"a corrupt blob, whose first byte can be read": func(w *world) func() {
 			return w.Upstream.Wrap(func(out http.ResponseWriter, r *http.Request, next http.Handler) {
 				if !strings.Contains(r.URL.Path, "odd/operand/blobs/") {
@@ -98,6 +101,26 @@ func TestEveryRunOffersARefusedManifestAgain(t *testing.T) {
 			w.run().ok()
 			equal(t, "bundles after the cure", w.bundleNames(), []string{"app.v1.1.0", "db.v1.1.0"})
 			w.command("check").ok("No change")
+		})
+	}
+}
+
+func TestRunThatMeetsTheSameRefusalPublishesNothing(t *testing.T) {
+	for name, refusal := range map[string]handler{
+		"a layer over the mirror's limit": refuse("", "odd/operand/blobs/uploads", http.StatusRequestEntityTooLarge, "SIZE_INVALID"),
+		"an unsupported manifest":         refuse(http.MethodPut, "odd/operand/manifests/", http.StatusBadRequest, "UNSUPPORTED"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.configure(unsigned + "onMissing: hold")
+			w.offerOdd()
+			undo := w.Mirror.Wrap(refusal)
+			w.run().exits(3, "app (held")
+			lock := w.Mirror.Digest(w.lockTag())
+			w.run().exits(3, "The catalog has not changed")
+			equal(t, "the lock", w.Mirror.Digest(w.lockTag()), lock)
+			undo()
+			w.run().ok("1 bundle added")
 		})
 	}
 }

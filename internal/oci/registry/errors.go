@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/recatalog/recatalog/internal/fault"
@@ -40,7 +41,11 @@ func (e storeError) Is(class error) bool {
 	case store.ErrForbidden:
 		return e.failed.Status == http.StatusForbidden
 	case store.ErrWithheld:
-		return e.failed.Status == http.StatusForbidden && (kind == transport.NoAccess || kind == transport.Denied)
+		isFinal := slices.Contains([]int{http.StatusBadRequest, http.StatusMethodNotAllowed, http.StatusUnavailableForLegalReasons}, e.failed.Status)
+		return e.failed.Status == http.StatusForbidden && (kind == transport.NoAccess || kind == transport.Denied) ||
+			isFinal && kind == transport.Refused && e.failed.Code != "" // a proxy gives no code
+	case store.ErrRefused:
+		return kind == transport.TooLarge
 	case store.ErrUnreachable:
 		return kind == transport.Denied || kind == transport.ProxyDenied || kind == transport.NoHost || kind == transport.NotAllowed ||
 			e.failed.Code == insufficientScope || e.isPlainDenial()

@@ -53,8 +53,8 @@ func (c *Client) PutManifest(ctx context.Context, image ref.Image, m *oci.Manife
 // refusesManifest says whether the registry objects to the manifest itself, and not to its name or to who sends it.
 func refusesManifest(m *oci.Manifest, err error) bool {
 	failed, ok := errors.AsType[*transport.Error](err)
-	return ok && (failed.Status == http.StatusUnsupportedMediaType || failed.Status == http.StatusRequestEntityTooLarge ||
-		failed.Code == "MANIFEST_INVALID" || refusesForeignLayers(m, failed))
+	return ok && (failed.Status == http.StatusUnsupportedMediaType || failed.Code == "MANIFEST_INVALID" ||
+		failed.Status == http.StatusBadRequest && failed.Code == "UNSUPPORTED" || refusesForeignLayers(m, failed))
 }
 
 func refusesForeignLayers(m *oci.Manifest, failed *transport.Error) bool {

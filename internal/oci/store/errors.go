@@ -15,7 +15,7 @@ var (
 	ErrNoAccess = errors.New("no access to the repository")
 	// ErrForbidden means that something on the way answered 403.
 	ErrForbidden = errors.New("forbidden")
-	// ErrWithheld means that the 403 was the registry's own, and not for a wrong password, as for an image in quarantine.
+	// ErrWithheld means that the registry itself will not serve it, and not for a wrong password: a 403 for an image in quarantine, or a 451.
 	ErrWithheld = errors.New("withheld by the registry")
 	// ErrUnreachable means that it cannot be read with these settings: no credentials
 	// cover it, the proxy or the config forbids the host, or there is no such host.
@@ -30,7 +30,7 @@ var (
 	ErrCorrupt = errors.New("digest mismatch")
 	// ErrPolicy means that it is there, but the registry's policy forbids reading it, as Harbor's does until it is signed or scanned.
 	ErrPolicy = errors.New("refused by the registry's policy")
-	// ErrRefused means that the store will not take this manifest, for what it holds.
+	// ErrRefused means that the store will not take this manifest, for what it holds, or a blob of this size.
 	ErrRefused = errors.New("manifest refused")
 	// ErrCreateRepository means that a write failed because the store does not create repositories on push.
 	ErrCreateRepository = errors.New("the repository must be created first")
