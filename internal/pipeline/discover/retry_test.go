@@ -30,6 +30,13 @@ func TestCheckSeesTheCureOfWhatCouldBeReadButNotUsed(t *testing.T) {
 			},
 			func(e *pipelinetest.Env) { e.Upstream.PutIndex(image, "arm64", "amd64") },
 			"upstream now has new content at " + image},
+		"a web page in place of a file": {
+			func(e *pipelinetest.Env) {
+				e.Config.Packages = []config.Package{{Name: "db"}, {Name: "app", Recipe: config.Recipe{Files: []config.File{{URL: url}}}}}
+				e.Upstream.PutFile(url, []byte("<html>Blocked</html>"))
+			},
+			func(e *pipelinetest.Env) { e.Upstream.PutFile(url, []byte("right")) },
+			"upstream now has " + url},
 		"a file's checksum": {
 			func(e *pipelinetest.Env) {
 				e.Config.Packages = []config.Package{{Name: "db"}, {Name: "app", Recipe: config.Recipe{Files: []config.File{{URL: url, SHA256: ref.Hex(ref.Digest([]byte("right")))}}}}}

@@ -32,10 +32,15 @@ func try(ctx context.Context, upstream store.Source, read model.Pending) (name s
 	case read.Manifest != "":
 		return "", false
 	case read.URL != "":
-		file, err := upstream.File(ctx, read.URL)
-		return artifact.Redact(read.URL), err == nil && isReadable(file, read)
+		return artifact.Redact(read.URL), isUsableFile(ctx, upstream, read)
 	case read.Blob.Digest != "":
-		return "a layer of " + read.Image.Name(), isReadable(upstream.Blob(ctx, read.Image, oci.Descriptor{Digest: read.Blob.Digest, Size: read.Blob.Size}), read)
+		content := upstream.Blob(ctx, read.Image, oci.Descriptor{Digest: read.Blob.Digest, Size: read.Blob.Size})
+		defer content.Close()
+		limit := int64(1)
+		if read.Whole {
+			limit += read.Blob.Size
+		}
+		return "a layer of " + read.Image.Name(), canRead(content, limit)
 	case read.Unusable != "":
 		digest, err := upstream.Resolve(ctx, read.Image)
 		return "new content at " + read.Image.String(), err == nil && digest != read.Unusable
@@ -44,14 +49,25 @@ func try(ctx context.Context, upstream store.Source, read model.Pending) (name s
 	return read.Image.String(), err == nil
 }
 
-// isReadable reads no more than it takes to meet the same failure, and closes content.
-func isReadable(content io.ReadCloser, read model.Pending) bool {
-	defer content.Close()
+func canRead(content io.Reader, limit int64) bool {
+	_, err := io.Copy(io.Discard, io.LimitReader(content, limit)) // it may be empty
+	return err == nil
+}
+
+func isUsableFile(ctx context.Context, upstream store.Source, read model.Pending) bool {
+	body, err := upstream.File(ctx, read.URL)
+	if err != nil {
+		return false
+	}
+	defer body.Close()
 	if !read.Whole {
-		_, err := io.Copy(io.Discard, io.LimitReader(content, 1)) // it may be empty
-		return err == nil
+		return canRead(body, 1)
 	}
 	digester := oci.NewDigester()
-	_, err := io.Copy(digester, io.LimitReader(content, max(read.Blob.Size, artifact.Limit(true).Bytes)))
-	return err == nil && (read.Blob.Digest == "" || read.Blob.Digest == digester.Descriptor().Digest)
+	content := io.TeeReader(body, digester)
+	file := artifact.Describe(read.URL, oci.Descriptor{Size: 1}) // an empty one shows below
+	file.Encoding = body.Encoding
+	isValid := artifact.Check(ctx, &file, content, true) == nil && artifact.Copy(io.Discard, content, true) == nil
+	got := digester.Descriptor()
+	return isValid && got.Size > 0 && (read.Blob.Digest == "" || read.Blob.Digest == got.Digest)
 }

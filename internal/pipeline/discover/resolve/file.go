@@ -3,6 +3,7 @@ package resolve
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"slices"
 	"strings"
@@ -82,7 +83,13 @@ func (r *resolver) lookUpFile(ctx context.Context, need repoint.FileNeed, publis
 	file, err := r.fetchFile(ctx, fileRequest{need.URL, need.Kind == model.Declared})
 	if err == nil && !matches(file) {
 		err = oci.Invalid("check the file, and if it is right, fix the sha256 in the config", "its checksum is %s, not %s", file.SHA256, need.SHA256)
-		err = pending.Mark(err, model.Pending{URL: need.URL, Blob: model.Blob{Digest: "sha256:" + need.SHA256}, Whole: true})
+	}
+	if errors.Is(err, oci.ErrInvalid) && need.Kind == model.Declared {
+		wanted := model.Pending{URL: need.URL, Whole: true}
+		if need.SHA256 != "" {
+			wanted.Blob.Digest = "sha256:" + need.SHA256
+		}
+		err = pending.Mark(err, wanted)
 	}
 	if err != nil && stored != nil && (isMissing(err) || need.Kind != model.Declared) {
 		return lookup{file: *stored, upstreamErr: err}
