@@ -31,10 +31,14 @@ const usesStoredCopy = "the mirror's copy is used, because it could not be fetch
 func (r *resolver) resolveNeeds(ctx context.Context, b *resolved, needs *repoint.Needs, published *model.Bundle) {
 	published = cmp.Or(published, &model.Bundle{})
 	images, files := make([]lookup, len(needs.Images)), make([]lookup, len(needs.Files))
+	fetched := map[ref.Image]ref.Image{}
+	for _, reference := range published.References {
+		fetched[reference.Source] = reference.Upstream
+	}
 	var jobs []func()
 	for n, need := range needs.Images {
 		if !r.Config.Images.Ignores(need.Image) {
-			jobs = append(jobs, func() { images[n] = r.lookUpImage(ctx, need, published) })
+			jobs = append(jobs, func() { images[n] = r.lookUpImage(ctx, need, fetched[need.Image]) })
 		}
 	}
 	for n, need := range needs.Files {
@@ -55,14 +59,12 @@ func (r *resolver) resolveNeeds(ctx context.Context, b *resolved, needs *repoint
 	}
 }
 
-func (r *resolver) lookUpImage(ctx context.Context, need repoint.Need, published *model.Bundle) lookup {
+// lookUpImage resolves a need. was is what the published bundle fetched for it, if anything.
+func (r *resolver) lookUpImage(ctx context.Context, need repoint.Need, was ref.Image) lookup {
 	name := r.Config.Images.Fetched(need.Image)
 	locked := name
-	if n := slices.IndexFunc(published.References, func(known model.Reference) bool { return known.Source == need.Image }); n >= 0 {
-		// The lock applies only while the same name is fetched.
-		if was := published.References[n].Upstream; was.Name() == name.Name() && was.Tag == name.Tag && name.Digest == "" {
-			locked = was
-		}
+	if was.Name() == name.Name() && was.Tag == name.Tag && name.Digest == "" { // the lock applies only while the same name is fetched
+		locked = was
 	}
 	if !r.Refresh {
 		name = locked
