@@ -15,10 +15,10 @@ import (
 // layers lists the packages of internal/ from the bottom up. A package imports
 // only from its own layer and those below. "x/..." is x and all below it.
 var layers = [][]string{
-	{"fault", "logging", "parallel", "progress", "atomicfile", "dirlock"},
+	{"fault", "logging", "parallel", "progress", "atomicfile", "dirlock", "expect"},
 	{"transport", "oci/..."},
 	{"model", "config"},
-	{"lock", "olm/...", "refs/...", "files/artifact", "cluster", "report", "trigger/..."},
+	{"lock", "olm/...", "refs/...", "files/artifact", "cluster/...", "report", "trigger/..."},
 	{"mirror/...", "signature"},
 	{"files/..."},
 	{"pipeline/..."},
