@@ -18,8 +18,8 @@ func (a *app) manifestsCommand() *cobra.Command {
 	var options cluster.Options
 	command := a.command("manifests", "Print the cluster's resources, for kubectl apply -f -", nil, func(ctx context.Context, _ []string) error {
 		for _, kind := range only {
-			if !slices.Contains([]cluster.Kind{cluster.CatalogSource, cluster.ClusterCatalog, cluster.Subscriptions, cluster.AdmissionPolicy}, cluster.Kind(kind)) {
-				return fault.Usagef("--only %q is not catalogsource, clustercatalog, subscriptions or admission-policy", kind)
+			if !slices.Contains(cluster.Kinds, cluster.Kind(kind)) {
+				return fault.Usagef("--only %q is not catalogsource, clustercatalog, subscriptions, admission-policy, idms or itms", kind)
 			}
 		}
 		w, pub, err := a.readPublication(ctx, needs{allPackages: true})
@@ -43,7 +43,7 @@ func (a *app) manifestsCommand() *cobra.Command {
 		return a.emitManifests(manifests)
 	})
 	command.Flags().StringSliceVar(&only, "only", []string{string(cluster.CatalogSource), string(cluster.Subscriptions)},
-		"the `kinds` to print: catalogsource, clustercatalog, subscriptions, admission-policy")
+		"the `kinds` to print: catalogsource, clustercatalog, subscriptions, admission-policy, idms, itms")
 	command.Flags().StringVar(&options.AdmissionAPI, "admission-api", "v1", "the admission policy's `version`: v1, or v1beta1 before Kubernetes 1.36")
 	return command
 }

@@ -19,6 +19,7 @@ import (
 // Env is what the process gives a command.
 type Env struct {
 	Getenv         func(string) string
+	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	Version        string // empty: from the build's own record
 
@@ -120,7 +121,7 @@ func (a *app) root() *cobra.Command {
 	group("Before a run", a.initCommand(), a.listCommand(), a.planCommand(), a.checkCommand(), a.schemaCommand())
 	group("A run", a.runCommand())
 	group("One stage of a run", a.discoverCommand(), a.copyCommand(), a.rewriteCommand(), a.signCommand(), a.publishCommand())
-	group("After a run", a.verifyCommand(), a.manifestsCommand(), a.reportCommand(), a.summaryCommand())
+	group("After a run", a.verifyCommand(), a.manifestsCommand(), a.nodeConfigCommand(), a.doctorCommand(), a.reportCommand(), a.summaryCommand())
 	group("In the cluster", a.serveCommand(), a.preloadCommand(), a.triggerCommand())
 	return root
 }

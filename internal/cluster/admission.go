@@ -62,7 +62,7 @@ type bindingSpec struct {
 func admissionPolicy(pub *model.Publication, c *config.Config, api string) (file, error) {
 	mirror := c.Layout().PullAs
 	name := catalogName(c)
-	tables, err := mappingOf(pub, c).tables(mirror, tableBytes)
+	tables, err := NewMapping(pub, c).tables(mirror, tableBytes)
 	if err != nil {
 		return file{}, err
 	}

@@ -1,5 +1,5 @@
-// Package cluster writes the manifests that a cluster needs to install from a
-// publication. They depend on only the publication and the config.
+// Package cluster writes the manifests and the node config that a cluster needs to
+// install from a publication. They depend on only the publication and the config.
 package cluster
 
 import (
@@ -20,13 +20,18 @@ import (
 // Kind says what a Manifest is for.
 type Kind string
 
-// The kinds, in the order that Manifests returns them.
+// The kinds.
 const (
 	CatalogSource   Kind = "catalogsource"
 	ClusterCatalog  Kind = "clustercatalog"
 	Subscriptions   Kind = "subscriptions"
 	AdmissionPolicy Kind = "admission-policy"
+	IDMS            Kind = "idms"
+	ITMS            Kind = "itms"
 )
+
+// Kinds lists them in the order that Manifests returns them.
+var Kinds = []Kind{CatalogSource, ClusterCatalog, Subscriptions, AdmissionPolicy, IDMS, ITMS}
 
 // Manifest is one file, which may hold several objects.
 type Manifest struct {
@@ -58,7 +63,7 @@ func Manifests(pub *model.Publication, c *config.Config, o Options) ([]Manifest,
 	if err != nil {
 		return nil, err
 	}
-	files := slices.Concat([]file{catalogSource(pub, c), clusterCatalog(c)}, subscriptions(placed, c), []file{policy})
+	files := slices.Concat([]file{catalogSource(pub, c), clusterCatalog(c)}, subscriptions(placed, c), []file{policy}, mirrorSets(pub, c))
 	manifests := make([]Manifest, len(files))
 	for n, f := range files {
 		manifests[n], err = f.render()

@@ -15,18 +15,13 @@ import (
 // target is an image in the mirror.
 type target struct{ path, tag, digest string }
 
-// mapping maps each name that a pod may use, with a tag or a digest but not both, to its target.
-type mapping map[ref.Image]target
+// Mapping maps each name that a pod may use, with a tag or a digest but not both, to its target.
+type Mapping map[ref.Image]target
 
-func mappingOf(pub *model.Publication, c *config.Config) mapping {
-	layout := c.Layout()
-	m := mapping{}
-	references := slices.Clone(pub.Extra)
-	for _, pkg := range pub.Packages {
-		for _, bundle := range pkg.Bundles {
-			references = append(references, bundle.References...)
-		}
-	}
+// NewMapping also covers the tags of earlier publications.
+func NewMapping(pub *model.Publication, c *config.Config) Mapping {
+	layout, references := c.Layout(), referencesOf(pub)
+	m := Mapping{}
 	// A tag resolves as it does in the mirror, whichever digests bundles have pinned for it.
 	tags := map[string]string{}
 	for _, r := range references {
@@ -66,6 +61,12 @@ func mappingOf(pub *model.Publication, c *config.Config) mapping {
 	return m
 }
 
+// Find returns an image's name in the mirror.
+func (m Mapping) Find(name ref.Image, mirror ref.Prefix) (ref.Image, bool) {
+	to, ok := m[name.Exact()]
+	return model.Reference{Path: to.path, Tag: to.tag, Digest: to.digest}.Pinned(mirror), ok
+}
+
 // maxTarget picks between two tags of one digest, whatever order they come in.
 func maxTarget(a, b target) target {
 	if cmp.Or(strings.Compare(a.tag, b.tag), strings.Compare(a.path, b.path), strings.Compare(a.digest, b.digest)) > 0 {
@@ -79,7 +80,7 @@ func maxTarget(a, b target) target {
 //	{'name': {':tag' or '@digest': 'path:tag@digest'}}
 //
 // A value leaves out each part that its key implies, which halves the size.
-func (m mapping) tables(mirror ref.Prefix, limit int) ([]string, error) {
+func (m Mapping) tables(mirror ref.Prefix, limit int) ([]string, error) {
 	keys := slices.SortedFunc(maps.Keys(m), func(a, b ref.Image) int {
 		return cmp.Or(strings.Compare(a.Host, b.Host), strings.Compare(a.Path, b.Path), strings.Compare(a.Digest, b.Digest), strings.Compare(a.Tag, b.Tag))
 	})

@@ -122,6 +122,23 @@ func TestManifestsAndReportNeedOnlyTheMirror(t *testing.T) {
 	equal(t, "the page", string(data), w.output("report.html"))
 }
 
+func TestNodeRulesAndDoctorNeedOnlyTheMirror(t *testing.T) {
+	w := newWorld(t)
+	w.offerOne(sandbox.Operator{})
+	w.run().ok()
+	w.Proxy.Deny("*")
+	w.command("manifests", "--only", "idms,itms").ok(w.output("idms.yaml"), w.output("itms.yaml"), "- source: quay.io\n      mirrors:\n        - "+w.Mirror.Repository+"/quay.io\n")
+
+	dir := t.TempDir()
+	w.command("node-config", "--runtime", "docker", "--out", dir).exits(2, "containerd or crio")
+	w.command("node-config", "--runtime", "containerd", "--out", dir).ok("warning: OLM needs quay.io/operator-framework/olm and")
+	contains(t, sandbox.ReadFiles(t, os.DirFS(dir))["quay.io/hosts.toml"], `[host."https://`+w.Mirror.Host+`/v2/olm/quay.io"]`)
+
+	sandbox.Files{"table.txt": "NAME READY STATUS\n", "pods.json": `{"kind": "Pod", "metadata": {"name": "app"}, "spec": {"containers": [{"image": "quay.io/app/operator:v1.0.0"}]}}`}.Write(t, dir)
+	w.command("doctor", filepath.Join(dir, "table.txt")).exits(2, "table.txt: it cannot be read as JSON", "-o json")
+	w.command("doctor", filepath.Join(dir, "pods.json")).ok("Read 1 pod and", "it is mirrored as "+w.Mirror.Repository+"/quay.io/app/operator:v1.0.0@sha256:")
+}
+
 func TestPlanNeedsNoMirrorYet(t *testing.T) {
 	w := newWorld(t)
 	w.offerOne(sandbox.Operator{})

@@ -100,6 +100,14 @@ func (i Image) ImpliedTag() string {
 	return i.Tag
 }
 
+// Exact names the image as a runtime asks for it: by its digest, or else by its tag.
+func (i Image) Exact() Image {
+	if i.Digest != "" {
+		return i.At(i.Digest)
+	}
+	return i.Tagged(i.ImpliedTag())
+}
+
 // At names one digest of the same repository.
 func (i Image) At(digest string) Image { return Image{Host: i.Host, Path: i.Path, Digest: digest} }
 

@@ -29,8 +29,11 @@ var (
 // ImagePath is where an upstream image lands. The host stays in the path,
 // since real images collide without it.
 func (l Layout) ImagePath(i Image) string {
-	return l.fit(append([]string{strings.ReplaceAll(i.Host, ":", "-")}, strings.Split(i.Path, "/")...))
+	return l.fit(append([]string{HostPath(i.Host)}, strings.Split(i.Path, "/")...))
 }
+
+// HostPath is the part of a path that stands for an upstream host.
+func HostPath(host string) string { return strings.ReplaceAll(host, ":", "-") }
 
 // BundlePath is where a package's rebuilt bundles land.
 func (l Layout) BundlePath(pkg string) string { return l.fit([]string{"bundles", pkg}) }

@@ -43,7 +43,7 @@ func (r *resolver) addFailures(id model.BundleID, b *resolved) {
 // watchTag marks a problem's error with the digest that its image's tag names, since a new push may cure it.
 func (r *resolver) watchTag(ctx context.Context, p problem) error {
 	name, err := ref.Parse(p.what) // a file's URL fails
-	name = exact(r.Config.Images.Fetched(name))
+	name = r.Config.Images.Fetched(name).Exact()
 	if err != nil || name.Digest != "" {
 		return p.err
 	}

@@ -38,17 +38,9 @@ func mayBeDeleted(err error) bool {
 	return isMissing(err) || errors.Is(err, store.ErrNoAccess) || errors.Is(err, store.ErrForbidden)
 }
 
-// exact names an image as a runtime asks for it: by its digest, or else by its tag.
-func exact(image ref.Image) ref.Image {
-	if image.Digest != "" {
-		return image.At(image.Digest)
-	}
-	return image.Tagged(image.ImpliedTag())
-}
-
 // lookUp resolves an image upstream.
 func (r *resolver) lookUp(ctx context.Context, name ref.Image) (*Image, error) {
-	name = exact(name)
+	name = name.Exact()
 	image, err := r.images.Do(ctx, name, func() (*Image, error) {
 		if reused := r.reuseImage(name); reused != nil {
 			return reused, nil
@@ -100,9 +92,9 @@ func (r *resolver) findStored(ctx context.Context, name ref.Image) *Image {
 	if r.Stored == nil {
 		return nil
 	}
-	wanted, ok := r.previous.references[exact(name)]
+	wanted, ok := r.previous.references[name.Exact()]
 	if !ok {
-		wanted.Upstream = exact(name)
+		wanted.Upstream = name.Exact()
 	}
 	source, from := r.Stored.Locate(wanted)
 	if from.Digest == "" {

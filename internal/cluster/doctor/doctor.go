@@ -1,0 +1,225 @@
+// Package doctor compares a cluster's pods and CatalogSources with a publication, and says how to fix what cannot be pulled.
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/recatalog/recatalog/internal/cluster"
+	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/logging"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+)
+
+// Diagnosis is the command's JSON output.
+type Diagnosis struct {
+	Pods           int       `json:"pods"`
+	CatalogSources int       `json:"catalogSources"`
+	Images         []Image   `json:"images"`   // those that fail to pull first
+	Catalogs       []Catalog `json:"catalogs"` // those that are not ready
+	Extra          []string  `json:"extra"`    // what to add to images.extra
+}
+
+// Image is one that fails to pull, or is named outside the mirror.
+type Image struct {
+	Image    string   `json:"image"`
+	Pods     []string `json:"pods"`
+	Failing  bool     `json:"failing"`
+	Message  string   `json:"message,omitempty"`  // the kubelet's
+	Mirrored string   `json:"mirrored,omitempty"` // its name in the mirror
+	Why      string   `json:"why"`
+	Next     string   `json:"next"`
+
+	catalog string // the CatalogSource whose image it is
+	unpacks bool   // OLM runs it to unpack bundles
+}
+
+// Catalog is a CatalogSource that OLM is not connected to.
+type Catalog struct {
+	Name  string `json:"name"`
+	Image string `json:"image,omitempty"`
+	State string `json:"state"`
+	Next  string `json:"next"`
+}
+
+type doctor struct {
+	Diagnosis
+	config    *config.Config
+	mapping   cluster.Mapping
+	published map[ref.Image]bool   // by their names in the mirror
+	upstreams map[string]ref.Image // by path in the mirror
+}
+
+// Diagnose judges by the publication's lock, and makes no request.
+func Diagnose(objects *Objects, pub *model.Publication, c *config.Config) Diagnosis {
+	d := &doctor{config: c, mapping: cluster.NewMapping(pub, c), published: publishedNames(pub, c), upstreams: map[string]ref.Image{},
+		Diagnosis: Diagnosis{Pods: len(objects.pods), CatalogSources: len(objects.catalogs), Images: []Image{}, Catalogs: []Catalog{}, Extra: []string{}}}
+	for r := range pub.References() {
+		d.upstreams[r.Path] = r.Upstream
+	}
+	images := imagesOf(objects)
+	for _, name := range slices.Sorted(maps.Keys(images)) {
+		d.addImage(images[name])
+	}
+	rank := map[bool]int{true: 0, false: 1}
+	slices.SortStableFunc(d.Images, func(a, b Image) int { return rank[a.Failing] - rank[b.Failing] })
+	for _, catalog := range objects.catalogs {
+		d.addCatalog(catalog)
+	}
+	slices.Sort(d.Extra)
+	d.Extra = slices.Compact(d.Extra)
+	return d.Diagnosis
+}
+
+func publishedNames(pub *model.Publication, c *config.Config) map[ref.Image]bool {
+	mirror, names := c.Layout().PullAs, map[ref.Image]bool{c.PulledCatalog(): true}
+	for _, image := range pub.Contents() {
+		for _, digest := range image.Digests() {
+			names[mirror.Join(image.Path).At(digest)] = true
+		}
+	}
+	for key, digest := range pub.Tags {
+		path, tag, _ := strings.Cut(key, ":")
+		names[mirror.Join(path).Tagged(tag)], names[mirror.Join(path).At(digest)] = true, true
+	}
+	return names
+}
+
+// imagesOf groups the pods by image. An image that fails lists only the pods in which it does.
+func imagesOf(objects *Objects) map[string]*Image {
+	images := map[string]*Image{}
+	use := func(name string, p pod, failure waiting) *Image {
+		image, fails := cmp.Or(images[name], &Image{Image: name}), failure.Reason != ""
+		images[name] = image
+		if fails && !image.Failing {
+			image.Failing, image.Pods = true, nil
+		}
+		if fails == image.Failing {
+			image.Pods = append(image.Pods, p.Metadata.String())
+		}
+		if message := logging.Redact(cmp.Or(failure.Message, failure.Reason)); len(message) > len(image.Message) { // a back-off may not repeat the cause
+			image.Message = message
+		}
+		return image
+	}
+	for _, p := range objects.pods {
+		failures := p.pullFailures()
+		for _, c := range p.containers() {
+			use(c.Image, p, failures[c.Name])
+			for _, name := range c.unpackImages() {
+				use(name, p, waiting{}).unpacks = true
+			}
+		}
+	}
+	for _, catalog := range objects.catalogs {
+		if image := images[catalog.Spec.Image]; image != nil {
+			image.catalog = catalog.Metadata.String()
+		}
+	}
+	for _, image := range images {
+		slices.Sort(image.Pods)
+		image.Pods = slices.Compact(image.Pods)
+	}
+	return images
+}
+
+func (d *doctor) addImage(image *Image) {
+	name, err := ref.Parse(image.Image)
+	switch isOutside := name.Host != d.config.Layout().PullAs.Host; {
+	case err != nil:
+		image.Why, image.Next = "it is not a valid image reference", "correct it in the resource that the pod comes from"
+	case isOutside:
+		d.explainOutside(image, name)
+	case image.Failing:
+		d.explainFailure(image, name)
+	default:
+		return
+	}
+	d.Images = append(d.Images, *image)
+}
+
+const (
+	redirect      = "the nodes' mirror rules (recatalog node-config) or the admission policy"
+	deleteCatalog = "if the cluster cannot reach it, delete the CatalogSource; on OpenShift, set disableAllDefaultSources in the OperatorHub resource"
+)
+
+func (d *doctor) explainOutside(image *Image, name ref.Image) {
+	mirrored, isMirrored := d.mapping.Find(name, d.config.Layout().PullAs)
+	switch {
+	case image.catalog != "":
+		image.Why, image.Next = "it is the image of the CatalogSource "+image.catalog, deleteCatalog
+	case isMirrored:
+		image.Mirrored = mirrored.String()
+		image.Why, image.Next = "it is mirrored as "+image.Mirrored, "use that name, or redirect it with "+redirect
+		if !image.Failing {
+			image.Next = "unless a node rule already redirects it, " + image.Next
+		}
+	case image.unpacks:
+		d.Extra = append(d.Extra, name.String())
+		image.Why = "OLM runs it to unpack each bundle, and the published catalog does not have it"
+		image.Next = "add it to images.extra and run again, then give catalog-operator its new name or redirect it with " + redirect
+	default:
+		image.Why, image.Next = "the published catalog does not have it", "add it to images.extra and run again, then redirect it with "+redirect
+		if image.Failing {
+			d.Extra = append(d.Extra, name.String())
+		} else {
+			image.Next = "if a node with no internet must pull it, " + image.Next
+		}
+	}
+}
+
+// explainFailure is for an image on the mirror's host.
+func (d *doctor) explainFailure(image *Image, name ref.Image) {
+	says := func(words ...string) bool {
+		message := strings.ToLower(strings.ReplaceAll(image.Message, name.Name(), "")) // the name itself may hold any word
+		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(message, word) })
+	}
+	path, isOurs := strings.CutPrefix(name.Name(), d.config.Layout().PullAs.String()+"/")
+	isPublished := d.published[name.Exact()]
+	switch {
+	case says("x509", "certificate"):
+		image.Why, image.Next = "the node does not accept the mirror's certificate", "add the mirror's CA to the nodes"
+	case says("unauthorized", "authentication required", "no basic auth", "authorization failed", "denied", "403 forbidden") && (isPublished || !isOurs):
+		image.Why = "the mirror refused the pod's credentials, or it has none"
+		image.Next = fmt.Sprintf("create the pull secret %s in the pod's namespace, and name it in the pod or its ServiceAccount", cmp.Or(d.config.Cluster.PullSecret, "for the mirror"))
+	case isOurs && !isPublished:
+		image.Why, image.Next = "the published catalog does not have it", "add its upstream name to images.extra, and run again"
+		if upstream, ok := d.upstreamOf(path, name); ok {
+			d.Extra = append(d.Extra, upstream.String())
+			image.Next = "add " + upstream.String() + " to images.extra, and run again"
+		}
+	case isPublished && says("not found", "manifest unknown", "blob unknown"):
+		image.Why, image.Next = "it was published, but the mirror no longer serves it", "run recatalog run --refresh, which repairs what the mirror has lost"
+	case isPublished:
+		image.Why, image.Next = "it was published, and the kubelet's message does not show the cause", "run recatalog verify, and check that the node reaches the mirror; kubectl describe pod has its events"
+	default:
+		image.Why, image.Next = "it is on the mirror's host, but outside "+d.config.Layout().PullAs.String(), "check the name, and that the node reaches that registry"
+	}
+}
+
+// upstreamOf undoes the mirror's layout, as for a tag that an operator has added to a mirrored repository.
+func (d *doctor) upstreamOf(path string, name ref.Image) (ref.Image, bool) {
+	upstream, ok := d.upstreams[path]
+	if layout := d.config.Layout(); !ok && layout.MaxDepth == 0 {
+		upstream, _ = ref.Parse(path)
+		ok = layout.ImagePath(upstream) == path
+	}
+	upstream.Tag, upstream.Digest = name.Tag, name.Digest
+	return upstream, ok
+}
+
+func (d *doctor) addCatalog(catalog catalogSource) {
+	state := catalog.Status.ConnectionState.LastObservedState
+	if state == "READY" || state == "IDLE" {
+		return
+	}
+	next := "while OLM cannot reach a CatalogSource in its global namespace, no Subscription resolves; " + deleteCatalog
+	if name, err := ref.Parse(catalog.Spec.Image); err == nil && name.Host == d.config.Layout().PullAs.Host {
+		next = "if its image is listed as failing, fix that; else wait for it to start, or read its pod's log"
+	}
+	d.Catalogs = append(d.Catalogs, Catalog{catalog.Metadata.String(), cmp.Or(catalog.Spec.Image, catalog.Spec.Address), cmp.Or(state, "never connected"), next})
+}
