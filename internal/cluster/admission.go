@@ -2,10 +2,13 @@ package cluster
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/refs/recipe"
 )
 
 const (
@@ -57,34 +60,82 @@ type bindingSpec struct {
 	PolicyName string `yaml:"policyName"`
 }
 
+// scope is where a policy changes images.
+type scope struct {
+	infix string // of the policy's name
+	owned string // an expression for the objects to leave alone
+	rules []resourceRule
+}
+
+func matching(group string, resources ...string) resourceRule {
+	return resourceRule{[]string{group}, []string{"v1"}, []string{"CREATE", "UPDATE"}, resources}
+}
+
+var (
+	podScope      = scope{"", ownedPodExpression, []resourceRule{matching("", "pods", "pods/ephemeralcontainers")}}
+	workloadScope = scope{"-workloads", ownedReplicaSetExpression, []resourceRule{
+		matching("", "pods"), matching("apps", "daemonsets", "deployments", "replicasets", "statefulsets"), matching("batch", "cronjobs", "jobs")}}
+)
+
 // admissionPolicy shards the mapping over policies. No name is in two shards
-// and no result is a name, so their order does not matter.
+// of a scope and no result is a name, so their order does not matter.
 func admissionPolicy(pub *model.Publication, c *config.Config, api string) (file, error) {
-	mirror := c.Layout().PullAs
-	name := catalogName(c)
-	tables, err := NewMapping(pub, c).tables(mirror, tableBytes)
+	mirror, name, all := c.Layout().PullAs, catalogName(c), NewMapping(pub, c)
+	inWorkloads, err := workloadImages(all, pub, c)
 	if err != nil {
 		return file{}, err
-	}
-	if len(tables) == 0 {
-		tables = []string{"{'':{'':''}}"} // typed like any other, and it replaces an earlier mapping
 	}
 	f := file{kind: AdmissionPolicy, notes: []string{
 		"Optional. Points mirrored images at the mirror, by digest, in the namespaces that opt in:",
 		"  kubectl label namespace NAME " + optInLabel + "=true",
 	}}
-	shard := 0
-	for shardTables := range slices.Chunk(tables, tablesPerPolicy) {
-		meta := metadata{Name: fmt.Sprintf("recatalog-%s-%d", name, shard), Labels: map[string]string{catalogLabel: name}}
-		f.objects = append(f.objects,
-			object{"admissionregistration.k8s.io/" + api, "MutatingAdmissionPolicy", meta, policy(variables(mirror.String(), shardTables))},
-			object{"admissionregistration.k8s.io/" + api, "MutatingAdmissionPolicyBinding", meta, bindingSpec{meta.Name}})
-		shard++
+	add := func(s scope, m Mapping) error {
+		tables, err := m.tables(mirror, tableBytes)
+		if len(tables) == 0 {
+			tables = []string{"{'':{'':''}}"} // typed like any other, and it replaces an earlier mapping
+		}
+		for shard, shardTables := range slices.Collect(slices.Chunk(tables, tablesPerPolicy)) {
+			meta := metadata{Name: fmt.Sprintf("recatalog-%s%s-%d", name, s.infix, shard), Labels: map[string]string{catalogLabel: name}}
+			f.objects = append(f.objects,
+				object{"admissionregistration.k8s.io/" + api, "MutatingAdmissionPolicy", meta, policy(s, variables(mirror.String(), s.owned, shardTables))},
+				object{"admissionregistration.k8s.io/" + api, "MutatingAdmissionPolicyBinding", meta, bindingSpec{meta.Name}})
+		}
+		return err
 	}
-	return f, nil
+	err = add(podScope, all)
+	if err == nil && len(inWorkloads) > 0 {
+		err = add(workloadScope, inWorkloads)
+	}
+	return f, err
 }
 
-func policy(variables []variable) policySpec {
+// workloadImages keeps the repositories of the packages that ask for it, unless an operator that does not has them too.
+func workloadImages(all Mapping, pub *model.Publication, c *config.Config) (Mapping, error) {
+	allowed, refused := map[string]bool{}, map[string]bool{}
+	for _, pkg := range pub.Packages {
+		if len(pkg.Bundles) == 0 {
+			continue
+		}
+		admission, err := recipe.Admission(c.Package(pkg.Name), pkg.Bundles[len(pkg.Bundles)-1].Version)
+		if err != nil {
+			return nil, err
+		}
+		paths := refused
+		if admission == config.AdmitWorkloads {
+			paths = allowed
+		}
+		for _, bundle := range pkg.Bundles {
+			for _, r := range bundle.References {
+				paths[r.Path] = true
+			}
+		}
+	}
+	kept := maps.Clone(all)
+	maps.DeleteFunc(kept, func(_ ref.Image, to target) bool { return !allowed[to.path] || refused[to.path] })
+	return kept, nil
+}
+
+func policy(s scope, variables []variable) policySpec {
 	spec := policySpec{
 		FailurePolicy:      "Ignore",   // a fallback must not block pods that do not need it
 		ReinvocationPolicy: "IfNeeded", // webhooks add containers after us
@@ -93,13 +144,6 @@ func policy(variables []variable) policySpec {
 	}
 	spec.Mutations[0].JSONPatch.Expression = patchExpression
 	spec.Match.Namespaces.Labels = map[string]string{optInLabel: "true"}
-	rule := func(group string, resources ...string) resourceRule {
-		return resourceRule{[]string{group}, []string{"v1"}, []string{"CREATE", "UPDATE"}, resources}
-	}
-	spec.Match.Rules = []resourceRule{
-		rule("", "pods", "pods/ephemeralcontainers"),
-		rule("apps", "daemonsets", "deployments", "replicasets", "statefulsets"),
-		rule("batch", "cronjobs", "jobs"),
-	}
+	spec.Match.Rules = s.rules
 	return spec
 }

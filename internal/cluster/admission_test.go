@@ -138,9 +138,10 @@ func workloads(image string) map[string]runtime.Object {
 	}
 }
 
-func nginxServer(t *testing.T) *apiServer {
+func nginxServer(t *testing.T, admission config.Admission) *apiServer {
 	t.Helper()
 	c := testConfig()
+	c.Packages = []config.Package{{Name: "a", Admission: admission}}
 	return newAPIServer(t, policiesOf(t, publicationOf(mirrored(t, c, nginx, "nginx")), c))
 }
 
@@ -153,8 +154,51 @@ func wantObject(t *testing.T, situation string, want, got runtime.Object) {
 	}
 }
 
+func ownedPod(image string, owners ...metav1.OwnerReference) *corev1.Pod {
+	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{OwnerReferences: owners}, Spec: podSpec(image)}
+}
+
+var database = metav1.OwnerReference{APIVersion: "db.example.com/v1", Kind: "Cluster"}
+
+func TestWhatAnOperatorCanCompareIsLeftAlone(t *testing.T) {
+	s, pinned := nginxServer(t, ""), nginxPinned+sum("nginx")
+	for kind, object := range workloads(nginx) {
+		if kind != "Pod" {
+			wantObject(t, kind, object, s.admit(t, object, nil, ""))
+		}
+	}
+	for owner, want := range map[metav1.OwnerReference]string{
+		{APIVersion: "apps/v1", Kind: "ReplicaSet"}: pinned, {APIVersion: "apps/v1", Kind: "StatefulSet"}: pinned, {APIVersion: "batch/v1", Kind: "Job"}: pinned,
+		{APIVersion: "v1", Kind: "ReplicationController"}: pinned,
+		database: nginx, {APIVersion: "apps.example.com/v1", Kind: "StatefulSet"}: nginx, {APIVersion: "v1", Kind: "Node"}: nginx,
+	} {
+		wantObject(t, "a pod of "+owner.APIVersion+" "+owner.Kind, ownedPod(want, owner), s.admit(t, ownedPod(nginx, owner), nil, ""))
+	}
+	wantObject(t, "an operator's pod, under workloads", ownedPod(pinned, database), nginxServer(t, config.AdmitWorkloads).admit(t, ownedPod(nginx, database), nil, ""))
+}
+
+func TestPerconasRecipeChangesOnlyItsOwnWorkloads(t *testing.T) {
+	const percona, own = "percona-xtradb-cluster-operator", "percona/operator:1.17.0"
+	for _, tc := range []struct {
+		entry     config.Package
+		isChanged bool
+	}{{config.Package{}, true}, {config.Package{Name: percona, Admission: "pods"}, false}, {config.Package{Name: percona, Recipe: config.Recipe{NoRecipe: true}}, false}} {
+		c := testConfig()
+		c.Packages = []config.Package{tc.entry}
+		shared, r := mirrored(t, c, nginx, "nginx"), mirrored(t, c, own, own)
+		pub := publicationOf(shared)
+		pub.Packages = append(pub.Packages, model.Package{Name: percona, Bundles: []*model.Bundle{{Version: "1.18.0", References: []model.Reference{shared, r}}}})
+		s, want := newAPIServer(t, policiesOf(t, pub, c)), own
+		if tc.isChanged {
+			want = r.Pinned(c.Layout().PullAs).String()
+		}
+		wantObject(t, "its own image", workloads(want)["StatefulSet"], s.admit(t, workloads(own)["StatefulSet"], nil, ""))
+		wantObject(t, "another operator's too", workloads(nginx)["StatefulSet"], s.admit(t, workloads(nginx)["StatefulSet"], nil, ""))
+	}
+}
+
 func TestWorkloadsArePinnedOnlyWhereARequestSetsTheImage(t *testing.T) {
-	s := nginxServer(t)
+	s := nginxServer(t, config.AdmitWorkloads)
 	pinned, stale := workloads(nginxPinned+sum("nginx")), workloads(nginxPinned+sum("before a refresh"))
 	for kind, object := range workloads(nginx) {
 		wantObject(t, kind+" created", pinned[kind], s.admit(t, object, nil, ""))
@@ -172,19 +216,19 @@ func TestWorkloadsArePinnedOnlyWhereARequestSetsTheImage(t *testing.T) {
 func TestDeploymentKeepsRecognisingItsReplicaSet(t *testing.T) {
 	set := workloads(nginx)["ReplicaSet"].(*appsv1.ReplicaSet)
 	set.OwnerReferences = []metav1.OwnerReference{{Kind: "Deployment", Name: "old", Controller: new(true)}}
-	wantObject(t, "owned", set, nginxServer(t).admit(t, set, nil, ""))
+	wantObject(t, "owned", set, nginxServer(t, config.AdmitWorkloads).admit(t, set, nil, ""))
 }
 
 func TestOnlyTheNewEphemeralContainerIsPinned(t *testing.T) {
 	debugged := func(images ...string) *corev1.Pod {
-		pod := &corev1.Pod{Spec: podSpec(nginx)}
+		pod := ownedPod(nginx, database)
 		for n, image := range images {
 			common := corev1.EphemeralContainerCommon{Name: fmt.Sprint("debug", n), Image: image}
 			pod.Spec.EphemeralContainers = append(pod.Spec.EphemeralContainers, corev1.EphemeralContainer{EphemeralContainerCommon: common})
 		}
 		return pod
 	}
-	got := nginxServer(t).admit(t, debugged(nginx, nginx), debugged(nginx), "ephemeralcontainers")
+	got := nginxServer(t, "").admit(t, debugged(nginx, nginx), debugged(nginx), "ephemeralcontainers")
 	wantObject(t, "debugged", debugged(nginx, nginxPinned+sum("nginx")), got)
 }
 

@@ -9,9 +9,14 @@ import (
 // which has no cel.bind and no flatten, so each step is a variable that
 // holds a list with a record for each container.
 
+// An operator may compare a pod that it has created with its own idea of it, and would replace a changed one
+// endlessly. Kubernetes' own controllers compare no pod's image, and no operator an ephemeral container's.
+const ownedPodExpression = `request.?subResource.orValue('') != 'ephemeralcontainers' && has(object.metadata.ownerReferences) &&
+object.metadata.ownerReferences.exists(o, !(o.apiVersion in ['apps/v1', 'batch/v1']) && o.kind != 'ReplicationController')`
+
 // A Deployment finds its ReplicaSet by comparing templates. If only the
 // ReplicaSet's were changed, the controller would create new ones endlessly.
-const ownedExpression = `request.kind.kind == 'ReplicaSet' && has(object.metadata.ownerReferences) &&
+const ownedReplicaSetExpression = `request.kind.kind == 'ReplicaSet' && has(object.metadata.ownerReferences) &&
 object.metadata.ownerReferences.exists(o, has(o.controller) && o.controller)`
 
 const podPathExpression = `request.kind.kind == 'Pod' ? '/spec' :
@@ -55,7 +60,7 @@ const patchExpression = `variables.targets.map(c, JSONPatch{
   op: 'replace', path: variables.podPath + c.at,
   value: request.kind.kind == 'Job' && c.old.startsWith(c.named + '@') ? c.old : c.named + c.digest})`
 
-func variables(mirror string, tables []string) []variable {
+func variables(mirror, owned string, tables []string) []variable {
 	var old, current []string
 	for _, list := range []string{"containers", "initContainers", "ephemeralContainers"} {
 		old = append(old, fmt.Sprintf("(has(variables.oldPod.%[1]s) ? variables.oldPod.%[1]s : [])", list))
@@ -64,7 +69,7 @@ func variables(mirror string, tables []string) []variable {
 	}
 	vars := []variable{
 		{"mirror", "'" + mirror + "/'"},
-		{"owned", ownedExpression},
+		{"owned", owned},
 		{"podPath", podPathExpression},
 		{"pod", podOf("object")},
 		{"oldPod", podOf("oldObject")},

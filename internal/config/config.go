@@ -54,8 +54,15 @@ type Package struct {
 	DefaultChannel string    `yaml:"defaultChannel" doc:"The published default channel. Omitted: upstream's."`
 	Versions       string    `yaml:"versions" doc:"heads, all or a version range."`
 	Namespace      string    `yaml:"namespace" doc:"The namespace of its Subscription."`
+	Admission      Admission `yaml:"admission" enum:"pods,workloads" doc:"Where the admission policy changes its images. Omitted: as its recipe says, or pods."`
 	Recipe         `yaml:",inline"`
 }
+
+// Admission says where the admission policy may change an operator's images.
+type Admission string
+
+// AdmitWorkloads also changes what the operator creates itself. The default, pods, leaves that alone.
+const AdmitWorkloads Admission = "workloads"
 
 // Channel selects from one channel. A name alone is short for {name: ...}.
 type Channel struct {

@@ -24,6 +24,7 @@ func TestCluster(t *testing.T) {
 		{name: "a Karmada resource gets the mirrored URL", run: e.testKarmada, leaf: true},
 		{name: "the admission policy pins a derived init image", run: e.testDerivedImage, leaf: true},
 		{name: "the admission policy redirects a hard-coded image", run: e.testHardCodedImage, leaf: true},
+		{name: "the admission policy does not fight a controller that compares images", run: e.testComparingController, leaf: true},
 		{name: "doctor names a failing image and containerd's rules redirect it", run: e.testNodeRules, leaf: true},
 		{name: "the poll finds a new version and OLM upgrades", run: e.testUpgrade},
 		{name: "a webhook needs the secret and finds no change", run: e.testWebhook, leaf: true},

@@ -4,8 +4,10 @@ package recipe
 
 import (
 	"bytes"
+	"cmp"
 	"embed"
 	"fmt"
+	"slices"
 
 	"github.com/blang/semver/v4"
 	"go.yaml.in/yaml/v3"
@@ -20,7 +22,18 @@ var builtins embed.FS
 type section struct {
 	Versions      string `yaml:"versions"`
 	config.Recipe `yaml:",inline"`
-	Warnings      []warning `yaml:"warnings"`
+	Admission     config.Admission `yaml:"admission"`
+	Warnings      []warning        `yaml:"warnings"`
+}
+
+// Admission is the package's setting in the config, or else its built-in recipe's for a version.
+func Admission(pkg config.Package, version string) (config.Admission, error) {
+	matching, err := sections(pkg, version)
+	admission := pkg.Admission
+	for _, s := range slices.Backward(matching) {
+		admission = cmp.Or(admission, s.Admission)
+	}
+	return admission, err
 }
 
 // warning is a known problem that no setting can fix.
@@ -40,7 +53,12 @@ const (
 )
 
 // sections reads the parts of a package's built-in recipe that apply to a version.
-func sections(pkg string, version semver.Version) ([]section, error) {
+func sections(entry config.Package, text string) ([]section, error) {
+	version, err := semver.ParseTolerant(text)
+	if err != nil || entry.NoRecipe {
+		return nil, nil //nolint:nilerr // no range holds such a version
+	}
+	pkg := entry.Name
 	all, err := readBuiltin(pkg)
 	if err != nil {
 		return nil, fmt.Errorf("the built-in recipe for %s is invalid: %w", pkg, err)

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/blang/semver/v4"
-
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
@@ -80,13 +78,11 @@ func (s Setting) Use(part Part) model.Use {
 // overrides it. pin is images.pin. The Plan is the same for every destination: see Plan.Place.
 func For(pin config.Pin, pkg config.Package, b Bundle) (*Plan, error) {
 	p := newPlanner(pin, b)
-	if version, err := semver.ParseTolerant(b.Version); err == nil && !pkg.NoRecipe {
-		matching, err := sections(pkg.Name, version)
-		if err != nil {
-			return nil, err
-		}
-		p.addBuiltin("recipe "+pkg.Name, matching)
+	matching, err := sections(pkg, b.Version)
+	if err != nil {
+		return nil, err
 	}
+	p.addBuiltin("recipe "+pkg.Name, matching)
 	if len(p.prefixUses) > 0 {
 		alone := newPlanner(pin, b)
 		alone.add(ByConfig, pkg.Recipe)

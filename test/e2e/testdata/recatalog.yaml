@@ -6,6 +6,7 @@ onMissing: hold
 packages:
   - name: widget
     namespace: widget
+    admission: workloads # as Percona's recipe has it
     # Compiled into the operator, like Percona's earlier tags.
     images:
       - ${UPSTREAM}/widget/operator:0.9.0

@@ -3,6 +3,7 @@
 # Source: percona/percona-xtradb-cluster-operator, pkg/k8s/utils.go. The init container came with 1.5.0.
 - versions: ">=1.5.0"
   pin: declared
+  admission: workloads # that init image has no digest, and a rule that demands one rejects the StatefulSet itself
   images:
   - ${operator}:${earlier 3}
   warnings:
