@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"maps"
 
@@ -78,7 +79,7 @@ func (p *Pipeline) applyOnMissing(ctx context.Context, err error) (late.Failures
 func asError(ctx context.Context, failed late.Failures) error {
 	var failures fault.Collector
 	for subject, failure := range failed {
-		name := subject.Bundle.Bundle
+		name := cmp.Or(subject.Bundle.Bundle, subject.File)
 		if name == "" {
 			name = subject.Image.String()
 		}

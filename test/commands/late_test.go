@@ -125,6 +125,25 @@ func TestRunThatMeetsTheSameRefusalPublishesNothing(t *testing.T) {
 	}
 }
 
+func TestFileThatTheMirrorRefusesStopsOnlyItsPackage(t *testing.T) {
+	w := newWorld(t)
+	w.Upstream.PutFile(tarballURL, sandbox.Files{"crds/a.yaml": "a"}.Tarball(t))
+	w.offer(w.Upstream.PutOperator(withTarball("1.0.0")), w.Upstream.PutPackage("db", "1.0.0")[0])
+	undo := w.Mirror.Wrap(refuse("", "olm/files/blobs/uploads", http.StatusRequestEntityTooLarge, "SIZE_INVALID"))
+	w.run().exits(1, "413")
+
+	w.configure(unsigned + "onMissing: hold")
+	w.workspace = ""
+	for _, stage := range []string{"discover", "copy", "rewrite", "sign"} {
+		w.stage(stage).ok()
+	}
+	w.stage("publish").exits(3, "app (not published)", tarballURL)
+	equal(t, "bundles", w.bundleNames(), []string{"db.v1.0.0"})
+	w.run().exits(3, "The catalog has not changed")
+	undo()
+	w.run().ok("1 bundle added")
+}
+
 func TestBundleThatTheRewritePushesOverOLMsLimitIsHeld(t *testing.T) {
 	w := newWorld(t)
 	w.configure(unsigned + "onMissing: hold")

@@ -205,13 +205,18 @@ func (m metered) Read(p []byte) (int, error) {
 }
 
 func (s *Stage) file(ctx context.Context, file model.File) error {
-	path, blob := file.Image().Path, artifact.Blob(file)
-	return s.mirror.PutManifest(ctx, path, artifact.Manifest(file), func() error {
+	path, blob, manifest := file.Image().Path, artifact.Blob(file), artifact.Manifest(file)
+	err := s.mirror.PutManifest(ctx, path, manifest, func() error {
 		if err := s.mirror.PutBytes(ctx, path, []byte(oci.ArtifactConfig)); err != nil {
 			return err
 		}
 		return s.mirror.PutBlob(ctx, path, blob, func() (io.ReadSeekCloser, error) { return s.blobs.Open(blob.Digest) })
 	})
+	err = pending.MarkRefused(err, path, manifest)
+	if pending.IsPermanent(err) {
+		return late.Blame(late.Subject{File: file.Artifact}, err)
+	}
+	return err
 }
 
 // createTag never moves a tag, since the published catalog may rely on it.

@@ -140,7 +140,7 @@ func (p *placer) placeFiles(plan *workspace.Plan, files []resolve.File) {
 	for _, file := range files {
 		if file.Lost {
 			pub.Findings = append(pub.Findings, model.Finding{Kind: model.Warning, Value: file.ServedAt(p.Config.Files.BaseURL),
-				Why: "the mirror has lost this file, and " + artifact.Redact(file.URL) + " no longer serves it", Next: "check whether a running operator still requests it"})
+				Why: "the mirror has lost this file, and it could not be copied again from " + artifact.Redact(file.URL), Next: "check whether a running operator still requests it"})
 			continue
 		}
 		pub.Files = append(pub.Files, file.File)

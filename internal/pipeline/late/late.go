@@ -1,4 +1,4 @@
-// Package late describes the permanent failures of single images and bundles that only copy or rewrite can meet.
+// Package late describes the permanent failures of single images, files and bundles that only copy or rewrite can meet.
 // Under onMissing: hold and skip, the run selects again without them. So it does under fail, if only attestations are lost.
 package late
 
@@ -11,9 +11,10 @@ import (
 	"github.com/recatalog/recatalog/internal/pipeline/pending"
 )
 
-// Subject is what failed: an upstream image by its digest, or else a bundle.
+// Subject is what failed: an upstream image by its digest, a file by its artifact's, or else a bundle.
 type Subject struct {
 	Image  ref.Image
+	File   string
 	Bundle model.BundleID
 }
 

@@ -92,6 +92,7 @@ type resultFile struct {
 
 type notCopiedJSON struct {
 	Image            ref.Image      `json:"image"`
+	File             string         `json:"file,omitempty"`
 	Cause            string         `json:"cause"`
 	Next             string         `json:"next"`
 	Pending          []lock.Pending `json:"pending,omitempty"`

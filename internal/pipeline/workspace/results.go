@@ -43,17 +43,17 @@ func readResult(p *Plan, stage Stage, path string) (resultFile, error) {
 	return r, nil
 }
 
-// FinishCopy records that one shard has finished, and the images that it left out.
+// FinishCopy records that one shard has finished, and what it left out.
 func (w Workspace) FinishCopy(p *Plan, shard Shard, failed late.Failures) error {
 	result := resultFile{Shard: shardJSON(shard)}
 	for subject, f := range failed {
-		result.Failed = append(result.Failed, notCopiedJSON{subject.Image, f.Cause, f.Next, model.Convert(f.Pending, lock.EncodePending), f.LostAttestations})
+		result.Failed = append(result.Failed, notCopiedJSON{subject.Image, subject.File, f.Cause, f.Next, model.Convert(f.Pending, lock.EncodePending), f.LostAttestations})
 	}
-	slices.SortFunc(result.Failed, func(a, b notCopiedJSON) int { return strings.Compare(a.Image.String(), b.Image.String()) })
+	slices.SortFunc(result.Failed, func(a, b notCopiedJSON) int { return strings.Compare(a.Image.String()+a.File, b.Image.String()+b.File) })
 	return writeResult(p, w.Path(Copy, shard.file("shard")), result)
 }
 
-// Copied lists the images that the shards left out. It fails until, for some N, all N shards have finished.
+// Copied lists the images and files that the shards left out. It fails until, for some N, all N shards have finished.
 func (w Workspace) Copied(p *Plan) (late.Failures, error) {
 	done, failed := map[Shard]bool{}, late.Failures{}
 	for _, path := range w.files(Copy, "shard-") {
@@ -63,7 +63,7 @@ func (w Workspace) Copied(p *Plan) (late.Failures, error) {
 		}
 		done[Shard(r.Shard)] = true
 		for _, f := range r.Failed {
-			failed[late.Subject{Image: f.Image}] = late.Failure{Cause: f.Cause, Next: f.Next,
+			failed[late.Subject{Image: f.Image, File: f.File}] = late.Failure{Cause: f.Cause, Next: f.Next,
 				Pending: model.Convert(f.Pending, lock.Pending.Decode), LostAttestations: f.LostAttestations}
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/recatalog/recatalog/internal/files/artifact"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/pipeline/late"
@@ -19,10 +20,15 @@ func (r *resolver) failureOf(image *Image) error {
 	return failure.Err()
 }
 
-// addFailures makes a bundle incomplete if an earlier plan of this run could not rewrite it, or copy one of its images.
+// addFailures makes a bundle incomplete if an earlier plan of this run could not rewrite it, or copy one of its images or files.
 func (r *resolver) addFailures(id model.BundleID, b *resolved) {
 	if failure, failed := r.Failed[late.Subject{Bundle: id}]; failed {
 		b.problems = append(b.problems, problem{what: b.Source, use: model.Use{File: "catalog", Field: "image"}, err: failure.Err(), missing: true})
+	}
+	for _, d := range b.Downloads {
+		if failure, failed := r.Failed[late.Subject{File: d.Artifact}]; failed {
+			b.problems = append(b.problems, problem{what: artifact.Redact(d.URL), use: firstUse(d.Uses), err: failure.Err(), missing: true})
+		}
 	}
 	b.images = slices.DeleteFunc(b.images, func(image *Image) bool {
 		err := r.failureOf(image)

@@ -12,6 +12,7 @@ import (
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/store"
+	"github.com/recatalog/recatalog/internal/pipeline/late"
 	"github.com/recatalog/recatalog/internal/pipeline/pending"
 	"github.com/recatalog/recatalog/internal/refs/repoint"
 )
@@ -53,14 +54,12 @@ func (r *resolver) listFiles(ctx context.Context, resolved []model.File) (files 
 	})
 	for _, file := range slices.Compact(all) {
 		lost, published := r.lostFiles[file]
-		if lost && !r.Blobs.Has(artifact.Blob(file)) {
+		_, cannotCopy := r.Failed[late.Subject{File: file.Artifact}]
+		if lost && !cannotCopy && !r.Blobs.Has(artifact.Blob(file)) {
 			again, err := r.fetchFile(ctx, fileRequest{file.URL, true})
-			if err != nil || again.SHA256 != file.SHA256 {
-				files = append(files, File{File: file, Lost: true})
-				continue
-			}
+			cannotCopy = err != nil || again.SHA256 != file.SHA256
 		}
-		files = append(files, File{File: file, Fetched: lost || !published})
+		files = append(files, File{File: file, Lost: cannotCopy, Fetched: !cannotCopy && (lost || !published)})
 	}
 	return files
 }
