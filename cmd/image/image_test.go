@@ -21,31 +21,26 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
-)
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"github.com/recatalog/recatalog/internal/expect"
+)
 
 // project moves into a copy of the repository whose program is empty, and so quick to cross-compile.
 func project(t *testing.T) options {
 	t.Helper()
 	root := t.TempDir()
 	for _, directory := range []string{"tasks", "pipelines"} {
-		check(t, os.CopyFS(filepath.Join(root, directory), os.DirFS("../../"+directory)))
+		expect.NoError(t, os.CopyFS(filepath.Join(root, directory), os.DirFS("../../"+directory)))
 	}
 	t.Chdir(root)
 	t.Setenv("DOCKER_CONFIG", root)
-	check(t, os.MkdirAll("cmd/recatalog", 0o755))
-	check(t, os.WriteFile("cmd/recatalog/main.go", []byte("package main\nfunc main() {}\n"), 0o644))
-	check(t, os.WriteFile("go.mod", []byte("module example.test/empty\n"), 0o644))
+	expect.NoError(t, os.MkdirAll("cmd/recatalog", 0o755))
+	expect.NoError(t, os.WriteFile("cmd/recatalog/main.go", []byte("package main\nfunc main() {}\n"), 0o644))
+	expect.NoError(t, os.WriteFile("go.mod", []byte("module example.test/empty\n"), 0o644))
 
 	secure := httptest.NewTLSServer(nil)
 	secure.Close()
-	check(t, os.WriteFile("ca.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}), 0o644))
+	expect.NoError(t, os.WriteFile("ca.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}), 0o644))
 
 	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
 	t.Cleanup(server.Close)
@@ -62,32 +57,32 @@ func unpack(t *testing.T, image v1.Image) (map[string]fs.FileMode, map[string][]
 		if errors.Is(err, io.EOF) {
 			return modes, contents
 		}
-		check(t, err)
+		expect.NoError(t, err)
 		path := filepath.Clean(header.Name)
 		modes[path] = header.FileInfo().Mode()
 		contents[path], err = io.ReadAll(archive)
-		check(t, err)
+		expect.NoError(t, err)
 	}
 }
 
 func TestImageContainsEachArchitecturesBinary(t *testing.T) {
 	o := project(t)
 	pushed, err := run(t.Context(), o)
-	check(t, err)
+	expect.NoError(t, err)
 	reference, err := name.NewDigest(pushed)
-	check(t, err)
+	expect.NoError(t, err)
 
 	for architecture, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
 		image, err := remote.Image(reference, remote.WithPlatform(v1.Platform{OS: "linux", Architecture: architecture}))
-		check(t, err)
+		expect.NoError(t, err)
 		config, err := image.ConfigFile()
-		check(t, err)
+		expect.NoError(t, err)
 		if config.Architecture != architecture || config.Config.User != "65532:65532" {
 			t.Errorf("%s: the image is for %s and user %q", architecture, config.Architecture, config.Config.User)
 		}
 		modes, contents := unpack(t, image)
 		binary, err := elf.NewFile(bytes.NewReader(contents[strings.TrimPrefix(config.Config.Entrypoint[0], "/")]))
-		check(t, err)
+		expect.NoError(t, err)
 		if binary.Machine != machine {
 			t.Errorf("%s: the entrypoint is built for %v", architecture, binary.Machine)
 		}
@@ -100,7 +95,7 @@ func TestImageContainsEachArchitecturesBinary(t *testing.T) {
 	}
 
 	again, err := run(t.Context(), o)
-	check(t, err)
+	expect.NoError(t, err)
 	if again != pushed {
 		t.Errorf("a second build gave %s, the first %s", again, pushed)
 	}
@@ -110,9 +105,9 @@ func TestRenderedManifestsReferenceOnlyThePushedDigest(t *testing.T) {
 	o := project(t)
 	o.architectures = "amd64"
 	pushed, err := run(t.Context(), o)
-	check(t, err)
+	expect.NoError(t, err)
 	rendered, err := readManifests(o.out)
-	check(t, err)
+	expect.NoError(t, err)
 	for _, path := range []string{"tasks/recatalog-sign/recatalog-sign.yaml", "pipelines/webhook.yaml"} {
 		if !bytes.Contains(rendered[path], []byte(pushed)) {
 			t.Errorf("%s does not reference %s", path, pushed)

@@ -10,6 +10,7 @@ import (
 	"testing/iotest"
 
 	"github.com/recatalog/recatalog/internal/atomicfile"
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/fault"
 )
 
@@ -33,19 +34,12 @@ func wantOnly(t *testing.T, path, content string) {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestWriteCreatesTheDirectoryAndAWorldReadableFile(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "a", "b", "plan.json")
-	must(t, atomicfile.Write(path, text("new")))
+	expect.NoError(t, atomicfile.Write(path, text("new")))
 	wantOnly(t, path, "new")
 	info, err := os.Stat(path)
-	must(t, err)
+	expect.NoError(t, err)
 	if info.Mode().Perm() != 0o644 {
 		t.Errorf("the mode is %v", info.Mode())
 	}
@@ -53,10 +47,10 @@ func TestWriteCreatesTheDirectoryAndAWorldReadableFile(t *testing.T) {
 
 func TestReadersSeeTheOldFileUntilTheWriteEnds(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "plan.json")
-	must(t, atomicfile.Write(path, text("old")))
+	expect.NoError(t, atomicfile.Write(path, text("old")))
 	large := strings.Repeat("x", 64<<10) // more than is buffered
-	must(t, atomicfile.Write(path, func(w io.Writer) error {
-		must(t, text(large)(w))
+	expect.NoError(t, atomicfile.Write(path, func(w io.Writer) error {
+		expect.NoError(t, text(large)(w))
 		data, err := os.ReadFile(path)
 		if string(data) != "old" {
 			t.Errorf("a reader saw %.40q", data)
@@ -68,7 +62,7 @@ func TestReadersSeeTheOldFileUntilTheWriteEnds(t *testing.T) {
 
 func TestFailedWriteLeavesTheOldFileAndNoTemporaryOne(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "plan.json")
-	must(t, atomicfile.Write(path, text("old")))
+	expect.NoError(t, atomicfile.Write(path, text("old")))
 	reset := errors.New("connection reset")
 	err := atomicfile.Write(path, func(w io.Writer) error {
 		_, err := io.Copy(w, io.MultiReader(strings.NewReader(strings.Repeat("x", 64<<10)), iotest.ErrReader(reset)))
@@ -83,13 +77,13 @@ func TestFailedWriteLeavesTheOldFileAndNoTemporaryOne(t *testing.T) {
 func TestWriteInNamesTheFileAfterWritingIt(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "digest")
-	must(t, atomicfile.WriteIn(dir, func(w io.Writer) (string, error) { return path, text("blob")(w) }))
+	expect.NoError(t, atomicfile.WriteIn(dir, func(w io.Writer) (string, error) { return path, text("blob")(w) }))
 	wantOnly(t, path, "blob")
 }
 
 func TestUnwritableDirectoryComesWithAFix(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "file")
-	must(t, atomicfile.Write(file, text("old")))
+	expect.NoError(t, atomicfile.Write(file, text("old")))
 	err := atomicfile.Write(filepath.Join(file, "plan.json"), text("new"))
 	if adviser, ok := errors.AsType[fault.Adviser](err); !ok || !strings.Contains(adviser.Advice(), "writable") {
 		t.Errorf("got %v", err)

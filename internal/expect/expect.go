@@ -28,8 +28,14 @@ func ErrorIs(t testing.TB, err, want error) {
 // Equal reports how got differs from want.
 func Equal[T any](t testing.TB, got, want T, options ...cmp.Option) {
 	t.Helper()
+	EqualFor(t, "the value", got, want, options...)
+}
+
+// EqualFor is Equal with a name for what is compared.
+func EqualFor[T any](t testing.TB, what string, got, want T, options ...cmp.Option) {
+	t.Helper()
 	if diff := cmp.Diff(want, got, options...); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
+		t.Errorf("%s (-want +got):\n%s", what, diff)
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/lock"
 	"github.com/recatalog/recatalog/internal/model"
@@ -26,26 +27,12 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the golden files of format 2; only for a new field")
 
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func gzipped(t testing.TB, text string) []byte {
 	t.Helper()
 	var out bytes.Buffer
 	zip := gzip.NewWriter(&out)
 	_, err := io.WriteString(zip, text)
-	must(t, errors.Join(err, zip.Close()))
+	expect.NoError(t, errors.Join(err, zip.Close()))
 	return out.Bytes()
 }
 
@@ -70,9 +57,9 @@ func TestEveryFieldOfTheModelRoundTrips(t *testing.T) {
 		t.Fatalf("set %v in the fixture, and store them in the lock", zero)
 	}
 	_, blobs, err := lock.Pack(full())
-	must(t, err)
+	expect.NoError(t, err)
 	got, err := lock.Unpack(blobs[0])
-	must(t, err)
+	expect.NoError(t, err)
 	if diff := cmp.Diff(full(), got); diff != "" {
 		t.Errorf("(-packed +unpacked):\n%s", diff)
 	}
@@ -82,27 +69,27 @@ func TestEveryFieldOfTheModelRoundTrips(t *testing.T) {
 func stored(t *testing.T, pub *model.Publication) string {
 	t.Helper()
 	_, blobs, err := lock.Pack(pub)
-	must(t, err)
+	expect.NoError(t, err)
 	zip, err := gzip.NewReader(bytes.NewReader(blobs[0]))
-	must(t, err)
+	expect.NoError(t, err)
 	written, err := io.ReadAll(zip)
-	must(t, err)
+	expect.NoError(t, err)
 	var indented bytes.Buffer
-	must(t, json.Indent(&indented, written, "", "  "))
+	expect.NoError(t, json.Indent(&indented, written, "", "  "))
 	return indented.String()
 }
 
 func golden(t testing.TB, name string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join("testdata", name))
-	must(t, err)
+	expect.NoError(t, err)
 	return string(text)
 }
 
 func unpack(t *testing.T, text string) *model.Publication {
 	t.Helper()
 	pub, err := lock.Unpack(gzipped(t, text))
-	must(t, err)
+	expect.NoError(t, err)
 	return pub
 }
 
@@ -110,26 +97,26 @@ func TestFormat2IsAsItsGoldenFiles(t *testing.T) {
 	for name, pub := range map[string]*model.Publication{"v2-full.json": full(), "v2-sparse.json": sparse()} {
 		t.Run(name, func(t *testing.T) {
 			if *update {
-				must(t, os.WriteFile(filepath.Join("testdata", name), []byte(stored(t, pub)), 0o644))
+				expect.NoError(t, os.WriteFile(filepath.Join("testdata", name), []byte(stored(t, pub)), 0o644))
 			}
-			equal(t, stored(t, pub), golden(t, name))
-			equal(t, unpack(t, golden(t, name)), pub)
+			expect.Equal(t, stored(t, pub), golden(t, name))
+			expect.Equal(t, unpack(t, golden(t, name)), pub)
 		})
 	}
 }
 
 func TestArtifactIsReproducibleAndPortable(t *testing.T) {
 	manifest, blobs, err := lock.Pack(full())
-	must(t, err)
+	expect.NoError(t, err)
 	again, _, err := lock.Pack(full())
-	must(t, err)
-	equal(t, again.Digest, manifest.Digest)
-	equal(t, manifest.ArtifactType, "")
-	equal(t, manifest.Layers, []oci.Descriptor{oci.Describe(types.OCILayer, blobs[0])})
-	equal(t, *manifest.Config, oci.Describe(types.OCIConfigJSON, blobs[1]))
+	expect.NoError(t, err)
+	expect.Equal(t, again.Digest, manifest.Digest)
+	expect.Equal(t, manifest.ArtifactType, "")
+	expect.Equal(t, manifest.Layers, []oci.Descriptor{oci.Describe(types.OCILayer, blobs[0])})
+	expect.Equal(t, *manifest.Config, oci.Describe(types.OCIConfigJSON, blobs[1]))
 	number, catalog := lock.Peek(manifest)
-	equal(t, number, 7)
-	equal(t, catalog, "sha256:catalog")
+	expect.Equal(t, number, 7)
+	expect.Equal(t, catalog, "sha256:catalog")
 }
 
 func TestPeekFindsNoNumberInWhatIsNotALock(t *testing.T) {
@@ -148,11 +135,11 @@ func TestFingerprintIgnoresOnlyTheSerial(t *testing.T) {
 		pub := full()
 		change(pub)
 		got, err := lock.Fingerprint(pub)
-		must(t, err)
+		expect.NoError(t, err)
 		return got
 	}
 	unchanged := fingerprint(func(*model.Publication) {})
-	equal(t, fingerprint(func(pub *model.Publication) { pub.Serial = model.Serial{Number: 1} }), unchanged)
+	expect.Equal(t, fingerprint(func(pub *model.Publication) { pub.Serial = model.Serial{Number: 1} }), unchanged)
 	if fingerprint(func(pub *model.Publication) { pub.Pending = nil }) == unchanged {
 		t.Error("a change of what is pending does not show")
 	}
@@ -206,9 +193,9 @@ func FuzzUnpack(f *testing.F) {
 			return
 		}
 		_, blobs, err := lock.Pack(pub)
-		must(t, err)
+		expect.NoError(t, err)
 		again, err := lock.Unpack(blobs[0])
-		must(t, err)
+		expect.NoError(t, err)
 		if diff := cmp.Diff(pub, again, cmpopts.EquateEmpty()); diff != "" || pub.Count() != again.Count() {
 			t.Errorf("(-read +read again):\n%s", diff)
 		}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/lock"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
@@ -16,20 +17,20 @@ func TestFormat1ArrivesWholeAndIsWrittenAsItWas(t *testing.T) {
 	for name, want := range map[string]*model.Publication{"v1-full.json": fullV1(), "v1-sparse.json": sparseV1()} {
 		t.Run(name, func(t *testing.T) {
 			got := unpack(t, golden(t, name))
-			equal(t, got, want)
-			equal(t, stored(t, got), golden(t, name))
+			expect.Equal(t, got, want)
+			expect.Equal(t, stored(t, got), golden(t, name))
 		})
 	}
 }
 
 func TestUnchangedLockKeepsTheArtifactOfFormat1(t *testing.T) {
 	manifest, blobs, err := lock.Pack(unpack(t, golden(t, "v1-full.json")))
-	must(t, err)
+	expect.NoError(t, err)
 	released := oci.Artifact("application/vnd.recatalog.lock.v1", oci.Describe("application/vnd.recatalog.lock.v1+json+gzip", blobs[0]))
-	equal(t, string(manifest.Raw), string(released.Raw))
+	expect.Equal(t, string(manifest.Raw), string(released.Raw))
 	number, catalog := lock.Peek(manifest)
-	equal(t, number, 1)
-	equal(t, catalog, "")
+	expect.Equal(t, number, 1)
+	expect.Equal(t, catalog, "")
 }
 
 func TestSuccessorOfFormat1HasFormat2AndLosesNothing(t *testing.T) {
@@ -39,7 +40,7 @@ func TestSuccessorOfFormat1HasFormat2AndLosesNothing(t *testing.T) {
 	if !strings.Contains(text, `"version": 2,`) {
 		t.Errorf("got %s", text)
 	}
-	equal(t, unpack(t, text), pub)
+	expect.Equal(t, unpack(t, text), pub)
 }
 
 func TestMigrationDerivesWhatIsPending(t *testing.T) {
@@ -57,7 +58,7 @@ func TestMigrationDerivesWhatIsPending(t *testing.T) {
 				{"url": "https://example.com/later.tgz", "again": true}]}]}]}`)
 
 	image := func(path string) ref.Image { return ref.Image{Host: "example.com", Path: path, Tag: "v1"} }
-	equal(t, pub.Pending, []model.Pending{
+	expect.Equal(t, pub.Pending, []model.Pending{
 		{Image: image("extra")}, {URL: "https://example.com/crds.tgz"}, {Image: image("unconfirmed")}, {URL: "https://example.com/later.tgz"}})
 }
 

@@ -11,8 +11,7 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/google/go-cmp/cmp"
-
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/mirror"
 	"github.com/recatalog/recatalog/internal/oci"
@@ -38,7 +37,7 @@ var errDenied = errors.New("denied")
 
 func newRegistry(t *testing.T) *registry {
 	target, err := layout.Open(t.TempDir())
-	must(t, err)
+	expect.NoError(t, err)
 	return &registry{Target: target, blobs: map[[2]string]bool{}}
 }
 
@@ -114,7 +113,7 @@ func notUpstream() (io.ReadSeekCloser, error) { return nil, errDenied }
 
 func putImage(t *testing.T, m *mirror.Mirror, path string) {
 	t.Helper()
-	must(t, m.PutImage(t.Context(), path, image, []byte("layer"), []byte(oci.ArtifactConfig)))
+	expect.NoError(t, m.PutImage(t.Context(), path, image, []byte("layer"), []byte(oci.ArtifactConfig)))
 }
 
 func TestBlobWantedByManyRepositoriesIsOpenedOnce(t *testing.T) {
@@ -138,8 +137,8 @@ func TestBlobWantedByManyRepositoriesIsOpenedOnce(t *testing.T) {
 		synctest.Wait()
 		close(release)
 		copies.Wait()
-		equal(t, opened.Load(), 1)
-		equal(t, r.writes, []string{"upload", "mount", "mount"})
+		expect.Equal(t, opened.Load(), 1)
+		expect.Equal(t, r.writes, []string{"upload", "mount", "mount"})
 	})
 }
 
@@ -166,23 +165,23 @@ func TestOneImagesFailureDoesNotFailAnotherWithTheSameBlob(t *testing.T) {
 
 func TestMountHintsSpareADownloadAndAreChecked(t *testing.T) {
 	r := newRegistry(t)
-	must(t, r.newRun().PutBlob(t.Context(), "old", layer, openLayer))
+	expect.NoError(t, r.newRun().PutBlob(t.Context(), "old", layer, openLayer))
 	short := []string{mirror.ShortDigest(layer.Digest)}
 
 	m := r.newRun()
 	m.AddMountHints(map[string][]string{"deleted": short, "old": short})
-	must(t, m.PutBlob(t.Context(), "a", layer, notUpstream))
-	equal(t, r.writes, []string{"mount"})
+	expect.NoError(t, m.PutBlob(t.Context(), "a", layer, notUpstream))
+	expect.Equal(t, r.writes, []string{"mount"})
 
 	m = r.newRun()
 	m.AddMountHints(map[string][]string{"deleted": short})
-	must(t, m.PutBlob(t.Context(), "b", layer, openLayer))
-	equal(t, r.writes, []string{"upload"})
+	expect.NoError(t, m.PutBlob(t.Context(), "b", layer, openLayer))
+	expect.Equal(t, r.writes, []string{"upload"})
 
 	m = r.newRun() // a blob that is found in place is a hint too
-	must(t, m.PutBlob(t.Context(), "old", layer, notUpstream))
-	must(t, m.PutBlob(t.Context(), "c", layer, notUpstream))
-	equal(t, r.writes, []string{"mount"})
+	expect.NoError(t, m.PutBlob(t.Context(), "old", layer, notUpstream))
+	expect.NoError(t, m.PutBlob(t.Context(), "c", layer, notUpstream))
+	expect.Equal(t, r.writes, []string{"mount"})
 }
 
 func TestImageIsWrittenOnceWithItsKeepTagLast(t *testing.T) {
@@ -191,16 +190,16 @@ func TestImageIsWrittenOnceWithItsKeepTagLast(t *testing.T) {
 	for _, path := range []string{"a", "a", "b"} {
 		putImage(t, m, path)
 	}
-	equal(t, r.writes, []string{"upload", "upload", "manifest", "mount", "mount", "manifest"})
-	equal(t, m.WasReadBack("a", ref.KeepTag(image.Digest)), true)
+	expect.Equal(t, r.writes, []string{"upload", "upload", "manifest", "mount", "mount", "manifest"})
+	expect.Equal(t, m.WasReadBack("a", ref.KeepTag(image.Digest)), true)
 	digest, err := r.Resolve(t.Context(), ref.Image{Host: "mirror.example.com", Path: "olm/a", Tag: "d-" + ref.Hex(image.Digest)})
-	must(t, err)
-	equal(t, digest, image.Digest)
+	expect.NoError(t, err)
+	expect.Equal(t, digest, image.Digest)
 
 	m = r.newRun()
 	putImage(t, m, "a")
 	has, err := m.HasManifest(t.Context(), "a", oci.Artifact("other").Digest)
-	must(t, err)
+	expect.NoError(t, err)
 	if has || m.WasReadBack("a", ref.KeepTag(image.Digest)) || len(r.writes) > 0 || r.listings != 1 || r.resolves > 0 {
 		t.Errorf("a rerun wrote %q, listed %d times and resolved %d tags; has another image: %v", r.writes, r.listings, r.resolves, has)
 	}
@@ -214,7 +213,7 @@ func TestIncompleteImageGetsNoTagAndCanBeRetried(t *testing.T) {
 		t.Errorf("got %v, and the writes %q", err, r.writes)
 	}
 	putImage(t, m, "a")
-	equal(t, m.WasReadBack("a", ref.KeepTag(image.Digest)), true)
+	expect.Equal(t, m.WasReadBack("a", ref.KeepTag(image.Digest)), true)
 }
 
 func TestRecheckRepairsOnlyWhatWasLost(t *testing.T) {
@@ -227,28 +226,28 @@ func TestRecheckRepairsOnlyWhatWasLost(t *testing.T) {
 		return r.writes
 	}
 	delete(r.blobs, [2]string{"olm/a", layer.Digest})
-	equal(t, rerun(false), nil)
-	equal(t, rerun(true), []string{"upload"})
-	equal(t, r.blobs[[2]string{"olm/a", layer.Digest}], true)
-	equal(t, rerun(true), nil)
+	expect.Equal(t, rerun(false), nil)
+	expect.Equal(t, rerun(true), []string{"upload"})
+	expect.Equal(t, r.blobs[[2]string{"olm/a", layer.Digest}], true)
+	expect.Equal(t, rerun(true), nil)
 
-	must(t, r.newRun().Tag(t.Context(), "a", ref.KeepTag(image.Digest), oci.Artifact("another image"), true))
-	equal(t, rerun(false), nil)
-	equal(t, rerun(true), []string{"manifest"})
+	expect.NoError(t, r.newRun().Tag(t.Context(), "a", ref.KeepTag(image.Digest), oci.Artifact("another image"), true))
+	expect.Equal(t, rerun(false), nil)
+	expect.Equal(t, rerun(true), []string{"manifest"})
 }
 
 func TestStoreThatListsNoTagsIsAskedForEach(t *testing.T) {
 	r := newRegistry(t)
 	r.tagsErr = errors.ErrUnsupported
 	putImage(t, r.newRun(), "a")
-	equal(t, r.writes, []string{"upload", "upload", "manifest"})
+	expect.Equal(t, r.writes, []string{"upload", "upload", "manifest"})
 	m := r.newRun()
 	putImage(t, m, "a")
-	equal(t, r.writes, nil)
-	equal(t, r.resolves, 1)
+	expect.Equal(t, r.writes, nil)
+	expect.Equal(t, r.resolves, 1)
 	tags, err := m.Tags(t.Context(), "a")
-	must(t, err)
-	equal(t, tags.Lacks("any"), false)
+	expect.NoError(t, err)
+	expect.Equal(t, tags.Lacks("any"), false)
 }
 
 func TestUnavailableMirrorIsNotTakenForEmpty(t *testing.T) {
@@ -289,19 +288,5 @@ func TestOnlyATagThatCannotMoveIsBlamedOnImmutableTags(t *testing.T) {
 		if !errors.Is(err, errDenied) || strings.Contains(fault.Of(err)[0].Next, "immutable") != exists {
 			t.Errorf("exists %v: got %v", exists, err)
 		}
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

@@ -8,8 +8,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 )
@@ -41,17 +40,10 @@ func publication() *model.Publication {
 	}
 }
 
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
-
 func TestChangingACloneLeavesTheOriginal(t *testing.T) {
 	original := publication()
 	clone := original.Clone()
-	equal(t, clone, original)
+	expect.Equal(t, clone, original)
 	clone.Catalog.Digest = "new"
 	clone.Tags["quay.io/app:1"] = "new"
 	clone.Findings[0].Why = "new"
@@ -66,7 +58,7 @@ func TestChangingACloneLeavesTheOriginal(t *testing.T) {
 	for reference := range clone.References() {
 		reference.TagTaken, reference.Uses[0].After = true, "new"
 	}
-	equal(t, original, publication())
+	expect.Equal(t, original, publication())
 	if !clone.Extra[0].TagTaken || !clone.Packages[0].Bundles[1].References[0].TagTaken || clone.Packages[0].DefaultChannel != "new" {
 		t.Error("the iterators yield copies")
 	}
@@ -92,27 +84,27 @@ func TestModelKnowsNoStorageFormat(t *testing.T) {
 
 func TestContentsListsAllThatIsBuiltOnce(t *testing.T) {
 	contents := publication().Contents()
-	equal(t, model.Convert(contents, model.Image.Key),
+	expect.Equal(t, model.Convert(contents, model.Image.Key),
 		[]string{"bundles/a@a1", "bundles/a@a2", "bundles/a@originals", "catalog@index", "files@crds", "files@old", "quay.io/app@app", "quay.io/extra@extra"})
-	equal(t, contents[3].Digests(), []string{"amd64", "arm64", "index"})
+	expect.Equal(t, contents[3].Digests(), []string{"amd64", "arm64", "index"})
 }
 
 // A bundle with no image needs its path too, for its package's originals.
 func TestPathsIncludeBundlesStillToBeBuilt(t *testing.T) {
-	equal(t, publication().Paths(), []string{"bundles/a", "bundles/inline", "bundles/unbuilt", "catalog", "files", "quay.io/app", "quay.io/extra", "runs"})
-	equal(t, (&model.Publication{Catalog: model.Catalog{Path: "catalog"}}).Paths(), []string{"catalog", "runs"})
+	expect.Equal(t, publication().Paths(), []string{"bundles/a", "bundles/inline", "bundles/unbuilt", "catalog", "files", "quay.io/app", "quay.io/extra", "runs"})
+	expect.Equal(t, (&model.Publication{Catalog: model.Catalog{Path: "catalog"}}).Paths(), []string{"catalog", "runs"})
 }
 
 func TestCountLeavesOutWhatEarlierPublicationsLeft(t *testing.T) {
-	equal(t, publication().Count(), model.Counts{Packages: 3, Bundles: 4, Images: 2, Files: 1, Held: 2})
+	expect.Equal(t, publication().Count(), model.Counts{Packages: 3, Bundles: 4, Images: 2, Files: 1, Held: 2})
 }
 
 func TestBundlesByImageNamesEachBundleOnce(t *testing.T) {
 	users := publication().BundlesByImage()
-	equal(t, users["quay.io/app@app"], []string{"a.v1", "a.v2"})
-	equal(t, users["files@crds"], []string{"a.v1", "a.v2"})
-	equal(t, users["bundles/a@a2"], []string{"a.v2"})
-	equal(t, users["quay.io/extra@extra"], nil)
+	expect.Equal(t, users["quay.io/app@app"], []string{"a.v1", "a.v2"})
+	expect.Equal(t, users["files@crds"], []string{"a.v1", "a.v2"})
+	expect.Equal(t, users["bundles/a@a2"], []string{"a.v2"})
+	expect.Equal(t, users["quay.io/extra@extra"], nil)
 }
 
 func TestBundleKnowsItsOwnImageByTagOrDigest(t *testing.T) {
@@ -131,6 +123,6 @@ func TestBundleKnowsItsOwnImageByTagOrDigest(t *testing.T) {
 }
 
 func TestConvertTellsNilFromEmpty(t *testing.T) {
-	equal(t, model.Convert(nil, strconv.Itoa), nil)
-	equal(t, model.Convert([]int{}, strconv.Itoa), []string{})
+	expect.Equal(t, model.Convert(nil, strconv.Itoa), nil)
+	expect.Equal(t, model.Convert([]int{}, strconv.Itoa), []string{})
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 )
@@ -26,11 +27,11 @@ func archive(t testing.TB, names ...string) []byte {
 	var out bytes.Buffer
 	writer := tar.NewWriter(&out)
 	for _, name := range names {
-		must(t, writer.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: name, Size: int64(len(name))}))
+		expect.NoError(t, writer.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: name, Size: int64(len(name))}))
 		_, err := io.WriteString(writer, name)
-		must(t, err)
+		expect.NoError(t, err)
 	}
-	must(t, writer.Close())
+	expect.NoError(t, writer.Close())
 	return out.Bytes()
 }
 
@@ -39,14 +40,14 @@ func gzipped(t testing.TB, data []byte) []byte {
 	var out bytes.Buffer
 	zip := gzip.NewWriter(&out)
 	_, err := zip.Write(data)
-	must(t, errors.Join(err, zip.Close()))
+	expect.NoError(t, errors.Join(err, zip.Close()))
 	return out.Bytes()
 }
 
 func zstded(t testing.TB, data []byte) []byte {
 	t.Helper()
 	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1))
-	must(t, err)
+	expect.NoError(t, err)
 	return encoder.EncodeAll(data, nil)
 }
 
@@ -65,9 +66,9 @@ func TestWalkCleansNamesAndSpendsItsBudgetInAnyCompression(t *testing.T) {
 	for _, data := range [][]byte{plain, gzipped(t, plain), zstded(t, plain)} {
 		budget := oci.Limits{Bytes: int64(len(plain)), Entries: 4}
 		files, err := walk(t.Context(), data, &budget)
-		must(t, err)
-		equal(t, files, map[string]string{"a": "./a", "b/c": "/b//c", "..d": "..d"})
-		equal(t, budget, oci.Limits{})
+		expect.NoError(t, err)
+		expect.Equal(t, files, map[string]string{"a": "./a", "b/c": "/b//c", "..d": "..d"})
+		expect.Equal(t, budget, oci.Limits{})
 	}
 }
 
@@ -123,34 +124,34 @@ func TestWhiteout(t *testing.T) {
 			t.Errorf("%s: got %q, %v", name, got, ok)
 		}
 	}
-	equal(t, []bool{oci.Within("a/b", "a"), oci.Within("a", "a"), oci.Within("a", "."), oci.Within("ab", "a")}, []bool{true, true, true, false})
+	expect.Equal(t, []bool{oci.Within("a/b", "a"), oci.Within("a", "a"), oci.Within("a", "."), oci.Within("ab", "a")}, []bool{true, true, true, false})
 }
 
 func TestLayerIsReproducibleAndWorldReadable(t *testing.T) {
 	write := func(modified time.Time) ([]byte, oci.Layer) {
 		var out bytes.Buffer
 		writer := oci.NewLayerWriter(&out)
-		must(t, writer.File("a/b/c", 1, strings.NewReader("c")))
-		must(t, writer.File("a/d", 1, strings.NewReader("d")))
-		must(t, writer.Copy(&tar.Header{Typeflag: tar.TypeSymlink, Name: "e", Linkname: "a/d", Mode: 0o777, ModTime: modified}, nil))
+		expect.NoError(t, writer.File("a/b/c", 1, strings.NewReader("c")))
+		expect.NoError(t, writer.File("a/d", 1, strings.NewReader("d")))
+		expect.NoError(t, writer.Copy(&tar.Header{Typeflag: tar.TypeSymlink, Name: "e", Linkname: "a/d", Mode: 0o777, ModTime: modified}, nil))
 		layer, err := writer.Close()
-		must(t, err)
+		expect.NoError(t, err)
 		return out.Bytes(), layer
 	}
 	data, layer := write(time.Unix(1e9, 0))
 	_, later := write(time.Unix(2e9, 0))
-	equal(t, later, layer)
+	expect.Equal(t, later, layer)
 	zip, err := gzip.NewReader(bytes.NewReader(data))
-	must(t, err)
+	expect.NoError(t, err)
 	plain, err := io.ReadAll(zip)
-	must(t, err)
-	equal(t, layer, oci.Layer{Descriptor: oci.Describe("application/vnd.oci.image.layer.v1.tar+gzip", data), DiffID: ref.Digest(plain)})
+	expect.NoError(t, err)
+	expect.Equal(t, layer, oci.Layer{Descriptor: oci.Describe("application/vnd.oci.image.layer.v1.tar+gzip", data), DiffID: ref.Digest(plain)})
 	var entries []string
-	must(t, oci.Walk(t.Context(), bytes.NewReader(data), &oci.Limits{Bytes: 1 << 20, Entries: 9}, func(header *tar.Header, _ io.Reader) error {
+	expect.NoError(t, oci.Walk(t.Context(), bytes.NewReader(data), &oci.Limits{Bytes: 1 << 20, Entries: 9}, func(header *tar.Header, _ io.Reader) error {
 		entries = append(entries, fmt.Sprintf("%s %o", header.Name, header.Mode))
 		return nil
 	}))
-	equal(t, entries, []string{"a 755", "a/b 755", "a/b/c 644", "a/d 644", "e 777"})
+	expect.Equal(t, entries, []string{"a 755", "a/b 755", "a/b/c 644", "a/d 644", "e 777"})
 }
 
 // FuzzWalk checks that no visited path escapes, and that the budget holds.
@@ -192,12 +193,12 @@ func TestHolesOfSparseFilesCountAgainstTheBudget(t *testing.T) {
 	writer := tar.NewWriter(&out)
 	for _, name := range []string{"a", "b"} {
 		// The writer drops GNU's sparse records, so they get their real names afterwards.
-		must(t, writer.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: name, Size: 1, PAXRecords: map[string]string{
+		expect.NoError(t, writer.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: name, Size: 1, PAXRecords: map[string]string{
 			"GNU.SPARSE.major": "0", "GNU.SPARSE.minor": "1", "GNU.SPARSE.numblocks": "1", "GNU.SPARSE.map": "0,1", "GNU.SPARSE.size": "600000"}}))
 		_, err := io.WriteString(writer, name)
-		must(t, err)
+		expect.NoError(t, err)
 	}
-	must(t, writer.Close())
+	expect.NoError(t, writer.Close())
 	files, err := walk(t.Context(), bytes.ReplaceAll(out.Bytes(), []byte("SPARSE"), []byte("sparse")), &oci.Limits{Bytes: 1 << 20, Entries: 10})
 	if !errors.Is(err, oci.ErrTooLarge) || len(files) != 1 || len(files["a"]) != 600000 {
 		t.Errorf("got %d files and %v", len(files), err)

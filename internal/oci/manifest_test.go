@@ -8,27 +8,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 )
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
 
 var shortDigest = regexp.MustCompile(`#[a-f]`)
 
@@ -59,16 +45,16 @@ const (
 func TestParseInfersTheTypeAndKeepsTheBytes(t *testing.T) {
 	for text, want := range map[string]types.MediaType{image: types.OCIManifestSchema1, index: types.OCIImageIndex, `{"manifests":[]}`: types.OCIImageIndex} {
 		m, err := oci.Parse(expand(text))
-		must(t, err)
-		equal(t, m.Descriptor(), oci.Describe(want, expand(text)))
+		expect.NoError(t, err)
+		expect.Equal(t, m.Descriptor(), oci.Describe(want, expand(text)))
 	}
 }
 
 func TestBlobsLeavesOutForeignLayers(t *testing.T) {
 	m, err := oci.Parse(expand(image))
-	must(t, err)
-	equal(t, letters(m.Blobs()), "abd")
-	equal(t, m.Referrer().ArtifactType, "application/example")
+	expect.NoError(t, err)
+	expect.Equal(t, letters(m.Blobs()), "abd")
+	expect.Equal(t, m.Referrer().ArtifactType, "application/example")
 }
 
 func TestParseRefusesMalformedManifests(t *testing.T) {
@@ -92,19 +78,19 @@ func TestParseRefusesMalformedManifests(t *testing.T) {
 
 func TestFilterKeepsPlatformsWithTheirAttestations(t *testing.T) {
 	m, err := oci.Parse(expand(index))
-	must(t, err)
-	equal(t, letters(m.Runnable()), "abc")
+	expect.NoError(t, err)
+	expect.Equal(t, letters(m.Runnable()), "abc")
 	for platforms, want := range map[string]string{
 		"": "abcd", "linux/amd64": "ad", "linux/arm64/v8": "b", "linux/arm linux/s390x": "c", "linux/arm/v7 linux/arm64 linux/amd64": "abcd",
 	} {
 		got, err := m.Filter(strings.Fields(platforms))
-		must(t, err)
+		expect.NoError(t, err)
 		if letters(got.Manifests) != want || (got.Digest == m.Digest) != (want == "abcd") {
 			t.Errorf("%q: kept %q as %s, want %q", platforms, letters(got.Manifests), got.Digest, want)
 		}
 	}
 	amd64, err := m.Filter([]string{"linux/amd64"})
-	must(t, err)
+	expect.NoError(t, err)
 	if bytes.Count(amd64.Raw, []byte(`"future"`)) != 2 {
 		t.Errorf("unknown fields were lost: %s", amd64.Raw)
 	}
@@ -118,15 +104,15 @@ func TestImageUsesOneFamilyOfMediaTypes(t *testing.T) {
 	layers := []oci.Layer{{Descriptor: oci.Describe(types.OCILayer, []byte("layer")), DiffID: string(expand("#a"))}}
 	built, config := oci.FamilyOf(types.DockerManifestList).Image(v1.Platform{OS: "linux", Architecture: "arm", Variant: "v7"}, v1.Config{User: "1001"}, layers)
 	m, err := oci.Parse(built.Raw)
-	must(t, err)
-	equal(t, m.MediaType, types.DockerManifestSchema2)
-	equal(t, m.Blobs(), []oci.Descriptor{oci.Describe(types.DockerConfigJSON, config), oci.Describe(types.DockerLayer, []byte("layer"))})
-	equal(t, string(config), string(expand(`{"architecture":"arm","os":"linux","variant":"v7","config":{"User":"1001"},"rootfs":{"type":"layers","diff_ids":["#a"]},`+
+	expect.NoError(t, err)
+	expect.Equal(t, m.MediaType, types.DockerManifestSchema2)
+	expect.Equal(t, m.Blobs(), []oci.Descriptor{oci.Describe(types.DockerConfigJSON, config), oci.Describe(types.DockerLayer, []byte("layer"))})
+	expect.Equal(t, string(config), string(expand(`{"architecture":"arm","os":"linux","variant":"v7","config":{"User":"1001"},"rootfs":{"type":"layers","diff_ids":["#a"]},`+
 		`"history":[{"created":"1970-01-01T00:00:00Z","created_by":"recatalog"}]}`))) // Quay wants an entry for each layer
 }
 
 func TestEmptyIndexStillListsManifests(t *testing.T) {
-	equal(t, string(oci.Index(types.OCIImageIndex, nil).Raw), `{"schemaVersion":2,"mediaType":"application/vnd.oci.image.index.v1+json","manifests":[]}`)
+	expect.Equal(t, string(oci.Index(types.OCIImageIndex, nil).Raw), `{"schemaVersion":2,"mediaType":"application/vnd.oci.image.index.v1+json","manifests":[]}`)
 }
 
 // FuzzParseAndFilter checks that a manifest names only digests that are safe
@@ -141,7 +127,7 @@ func FuzzParseAndFilter(f *testing.F) {
 		m, err := oci.Parse(raw)
 		var filtered *oci.Manifest
 		if err == nil {
-			equal(t, m.Digest, ref.Digest(raw))
+			expect.Equal(t, m.Digest, ref.Digest(raw))
 			if m.IsIndex() != (m.Config == nil) {
 				t.Fatalf("a %s has the config %v", m.MediaType, m.Config)
 			}
@@ -158,14 +144,14 @@ func FuzzParseAndFilter(f *testing.F) {
 			}
 			return
 		}
-		equal(t, filtered.Descriptor(), oci.Describe(m.MediaType, filtered.Raw))
+		expect.Equal(t, filtered.Descriptor(), oci.Describe(m.MediaType, filtered.Raw))
 		for _, child := range filtered.Manifests {
 			if !slices.ContainsFunc(m.Manifests, func(d oci.Descriptor) bool { return d.Digest == child.Digest }) {
 				t.Fatalf("the filter added %s", child.Digest)
 			}
 		}
 		again, err := filtered.Filter(platforms)
-		must(t, err)
-		equal(t, again.Digest, filtered.Digest)
+		expect.NoError(t, err)
+		expect.Equal(t, again.Digest, filtered.Digest)
 	})
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/mirror"
 	"github.com/recatalog/recatalog/internal/mirror/publication"
 	"github.com/recatalog/recatalog/internal/model"
@@ -40,13 +41,6 @@ const (
 	tarball = "https://github.com/app/app/releases/download/v1/crds.tar.gz"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // world is a real upstream, from which any number of targets are filled under one config.
 type world struct {
 	*sandbox.Sandbox
@@ -62,10 +56,10 @@ func newWorld(t *testing.T) *world {
 	w := &world{Sandbox: sandbox.New(t), t: t, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}
 	var err error
 	w.config, err = config.Read(w.Config("sign: {disabled: true}\nversions: all"))
-	must(t, err)
+	expect.NoError(t, err)
 	w.transport, err = transport.New(transport.Options{Getenv: func(string) string { return "" }, Proxy: w.Proxy.URL().String(),
 		Policy: transport.DefaultPolicy(), PerHost: 32, Mirror: w.Mirror.Host, CAFiles: w.config.Network.CAFiles})
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(w.transport.Close)
 	w.Upstream.PutFile(tarball, sandbox.Files{"crds/a.yaml": "a"}.Tarball(t))
 	w.release("1.0.0", "")
@@ -85,7 +79,7 @@ func (w *world) registry(options registry.Options) *registry.Client {
 func (w *world) layout() (target *layout.Layout, dir string) {
 	dir = w.t.TempDir()
 	target, err := layout.Open(dir)
-	must(w.t, err)
+	expect.NoError(w.t, err)
 	return target, dir
 }
 
@@ -103,7 +97,7 @@ func (w *world) runAtOnce(target store.Target, refresh bool) *pipeline.Published
 	p := w.pipeline(target, w.t.TempDir())
 	p.Refresh = refresh
 	published, err := p.Run(w.t.Context())
-	must(w.t, err)
+	expect.NoError(w.t, err)
 	return published
 }
 
@@ -113,17 +107,17 @@ func (w *world) runByStage(target store.Target, refresh bool) *pipeline.Publishe
 	first := w.pipeline(target, dir)
 	first.Refresh = refresh
 	_, err := first.Discover(ctx)
-	must(w.t, err)
+	expect.NoError(w.t, err)
 	for _, shard := range []workspace.Shard{{Index: 2, Count: 2}, {Index: 1, Count: 2}} {
 		_, err = w.pipeline(target, dir).Copy(ctx, shard)
-		must(w.t, err)
+		expect.NoError(w.t, err)
 	}
 	_, err = w.pipeline(target, dir).Rewrite(ctx)
-	must(w.t, err)
+	expect.NoError(w.t, err)
 	_, err = w.pipeline(target, dir).Sign(ctx)
-	must(w.t, err)
+	expect.NoError(w.t, err)
 	published, err := w.pipeline(target, dir).Publish(ctx)
-	must(w.t, err)
+	expect.NoError(w.t, err)
 	return published
 }
 
@@ -134,7 +128,7 @@ func (w *world) tags(target store.Target, published *pipeline.Published) map[str
 	for _, path := range published.Paths() {
 		repo := w.config.Layout().Repository.Join(path)
 		tags, err := target.Tags(w.t.Context(), repo)
-		must(w.t, err)
+		expect.NoError(w.t, err)
 		if path == ref.RunsPath { // a run that starts to copy before it has a plan leaves one record more
 			if len(tags) == 0 {
 				w.t.Error("no run is recorded")
@@ -143,7 +137,7 @@ func (w *world) tags(target store.Target, published *pipeline.Published) map[str
 		}
 		for _, tag := range tags {
 			digests[path+":"+tag], err = target.Resolve(w.t.Context(), repo.Tagged(tag))
-			must(w.t, err)
+			expect.NoError(w.t, err)
 		}
 	}
 	return digests
@@ -178,7 +172,7 @@ func TestOneRunAndStageByStageStoreTheSameDigests(t *testing.T) {
 	// Both stores still list the tags of these manifests, so only a recheck finds that they are gone.
 	for _, dir := range []string{atOnceDir, byStageDir} {
 		for _, digest := range []string{before.Files[0].Artifact, moved} {
-			must(t, os.Remove(filepath.Join(dir, "blobs", "sha256", ref.Hex(digest))))
+			expect.NoError(t, os.Remove(filepath.Join(dir, "blobs", "sha256", ref.Hex(digest))))
 		}
 	}
 	after, tags := both("a refresh", true)
@@ -247,7 +241,7 @@ func TestIndexIsMirroredWithoutTheAttestationsWhoseBlobsAreGone(t *testing.T) {
 				name := fmt.Sprint(operand, n)
 				w.Upstream.PutImage(name, sandbox.Image{Platforms: []string{"linux/amd64"}, Layers: []sandbox.Layer{{Size: 100}}})
 				manifest, err := w.registry(registry.Options{}).Manifest(t.Context(), pipelinetest.Parse(t, name))
-				pipelinetest.Check(t, err)
+				expect.NoError(t, err)
 				children = append(children, manifest.Descriptor())
 				children[n].Platform = &v1.Platform{OS: system, Architecture: strings.Replace(system, "linux", "amd64", 1)}
 				if n > 1 {
@@ -266,12 +260,12 @@ func TestIndexIsMirroredWithoutTheAttestationsWhoseBlobsAreGone(t *testing.T) {
 
 			published := run(w, target, false)
 
-			pipelinetest.Equal(t, "findings", pipelinetest.Kinds(published.Packages[0].Bundles[0].Findings), []model.FindingKind{model.LostAttestation})
+			expect.EqualFor(t, "findings", pipelinetest.Kinds(published.Packages[0].Bundles[0].Findings), []model.FindingKind{model.LostAttestation})
 			mirrored, err := target.Manifest(t.Context(), w.config.Layout().Repository.Join("ghcr.io/app/operand").Tagged("stable"))
-			pipelinetest.Check(t, err)
-			pipelinetest.Equal(t, "the mirror's index", mirrored.Manifests, children[:2])
-			pipelinetest.Equal(t, "an idle run changes something", run(w, target, false).Changed, false)
-			pipelinetest.Equal(t, "the catalog after a refresh", run(w, target, true).Catalog.Digest, published.Catalog.Digest)
+			expect.NoError(t, err)
+			expect.EqualFor(t, "the mirror's index", mirrored.Manifests, children[:2])
+			expect.EqualFor(t, "an idle run changes something", run(w, target, false).Changed, false)
+			expect.EqualFor(t, "the catalog after a refresh", run(w, target, true).Catalog.Digest, published.Catalog.Digest)
 		})
 	}
 }

@@ -13,9 +13,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/sigstore/cosign/v2/pkg/cosign"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/mirror"
 	"github.com/recatalog/recatalog/internal/oci"
@@ -65,7 +65,7 @@ func windows(text []byte) []byte {
 
 func tempFile(t *testing.T, data []byte) string {
 	file := filepath.Join(t.TempDir(), "key")
-	must(t, os.WriteFile(file, data, 0o600))
+	expect.NoError(t, os.WriteFile(file, data, 0o600))
 	return file
 }
 
@@ -82,10 +82,10 @@ type fixture struct {
 
 func setUp(t *testing.T) *fixture {
 	pairs, err := keyPairs()
-	must(t, err)
+	expect.NoError(t, err)
 	f := &fixture{t: t, dir: t.TempDir(), ours: pairs[0], other: pairs[1]}
 	f.Target, err = layout.Open(f.dir)
-	must(t, err)
+	expect.NoError(t, err)
 	return f
 }
 
@@ -116,9 +116,9 @@ func (f *fixture) newRun() *mirror.Mirror {
 func (f *fixture) sign(key keyPair, s signature.Subject) (wrote bool) {
 	f.t.Helper()
 	signer, err := key.keys.Signer(f.newRun())
-	must(f.t, err)
+	expect.NoError(f.t, err)
 	wrote, err = signer.Sign(f.t.Context(), s)
-	must(f.t, err)
+	expect.NoError(f.t, err)
 	return wrote
 }
 
@@ -135,7 +135,7 @@ func (f *fixture) signers(keys *signature.Keys, s signature.Subject) []string {
 func (f *fixture) attached(s signature.Subject) *oci.Manifest {
 	f.t.Helper()
 	manifest, err := f.newRun().Manifest(f.t.Context(), s.Path, "sha256-"+ref.Hex(s.Digest)+".sig")
-	must(f.t, err)
+	expect.NoError(f.t, err)
 	return manifest
 }
 
@@ -151,10 +151,10 @@ var (
 
 func TestSignatureVerifiesWithItsOwnKeyOnly(t *testing.T) {
 	f := setUp(t)
-	equal(t, f.signers(f.ours.keys, image), nil)
-	equal(t, f.sign(f.ours, image), true)
-	equal(t, f.signers(f.ours.keys, image), f.ours.fingerprint())
-	equal(t, f.signers(f.other.keys, image), nil)
+	expect.Equal(t, f.signers(f.ours.keys, image), nil)
+	expect.Equal(t, f.sign(f.ours, image), true)
+	expect.Equal(t, f.signers(f.ours.keys, image), f.ours.fingerprint())
+	expect.Equal(t, f.signers(f.other.keys, image), nil)
 }
 
 func TestPayloadIsCosignsAndNamesWhatTheClusterPulls(t *testing.T) {
@@ -163,9 +163,9 @@ func TestPayloadIsCosignsAndNamesWhatTheClusterPulls(t *testing.T) {
 		f.sign(f.ours, s)
 		layer := f.attached(s).Layers[0]
 		payload, err := f.newRun().BlobBytes(t.Context(), s.Path, layer, 1<<10)
-		must(t, err)
-		equal(t, layer.MediaType, "application/vnd.dev.cosign.simplesigning.v1+json")
-		equal(t, string(payload), `{"critical":{"identity":{"docker-reference":"pull.example.com/olm/`+s.Path+`"},"image":{"docker-manifest-digest":"`+s.Digest+
+		expect.NoError(t, err)
+		expect.Equal(t, layer.MediaType, "application/vnd.dev.cosign.simplesigning.v1+json")
+		expect.Equal(t, string(payload), `{"critical":{"identity":{"docker-reference":"pull.example.com/olm/`+s.Path+`"},"image":{"docker-manifest-digest":"`+s.Digest+
 			`"},"type":"cosign container image signature"},"optional":`+optional+`}`)
 	}
 }
@@ -174,59 +174,59 @@ func TestClaimsMustMatchExactly(t *testing.T) {
 	f := setUp(t)
 	f.sign(f.ours, lock)
 	f.sign(f.ours, image)
-	equal(t, f.signers(f.ours.keys, lock), f.ours.fingerprint())
+	expect.Equal(t, f.signers(f.ours.keys, lock), f.ours.fingerprint())
 	for _, claims := range []signature.Claims{{}, {Type: "lock"}, {Type: "lock", Destination: "other", Catalog: "c"}, {Type: "lock", Destination: "d", Catalog: "other"}} {
-		equal(t, f.signers(f.ours.keys, signature.Subject{Path: lock.Path, Digest: lock.Digest, Claims: claims}), nil)
+		expect.Equal(t, f.signers(f.ours.keys, signature.Subject{Path: lock.Path, Digest: lock.Digest, Claims: claims}), nil)
 	}
-	equal(t, f.signers(f.ours.keys, signature.Subject{Path: image.Path, Digest: image.Digest, Claims: lock.Claims}), nil)
+	expect.Equal(t, f.signers(f.ours.keys, signature.Subject{Path: image.Path, Digest: image.Digest, Claims: lock.Claims}), nil)
 }
 
 func TestSignatureOfAnotherDigestDoesNotVerify(t *testing.T) {
 	f := setUp(t)
 	f.sign(f.ours, image)
 	another := signature.Subject{Path: image.Path, Digest: ref.Digest([]byte("another"))}
-	must(t, f.newRun().Tag(t.Context(), another.Path, ref.SignatureTag(another.Digest), f.attached(image), false))
-	equal(t, f.signers(f.ours.keys, another), nil)
-	equal(t, f.sign(f.ours, another), true)
-	equal(t, f.signers(f.ours.keys, another), f.ours.fingerprint())
+	expect.NoError(t, f.newRun().Tag(t.Context(), another.Path, ref.SignatureTag(another.Digest), f.attached(image), false))
+	expect.Equal(t, f.signers(f.ours.keys, another), nil)
+	expect.Equal(t, f.sign(f.ours, another), true)
+	expect.Equal(t, f.signers(f.ours.keys, another), f.ours.fingerprint())
 }
 
 func TestAnotherKeysSignatureStays(t *testing.T) {
 	f := setUp(t)
 	f.sign(f.other, image)
-	equal(t, f.sign(f.ours, image), true)
+	expect.Equal(t, f.sign(f.ours, image), true)
 	both, err := signature.LoadKeys("", "", []string{tempFile(t, slices.Concat(f.ours.public, f.other.public))})
-	must(t, err)
+	expect.NoError(t, err)
 	want := slices.Concat(f.ours.fingerprint(), f.other.fingerprint())
 	slices.Sort(want)
-	equal(t, f.signers(both, image), want)
-	equal(t, both.Verifier(f.newRun()).Fingerprints(), want)
+	expect.Equal(t, f.signers(both, image), want)
+	expect.Equal(t, both.Verifier(f.newRun()).Fingerprints(), want)
 }
 
 func TestSigningAgainWritesNothing(t *testing.T) {
 	f := setUp(t)
 	signer, err := f.ours.keys.Signer(f.newRun())
-	must(t, err)
+	expect.NoError(t, err)
 	for _, first := range []bool{true, false} {
 		f.writes.Store(0)
 		wrote, err := signer.Sign(t.Context(), image)
-		must(t, err)
-		equal(t, wrote, first)
+		expect.NoError(t, err)
+		expect.Equal(t, wrote, first)
 	}
-	equal(t, f.sign(f.ours, image), false)
-	equal(t, f.writes.Load(), 0)
+	expect.Equal(t, f.sign(f.ours, image), false)
+	expect.Equal(t, f.writes.Load(), 0)
 }
 
 func TestRecheckRestoresALostPayload(t *testing.T) {
 	f := setUp(t)
 	f.sign(f.ours, image)
 	before := f.attached(image)
-	must(t, os.Remove(filepath.Join(f.dir, "blobs", "sha256", ref.Hex(before.Layers[0].Digest))))
-	equal(t, f.signers(f.ours.keys, image), nil)
+	expect.NoError(t, os.Remove(filepath.Join(f.dir, "blobs", "sha256", ref.Hex(before.Layers[0].Digest))))
+	expect.Equal(t, f.signers(f.ours.keys, image), nil)
 	f.recheck = true
-	equal(t, f.sign(f.ours, image), false)
-	equal(t, f.signers(f.ours.keys, image), f.ours.fingerprint())
-	equal(t, f.attached(image).Digest, before.Digest)
+	expect.Equal(t, f.sign(f.ours, image), false)
+	expect.Equal(t, f.signers(f.ours.keys, image), f.ours.fingerprint())
+	expect.Equal(t, f.attached(image).Digest, before.Digest)
 }
 
 func TestUnavailableMirrorIsNotTakenForUnsigned(t *testing.T) {
@@ -242,8 +242,8 @@ func TestKeyFilesMayHaveAByteOrderMarkAndCRLF(t *testing.T) {
 	f := setUp(t)
 	f.sign(f.other, image)
 	public, err := signature.LoadKeys("", "", []string{tempFile(t, windows(f.other.public))})
-	must(t, err)
-	equal(t, f.signers(public, image), f.other.fingerprint())
+	expect.NoError(t, err)
+	expect.Equal(t, f.signers(public, image), f.other.fingerprint())
 }
 
 func TestBadPrivateKeyIsAUsageErrorOnlyOnceItIsNeeded(t *testing.T) {
@@ -255,7 +255,7 @@ func TestBadPrivateKeyIsAUsageErrorOnlyOnceItIsNeeded(t *testing.T) {
 		tempFile(t, pem.EncodeToMemory(&pem.Block{Type: cosign.SigstorePrivateKeyPemType, Bytes: []byte("{}")})): "COSIGN_PASSWORD",
 	} {
 		keys, err := signature.LoadKeys(file, "", nil)
-		must(t, err)
+		expect.NoError(t, err)
 		_, signErr := keys.Signer(f.newRun())
 		_, verifyErr := keys.Verifier(f.newRun()).Verify(t.Context(), image)
 		for _, err := range []error{signErr, verifyErr} {
@@ -273,19 +273,5 @@ func TestBadPublicKeyIsAUsageErrorAtOnce(t *testing.T) {
 		if !fault.IsUsage(err) || !strings.Contains(err.Error(), "sign.publicKeys: "+file) {
 			t.Errorf("got %v", err)
 		}
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
 
@@ -44,10 +45,10 @@ func TestInstallModesThatNoLongerSuitTheNamespaceStopOnlyTheirPackage(t *testing
 
 			w.run().exits(c.code, c.says, `package "app" supports the install modes ["OwnNamespace"]`)
 
-			equal(t, "bundles", w.bundleNames(), c.bundles)
-			equal(t, "requests to the mirror for its image", asked(w.Mirror.Stats(), "PUT", "app/operator"), 0)
+			expect.EqualFor(t, "bundles", w.bundleNames(), c.bundles)
+			expect.EqualFor(t, "requests to the mirror for its image", asked(w.Mirror.Stats(), "PUT", "app/operator"), 0)
 			w.run("--refresh").exits(c.code)
-			equal(t, "bundles after a refresh", w.bundleNames(), c.bundles)
+			expect.EqualFor(t, "bundles after a refresh", w.bundleNames(), c.bundles)
 		})
 	}
 }
@@ -68,7 +69,7 @@ func TestCacheForACatalogThatOPMDoesNotServeIsRefusedBeforeAnyCopy(t *testing.T)
 	w.configure(unsigned + source + "destination: {prebuildCache: true}")
 	w.run().exits(2, "turn destination.prebuildCache off")
 	w.wroteNothing()
-	equal(t, "requests for the operator's image", asked(w.Upstream.Stats(), "", "app/operator"), 0)
+	expect.EqualFor(t, "requests for the operator's image", asked(w.Upstream.Stats(), "", "app/operator"), 0)
 	w.configure(unsigned + source)
 	w.command("discover", "--workspace", t.TempDir()).ok()
 }
@@ -85,10 +86,10 @@ func TestCatalogMayShareItsRepositoryWithTheRunRecords(t *testing.T) {
 
 	fresh := w.Upstream.PutImage(moving, sandbox.Image{Seed: "later"})
 	lacks(t, w.run("--refresh").ok().stderr, "no image tag is moved") // moving it reads the records
-	equal(t, "the tag", w.Mirror.Digest(moving), fresh)
+	expect.EqualFor(t, "the tag", w.Mirror.Digest(moving), fresh)
 	published := w.Mirror.Digest("runs:latest")
 	w.Mirror.Delete("runs:latest")
 	w.run().ok()
-	equal(t, "the catalog", w.Mirror.Digest("runs:latest"), published)
+	expect.EqualFor(t, "the catalog", w.Mirror.Digest("runs:latest"), published)
 	w.command("verify").ok()
 }

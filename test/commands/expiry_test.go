@@ -10,6 +10,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
@@ -58,7 +59,7 @@ func TestPlatformsThatATagLimitDeletesAreCopiedAgain(t *testing.T) {
 
 	w.run().exits(1, "is missing from the mirror", "limit on tags") // the repair has cost the index its tags
 	w.run().ok()
-	equal(t, "the catalog", w.published(), published)
+	expect.EqualFor(t, "the catalog", w.published(), published)
 	w.command("verify").ok()
 	w.command("check").ok("No change")
 }
@@ -68,7 +69,7 @@ func TestTagLimitThatIsTooLowPublishesNothing(t *testing.T) {
 	w.offerOne(sandbox.Operator{})
 	w.maxUniqueTags(3)
 	w.run().exits(1, "quay.io/app/operator", "limit on tags")
-	equal(t, "the catalog's tag", w.published(), "")
+	expect.EqualFor(t, "the catalog's tag", w.published(), "")
 }
 
 // expire deletes every manifest of each image that has Quay's label, as Quay does when the time is up.
@@ -78,7 +79,7 @@ func (w *world) expire() (expired []string) {
 		digests := map[string]bool{}
 		for _, tag := range w.Mirror.Tags(repository) {
 			config, err := w.Mirror.Image(repository + ":" + tag).ConfigFile()
-			must(w.t, err)
+			expect.NoError(w.t, err)
 			if config.Config.Labels[oci.ExpiresLabel] != "" {
 				digests[w.Mirror.Digest(repository+":"+tag)] = true
 			}
@@ -108,11 +109,11 @@ func TestOnlyCopiesExpireOnQuayAndAreCopiedAgain(t *testing.T) {
 
 	warnings := w.run().ok().stderr
 
-	equal(t, "warnings", strings.Count(warnings, nightly+` has the label quay.expires-after="2w"`), 1)
+	expect.EqualFor(t, "warnings", strings.Count(warnings, nightly+` has the label quay.expires-after="2w"`), 1)
 	published := w.published()
-	equal(t, "what expires", w.expire(), []string{nightly})
+	expect.EqualFor(t, "what expires", w.expire(), []string{nightly})
 	w.command("verify").exits(1, nightly)
 	w.run().ok()
-	equal(t, "the catalog", w.published(), published)
+	expect.EqualFor(t, "the catalog", w.published(), published)
 	w.command("verify").ok()
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
 
@@ -29,7 +30,7 @@ func (w *world) offerBig() {
 func (w *world) downloadedOnce() {
 	w.t.Helper()
 	stats := w.Upstream.Stats()
-	equal(w.t, "bytes downloaded", stats.BlobBytes, stats.UniqueBlobBytes)
+	expect.EqualFor(w.t, "bytes downloaded", stats.BlobBytes, stats.UniqueBlobBytes)
 }
 
 func TestCutDownloadsResume(t *testing.T) {
@@ -93,7 +94,7 @@ func TestStalledDownloadIsTakenUpAgain(t *testing.T) {
 		next.ServeHTTP(&stalling{rw, 3 << 20, func() { stalls.Add(1); <-r.Context().Done() }}, r)
 	})
 	w.run().ok()
-	equal(t, "stalls", stalls.Load(), 1)
+	expect.EqualFor(t, "stalls", stalls.Load(), 1)
 	w.command("verify").ok()
 }
 
@@ -128,7 +129,7 @@ func TestCorruptDownloadNeverReachesTheMirror(t *testing.T) {
 	})
 	spoil.Store(100)
 	w.run().exits(1, bigImage, "do not match their digest")
-	equal(t, "the image", w.Mirror.Digest(bigImage), "")
+	expect.EqualFor(t, "the image", w.Mirror.Digest(bigImage), "")
 	spoil.Store(1)
 	w.run().ok()
 	w.command("verify").ok()
@@ -142,7 +143,7 @@ func TestRateLimitPausesAllWorkForItsHost(t *testing.T) {
 		var mu sync.Mutex
 		var refusedAt time.Time
 		var path string
-		t.Cleanup(func() { equal(t, part+" was limited", path != "", true) })
+		t.Cleanup(func() { expect.EqualFor(t, part+" was limited", path != "", true) })
 		return func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
 			mu.Lock()
 			first := path == "" && r.Method == method && strings.Contains(r.Host+r.URL.Path, part)
@@ -179,7 +180,7 @@ func TestWaitBeyondTheBudgetFailsWithTheTime(t *testing.T) {
 		registryError(rw, http.StatusTooManyRequests, "TOOMANYREQUESTS")
 	})
 	w.run().exits(1, "ghcr.io is rate limiting", "6h0m0s", "app.v1.2.0")
-	equal(t, "requests to that host for three images", w.Upstream.Stats().Hosts["ghcr.io"], 3)
+	expect.EqualFor(t, "requests to that host for three images", w.Upstream.Stats().Hosts["ghcr.io"], 3)
 }
 
 func TestExpiredTokensAreRenewed(t *testing.T) {
@@ -207,7 +208,7 @@ func TestExpiredTokensAreRenewed(t *testing.T) {
 		}
 	})
 	w.run().ok()
-	equal(t, "expiries: two blobs and two tags", len(seen), 4)
+	expect.EqualFor(t, "expiries: two blobs and two tags", len(seen), 4)
 	w.command("verify").ok()
 }
 
@@ -293,20 +294,20 @@ func TestSignalsLeaveTheCatalogIntactAndLoseNoWork(t *testing.T) {
 			var stderr bytes.Buffer
 			run := w.process("run")
 			run.Stderr = &stderr
-			must(t, run.Start())
+			expect.NoError(t, run.Start())
 			<-reached
 			<-reached
-			must(t, run.Process.Signal(signal))
+			expect.NoError(t, run.Process.Signal(signal))
 			_ = run.Wait() // judged by its code
 			undo()
 			if signal == syscall.SIGTERM {
-				equal(t, "the exit code", run.ProcessState.ExitCode(), 1)
-				contains(t, stderr.String(), "stopped", "run again")
+				expect.EqualFor(t, "the exit code", run.ProcessState.ExitCode(), 1)
+				expect.Contains(t, stderr.String(), "stopped", "run again")
 			}
-			equal(t, "the catalog", w.published(), before)
+			expect.EqualFor(t, "the catalog", w.published(), before)
 			w.command("verify").ok()
 			w.run().ok()
-			equal(t, "the operand's downloads", asked(w.Upstream.Stats(), "", "/operand/blobs/"), 0)
+			expect.EqualFor(t, "the operand's downloads", asked(w.Upstream.Stats(), "", "/operand/blobs/"), 0)
 		})
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/sandbox"
@@ -28,30 +29,30 @@ func (w *world) serve(env ...string) string {
 	server := w.process("serve", "--listen", "127.0.0.1:0")
 	server.Env = append(server.Env, env...)
 	log, err := server.StderrPipe()
-	must(w.t, err)
+	expect.NoError(w.t, err)
 	server.Cancel = nil
-	must(w.t, server.Start())
+	expect.NoError(w.t, server.Start())
 	w.t.Cleanup(func() {
-		must(w.t, server.Process.Signal(syscall.SIGTERM))
+		expect.NoError(w.t, server.Process.Signal(syscall.SIGTERM))
 		rest, _ := io.ReadAll(log)
 		lacks(w.t, string(rest), sandbox.Secret)
 		_ = server.Wait() // judged by its code
-		equal(w.t, "serve's exit code", server.ProcessState.ExitCode(), 0)
+		expect.EqualFor(w.t, "serve's exit code", server.ProcessState.ExitCode(), 0)
 	})
 	line, err := bufio.NewReader(log).ReadString('\n')
-	must(w.t, err)
+	expect.NoError(w.t, err)
 	return "http://" + regexp.MustCompile(`\S+$`).FindString(strings.TrimSpace(line))
 }
 
 func fetch(t *testing.T, method, url string) (int, string) {
 	t.Helper()
 	req, err := http.NewRequestWithContext(t.Context(), method, url, nil)
-	must(t, err)
+	expect.NoError(t, err)
 	resp, err := http.DefaultClient.Do(req)
-	must(t, err)
+	expect.NoError(t, err)
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
-	must(t, err)
+	expect.NoError(t, err)
 	return resp.StatusCode, string(body)
 }
 
@@ -70,30 +71,30 @@ func TestServeAnswersOnlyForPublishedFiles(t *testing.T) {
 	w.SetCredentials(w.Mirror.Host, credentials)
 	w.configure("")
 	base, path := w.serve(), "/"+ref.Hex(ref.Digest(tarball))+"/crds.tar.gz"
-	equal(t, "health before anything is published", status(t, http.MethodGet, base+"/healthz"), http.StatusOK)
+	expect.EqualFor(t, "health before anything is published", status(t, http.MethodGet, base+"/healthz"), http.StatusOK)
 
 	w.offerOne(withTarball("1.0.0"))
 	for _, stage := range []string{"discover", "copy", "rewrite", "sign"} {
 		w.stage(stage).ok()
 	}
-	equal(t, "a file that is copied and not published", status(t, http.MethodGet, base+path), http.StatusNotFound)
+	expect.EqualFor(t, "a file that is copied and not published", status(t, http.MethodGet, base+path), http.StatusNotFound)
 	w.stage("publish").ok()
-	contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), `"url":"http://recatalog-files.olm.svc.cluster.local`+path+`"`)
+	expect.Contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), `"url":"http://recatalog-files.olm.svc.cluster.local`+path+`"`)
 	_, body := fetch(t, http.MethodGet, base+path)
-	equal(t, "the file", body, string(tarball))
-	equal(t, "a write", status(t, http.MethodPut, base+path), http.StatusMethodNotAllowed)
-	equal(t, "another name", status(t, http.MethodGet, base+path+".sig"), http.StatusNotFound)
-	equal(t, "another blob", status(t, http.MethodGet, base+"/"+ref.Hex(w.published())+"/crds.tar.gz"), http.StatusNotFound)
+	expect.EqualFor(t, "the file", body, string(tarball))
+	expect.EqualFor(t, "a write", status(t, http.MethodPut, base+path), http.StatusMethodNotAllowed)
+	expect.EqualFor(t, "another name", status(t, http.MethodGet, base+path+".sig"), http.StatusNotFound)
+	expect.EqualFor(t, "another blob", status(t, http.MethodGet, base+"/"+ref.Hex(w.published())+"/crds.tar.gz"), http.StatusNotFound)
 
 	w.offerOne(sandbox.Operator{Package: "other", Version: "1.0.0"})
 	w.run().ok()
 	_, body = fetch(t, http.MethodGet, w.serve()+path)
-	equal(t, "the file after its bundle has left", body, string(tarball))
+	expect.EqualFor(t, "the file after its bundle has left", body, string(tarball))
 
 	hex := ref.Hex(ref.Digest(tarball))
 	tarball[20] ^= 1
-	must(t, os.WriteFile(filepath.Join(w.Mirror.Dir, "docker/registry/v2/blobs/sha256", hex[:2], hex, "data"), tarball, 0o644))
-	equal(t, "an altered file", status(t, http.MethodGet, w.serve()+path), http.StatusBadGateway)
+	expect.NoError(t, os.WriteFile(filepath.Join(w.Mirror.Dir, "docker/registry/v2/blobs/sha256", hex[:2], hex, "data"), tarball, 0o644))
+	expect.EqualFor(t, "an altered file", status(t, http.MethodGet, w.serve()+path), http.StatusBadGateway)
 }
 
 func TestPreloadWritesKarmadasCache(t *testing.T) {
@@ -114,7 +115,7 @@ func TestPreloadWritesKarmadasCache(t *testing.T) {
 	}
 	for range 2 {
 		w.command("preload", "--out", out).ok(keys...)
-		equal(t, "the cache", sandbox.ReadFiles(t, os.DirFS(out)), want)
+		expect.EqualFor(t, "the cache", sandbox.ReadFiles(t, os.DirFS(out)), want)
 	}
 }
 
@@ -126,8 +127,8 @@ func TestPagesAndBrokenArchivesAreRefused(t *testing.T) {
 			w.Upstream.PutFile(tarballURL, data)
 			w.offerOne(withTarball("1.0.0"))
 			w.run().ok("needs attention", says)
-			equal(t, "unconfirmed", w.findings(model.Unconfirmed), []string{tarballURL})
-			contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), tarballURL)
+			expect.EqualFor(t, "unconfirmed", w.findings(model.Unconfirmed), []string{tarballURL})
+			expect.Contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), tarballURL)
 			w.configure(unsigned + "packages: [{name: app, files: [{url: '" + tarballURL + "'}]}]")
 			w.run().exits(1, tarballURL, says)
 		})
@@ -147,7 +148,7 @@ func TestListedFileMustMatchItsChecksum(t *testing.T) {
 	w.run().exits(1, url, "checksum is "+ref.Hex(ref.Digest(data)))
 	with(ref.Digest(data))
 	w.run().ok("1 file")
-	contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), ref.Hex(ref.Digest(data))+"/main.json")
+	expect.Contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), ref.Hex(ref.Digest(data))+"/main.json")
 	w.Upstream.PutFile(url, nil)
 	w.run("--refresh").ok("The catalog has not changed")
 }
@@ -157,7 +158,7 @@ func TestLostFilesAreFetchedAgainOrReported(t *testing.T) {
 	w.Upstream.PutFile(tarballURL, sandbox.Files{"crds/a.yaml": "a"}.Tarball(t))
 	w.configure("")
 	lose := func(next sandbox.Operator) {
-		must(t, os.RemoveAll(filepath.Join(w.Mirror.Dir, "docker/registry/v2/repositories/olm/files")))
+		expect.NoError(t, os.RemoveAll(filepath.Join(w.Mirror.Dir, "docker/registry/v2/repositories/olm/files")))
 		w.offerOne(next)
 		w.run().ok()
 	}
@@ -167,7 +168,7 @@ func TestLostFilesAreFetchedAgainOrReported(t *testing.T) {
 	w.command("verify").ok("1 file")
 	w.Upstream.PutFile(tarballURL, nil)
 	lose(sandbox.Operator{Package: "third", Version: "1.0.0"})
-	contains(t, w.output("report.json"), "the mirror has lost this file")
+	expect.Contains(t, w.output("report.json"), "the mirror has lost this file")
 	w.command("verify").ok("0 files")
 }
 

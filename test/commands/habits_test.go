@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
@@ -18,8 +19,8 @@ func TestPlain401AfterAGoodLoginCountsAsMissing(t *testing.T) {
 	w.Upstream.Wrap(refuse("", "/v2/closed/", http.StatusUnauthorized, "UNAUTHORIZED"))
 	w.configure(unsigned + "onMissing: skip")
 	w.run().ok()
-	equal(t, "bundles", w.bundleNames(), []string{"good.v1.0.0"})
-	equal(t, "missing", w.findings(model.Missing), []string{image})
+	expect.EqualFor(t, "bundles", w.bundleNames(), []string{"good.v1.0.0"})
+	expect.EqualFor(t, "missing", w.findings(model.Missing), []string{image})
 }
 
 func TestCaches404IsAskedAboutAgain(t *testing.T) {
@@ -31,9 +32,9 @@ func TestCaches404IsAskedAboutAgain(t *testing.T) {
 	undo := w.Upstream.Wrap(refuse("", "/v2/vendor/", http.StatusNotFound, "NOT_FOUND"))
 	w.configure(unsigned + "network: {pullThrough: {vendor.example.com: " + cache + "}}")
 	w.run().ok()
-	equal(t, "unconfirmed", w.findings(model.Unconfirmed), []string{image})
+	expect.EqualFor(t, "unconfirmed", w.findings(model.Unconfirmed), []string{image})
 	undo()
 	w.offer(app, w.Upstream.PutPackage("db", "1.0.0")[0])
 	w.run().ok()
-	contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), "value: "+w.Mirror.Repository+"/"+image)
+	expect.Contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), "value: "+w.Mirror.Repository+"/"+image)
 }

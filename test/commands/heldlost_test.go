@@ -3,6 +3,7 @@ package commands
 import (
 	"testing"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
 
@@ -31,7 +32,7 @@ func TestHeldPackageOutlivesWhatTheMirrorLost(t *testing.T) {
 			}
 			w.stage("publish").exits(3, "app (held")
 
-			equal(t, "the catalog", w.published(), catalog)
+			expect.EqualFor(t, "the catalog", w.published(), catalog)
 			w.command("verify").ok()
 			w.command("check").ok("No change")
 		})
@@ -50,7 +51,7 @@ func TestHeldPackageThatCannotBeRestoredLeavesTheCatalog(t *testing.T) {
 
 	w.run().exits(3, "app: the package was removed, because it was to be held back, and the mirror has lost")
 
-	equal(t, "bundles", w.bundleNames(), []string{"db.v1.1.0"})
+	expect.EqualFor(t, "bundles", w.bundleNames(), []string{"db.v1.1.0"})
 	w.command("verify").ok()
 	w.run("--refresh").exits(3, "app (not published)")
 }

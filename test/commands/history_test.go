@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/lock"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
@@ -14,7 +15,7 @@ import (
 func (w *world) readLock(name string) *model.Publication {
 	w.t.Helper()
 	pub, err := lock.Unpack(payload(w.t, w, name))
-	must(w.t, err)
+	expect.NoError(w.t, err)
 	return pub
 }
 
@@ -27,14 +28,14 @@ func TestReturnToAnEarlierCatalogIsANewPublication(t *testing.T) {
 		w.run().ok("Published a new catalog")
 		catalogs, locks = append(catalogs, w.published()), append(locks, w.Mirror.Digest(w.lockTag()))
 	}
-	equal(t, "the third catalog", catalogs[2], catalogs[0])
+	expect.EqualFor(t, "the third catalog", catalogs[2], catalogs[0])
 	var predecessor string
 	var before time.Time
 	for n, digest := range locks {
 		pub := w.readLock("catalog:" + ref.KeepTag(digest))
-		equal(t, "the number", pub.Number, n+1)
-		equal(t, "the predecessor", pub.Predecessor, predecessor)
-		equal(t, "the catalog", pub.Catalog.Digest, catalogs[n])
+		expect.EqualFor(t, "the number", pub.Number, n+1)
+		expect.EqualFor(t, "the predecessor", pub.Predecessor, predecessor)
+		expect.EqualFor(t, "the catalog", pub.Catalog.Digest, catalogs[n])
 		if !pub.Time.After(before) {
 			t.Errorf("publication %d has the time %s, which is not after %s", pub.Number, pub.Time, before)
 		}
@@ -48,8 +49,8 @@ func TestReturnToAnEarlierCatalogIsANewPublication(t *testing.T) {
 		w.Mirror.Delete(lost)
 		w.run().ok()
 		repaired := w.readLock(w.lockTag())
-		equal(t, "the number after the loss of "+lost, repaired.Number, 4)
-		equal(t, "the predecessor", repaired.Predecessor, locks[2])
+		expect.EqualFor(t, "the number after the loss of "+lost, repaired.Number, 4)
+		expect.EqualFor(t, "the predecessor", repaired.Predecessor, locks[2])
 	}
 }
 
@@ -59,5 +60,5 @@ func TestNumbersGoOnAfterResetLock(t *testing.T) {
 	w.run().ok()
 	w.offerOne(sandbox.Operator{Package: "db", Version: "1.0.0"})
 	w.run("--reset-lock").ok()
-	equal(t, "the number", w.readLock(w.lockTag()).Number, 2)
+	expect.EqualFor(t, "the number", w.readLock(w.lockTag()).Number, 2)
 }

@@ -11,6 +11,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/olm/bundle"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
@@ -65,7 +66,7 @@ func TestImageThatIsNoCatalog(t *testing.T) {
 func archive(t *testing.T, headers ...tar.Header) []byte {
 	var out bytes.Buffer
 	for _, header := range headers {
-		must(t, tar.NewWriter(&out).WriteHeader(&header))
+		expect.NoError(t, tar.NewWriter(&out).WriteHeader(&header))
 	}
 	return append(out.Bytes(), make([]byte, 1024)...)
 }
@@ -125,7 +126,7 @@ func TestHostileBundlesAreRefused(t *testing.T) {
 			w.run().exits(1, "app.v1.0.0")
 			w.configure(unsigned + "onMissing: skip")
 			w.run().ok()
-			equal(t, "bundles", w.bundleNames(), []string{"good.v1.0.0"})
+			expect.EqualFor(t, "bundles", w.bundleNames(), []string{"good.v1.0.0"})
 		})
 	}
 }
@@ -137,7 +138,7 @@ func TestPackageNamesCannotChoosePaths(t *testing.T) {
 	w.Upstream.PutCatalog(sandbox.CatalogImage, sandbox.Catalog{Extra: files})
 	w.run().exits(1, "../../../App")
 	entries, err := os.ReadDir(w.workspace)
-	must(t, err)
+	expect.NoError(t, err)
 	for _, entry := range entries {
 		lacks(t, entry.Name(), "App")
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	"github.com/recatalog/recatalog/internal/cluster"
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/report"
@@ -22,20 +23,20 @@ func TestInitWritesAConfigThatRuns(t *testing.T) {
 	w.command("init", "--from", sandbox.CatalogImage, "--to", w.Mirror.Repository, "--package", "keysmith-operator", "--key", w.Key().Private).ok("Wrote")
 	w.command("init").exits(2, "exists")
 	cas := t.TempDir()
-	must(t, os.Symlink(w.Upstream.CAFile, filepath.Join(cas, "a")))
-	must(t, os.Symlink(w.Mirror.CAFile, filepath.Join(cas, "b")))
+	expect.NoError(t, os.Symlink(w.Upstream.CAFile, filepath.Join(cas, "a")))
+	expect.NoError(t, os.Symlink(w.Mirror.CAFile, filepath.Join(cas, "b")))
 	w.run("--ca-dir", cas).ok()
-	equal(t, "bundles", w.bundleNames(), []string{"keysmith-operator.v0.5.0"})
+	expect.EqualFor(t, "bundles", w.bundleNames(), []string{"keysmith-operator.v0.5.0"})
 }
 
 func TestListShowsPackagesAndVersions(t *testing.T) {
 	w := newWorld(t)
 	w.offer(append(w.Upstream.PutPackage("app", "1.9.0", "1.10.0"), w.Upstream.PutOperator(sandbox.Operator{Package: "db", Version: "2.0.0", Channels: []string{"fast", "stable"}}))...)
 	words := func(r result) string { return strings.Join(strings.Fields(r.ok().stdout), " ") }
-	equal(t, "all", words(w.command("list")), "PACKAGE DEFAULT CHANNEL HEAD CHANNELS app stable 1.10.0 stable db fast 2.0.0 fast, stable")
-	equal(t, "one", words(w.command("list", "app")), "PACKAGE CHANNEL HEAD VERSIONS app stable (default) 1.10.0 1.9.0, 1.10.0")
+	expect.EqualFor(t, "all", words(w.command("list")), "PACKAGE DEFAULT CHANNEL HEAD CHANNELS app stable 1.10.0 stable db fast 2.0.0 fast, stable")
+	expect.EqualFor(t, "one", words(w.command("list", "app")), "PACKAGE CHANNEL HEAD VERSIONS app stable (default) 1.10.0 1.9.0, 1.10.0")
 	w.command("list", "apq").exits(2, `did you mean "app"`)
-	equal(t, "requests to the mirror", w.Mirror.Stats().Requests, 0)
+	expect.EqualFor(t, "requests to the mirror", w.Mirror.Stats().Requests, 0)
 }
 
 func TestPlanPredictsARunAndWritesNothing(t *testing.T) {
@@ -52,13 +53,13 @@ func TestPlanPredictsARunAndWritesNothing(t *testing.T) {
 		Repositories, Hosts []string
 	}](t, w.command("plan", "-o", "json").ok().stdout)
 	w.wroteNothing()
-	equal(t, "added", plan.Added, []model.BundleID{{Package: "app", Bundle: "app.v1.1.0"}})
-	equal(t, "dropped", plan.Dropped, []model.BundleID{{Package: "app", Bundle: "app.v1.0.0"}})
+	expect.EqualFor(t, "added", plan.Added, []model.BundleID{{Package: "app", Bundle: "app.v1.1.0"}})
+	expect.EqualFor(t, "dropped", plan.Dropped, []model.BundleID{{Package: "app", Bundle: "app.v1.0.0"}})
 	hosts := []string{sandbox.AuthHost, sandbox.CDNHost, "ghcr.io", "quay.io"}
-	equal(t, "hosts", plan.Hosts, hosts)
+	expect.EqualFor(t, "hosts", plan.Hosts, hosts)
 	w.workspace = ""
 	w.stage("discover").ok()
-	equal(t, "bytes", plan.Bytes, decode[struct{ Bytes int64 }](t, w.stage("copy", "-o", "json").ok().stdout).Bytes)
+	expect.EqualFor(t, "bytes", plan.Bytes, decode[struct{ Bytes int64 }](t, w.stage("copy", "-o", "json").ok().stdout).Bytes)
 	w.run().ok()
 	w.command("plan").ok(append(hosts, "No change")...)
 }
@@ -74,28 +75,28 @@ func TestVerifyNamesWhatIsMissingUnsignedOrAltered(t *testing.T) {
 
 	altered := w.blobFile("quay.io/a/operator:v1.0.0")
 	data, err := os.ReadFile(altered)
-	must(t, err)
+	expect.NoError(t, err)
 	data[len(data)/2] ^= 1
-	must(t, os.WriteFile(altered, data, 0o644))
+	expect.NoError(t, os.WriteFile(altered, data, 0o644))
 	w.command("verify", "--quick").ok()
-	must(t, os.Remove(w.blobFile("ghcr.io/a/operand:v1.0.0")))
+	expect.NoError(t, os.Remove(w.blobFile("ghcr.io/a/operand:v1.0.0")))
 	w.Mirror.Delete("quay.io/b/operator:" + ref.SignatureTag(digest("quay.io/b/operator")))
 	w.Mirror.Delete("ghcr.io/b/operand@" + digest("ghcr.io/b/operand"))
 	other, err := remote.Get(w.Mirror.Ref("quay.io/c/operator:" + ref.SignatureTag(digest("quay.io/c/operator"))))
-	must(t, err)
-	must(t, remote.Put(w.Mirror.Ref("quay.io/c/operator:v1.0.0"), other))
+	expect.NoError(t, err)
+	expect.NoError(t, remote.Put(w.Mirror.Ref("quay.io/c/operator:v1.0.0"), other))
 
 	var got []string
 	for _, failure := range w.command("verify", "-o", "json").exits(1).failures() {
 		image, err := ref.Parse(strings.TrimPrefix(failure.Image, w.Mirror.Repository+"/"))
-		must(t, err)
+		expect.NoError(t, err)
 		for _, word := range []string{"missing", "unsigned", "altered"} {
 			if strings.Contains(failure.Cause, "is "+word) {
 				got = append(got, image.Name()+" "+word)
 			}
 		}
 	}
-	equal(t, "failures", got, []string{"ghcr.io/a/operand missing", "ghcr.io/b/operand missing", "ghcr.io/b/operand missing",
+	expect.EqualFor(t, "failures", got, []string{"ghcr.io/a/operand missing", "ghcr.io/b/operand missing", "ghcr.io/b/operand missing",
 		"quay.io/a/operator altered", "quay.io/b/operator unsigned", "quay.io/c/operator altered"})
 }
 
@@ -107,19 +108,19 @@ func TestManifestsAndReportNeedOnlyTheMirror(t *testing.T) {
 	w.run().ok("The Secret mirror must be in the namespaces")
 	w.Proxy.Deny("*")
 	printed := w.command("manifests").ok("The Secret mirror").stdout
-	contains(t, printed, w.output("catalogsource.yaml"), w.output("subscriptions/ledger-operator.yaml"))
+	expect.Contains(t, printed, w.output("catalogsource.yaml"), w.output("subscriptions/ledger-operator.yaml"))
 	lacks(t, printed, "ClusterCatalog", "The Secret")
-	equal(t, "one Subscription", w.command("manifests", "--only", "subscriptions", "--package", "keysmith-operator").ok().stdout, w.output("subscriptions/keysmith-operator.yaml"))
+	expect.EqualFor(t, "one Subscription", w.command("manifests", "--only", "subscriptions", "--package", "keysmith-operator").ok().stdout, w.output("subscriptions/keysmith-operator.yaml"))
 	w.command("manifests", "--only", "admission-policy", "--admission-api", "v1beta1").ok("admissionregistration.k8s.io/v1beta1")
 	w.command("manifests", "--package", "keysmit").exits(2, "keysmith-operator")
-	equal(t, "objects as JSON", len(decode[cluster.ObjectList](t, w.command("manifests", "-o", "json").ok().stdout).Items), strings.Count(printed, "\nkind: "))
+	expect.EqualFor(t, "objects as JSON", len(decode[cluster.ObjectList](t, w.command("manifests", "-o", "json").ok().stdout).Items), strings.Count(printed, "\nkind: "))
 
 	page := filepath.Join(t.TempDir(), "page.html")
 	told := decode[report.Report](t, w.command("report", "--out", page, "-o", "json").ok().stdout)
-	equal(t, "packages", len(told.Packages), 3)
+	expect.EqualFor(t, "packages", len(told.Packages), 3)
 	data, err := os.ReadFile(page)
-	must(t, err)
-	equal(t, "the page", string(data), w.output("report.html"))
+	expect.NoError(t, err)
+	expect.EqualFor(t, "the page", string(data), w.output("report.html"))
 }
 
 func TestNodeRulesAndDoctorNeedOnlyTheMirror(t *testing.T) {
@@ -132,7 +133,7 @@ func TestNodeRulesAndDoctorNeedOnlyTheMirror(t *testing.T) {
 	dir := t.TempDir()
 	w.command("node-config", "--runtime", "docker", "--out", dir).exits(2, "containerd or crio")
 	w.command("node-config", "--runtime", "containerd", "--out", dir).ok("warning: OLM needs quay.io/operator-framework/olm and")
-	contains(t, sandbox.ReadFiles(t, os.DirFS(dir))["quay.io/hosts.toml"], `[host."https://`+w.Mirror.Host+`/v2/olm/quay.io"]`)
+	expect.Contains(t, sandbox.ReadFiles(t, os.DirFS(dir))["quay.io/hosts.toml"], `[host."https://`+w.Mirror.Host+`/v2/olm/quay.io"]`)
 
 	sandbox.Files{"table.txt": "NAME READY STATUS\n", "pods.json": `{"kind": "Pod", "metadata": {"name": "app"}, "spec": {"containers": [{"image": "quay.io/app/operator:v1.0.0"}]}}`}.Write(t, dir)
 	w.command("doctor", filepath.Join(dir, "table.txt")).exits(2, "table.txt: it cannot be read as JSON", "-o json")

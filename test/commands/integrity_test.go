@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
@@ -42,7 +43,7 @@ func TestWritesThatTheMirrorAcceptsAndDropsAreNoticed(t *testing.T) {
 				}
 			})
 			w.run().exits(1)
-			equal(t, "the catalog's tag", w.published(), "")
+			expect.EqualFor(t, "the catalog's tag", w.published(), "")
 			undo()
 			w.run().ok()
 			w.command("verify").ok()
@@ -57,9 +58,9 @@ func TestManifestThatAFullMirrorLeftEmptyIsNotPublished(t *testing.T) {
 	w.stage("discover").ok()
 	w.stage("copy").ok()
 	w.stage("rewrite").ok()
-	must(t, os.Truncate(w.Mirror.BlobFile(w.Upstream.Digest("quay.io/app/operator:v1.0.0")), 0))
+	expect.NoError(t, os.Truncate(w.Mirror.BlobFile(w.Upstream.Digest("quay.io/app/operator:v1.0.0")), 0))
 	w.stage("publish").exits(1, "quay.io/app/operator", "cannot give")
-	equal(t, "the catalog's tag", w.published(), "")
+	expect.EqualFor(t, "the catalog's tag", w.published(), "")
 }
 
 func TestTagThatMovedCountsThoughItsResponseWasLost(t *testing.T) {
@@ -84,11 +85,11 @@ func TestFailedPublishMovesTheImagesTagsBack(t *testing.T) {
 	after := w.Upstream.PutImage(helper, sandbox.Image{Platforms: []string{"linux/amd64"}})
 	undo := w.Mirror.Wrap(refuse(http.MethodPut, "catalog/manifests/latest", http.StatusForbidden, "DENIED"))
 	w.run("--refresh").exits(1, "cannot move the tag")
-	equal(t, "the image's tag", w.Mirror.Digest(helper), before)
+	expect.EqualFor(t, "the image's tag", w.Mirror.Digest(helper), before)
 	w.command("verify").ok()
 	undo()
 	w.run("--refresh").ok()
-	equal(t, "the image's tag", w.Mirror.Digest(helper), after)
+	expect.EqualFor(t, "the image's tag", w.Mirror.Digest(helper), after)
 }
 
 func TestWhatCanFailIsTriedBeforeTheTagMoves(t *testing.T) {
@@ -99,7 +100,7 @@ func TestWhatCanFailIsTriedBeforeTheTagMoves(t *testing.T) {
 
 	w.workspace = sandbox.Files{"publish": "a file in the directory's place"}.Write(t, t.TempDir())
 	w.stage("run").exits(1, "not a directory")
-	equal(t, "the catalog's tag", w.published(), "")
+	expect.EqualFor(t, "the catalog's tag", w.published(), "")
 }
 
 func TestWorkspaceInUseIsRefused(t *testing.T) {
@@ -129,7 +130,7 @@ func TestDamagedWorkspaceBlobsAreFetchedAgain(t *testing.T) {
 	w.stage("discover").ok()
 	dir := filepath.Join(w.workspace, "discover", "blobs")
 	for name, content := range sandbox.ReadFiles(t, os.DirFS(dir)) {
-		must(t, os.WriteFile(filepath.Join(dir, name), make([]byte, len(content)), 0o644))
+		expect.NoError(t, os.WriteFile(filepath.Join(dir, name), make([]byte, len(content)), 0o644))
 	}
 	w.stage("copy").exits(1, "do not match its digest", "run recatalog discover again")
 	w.stage("run").ok()
@@ -150,7 +151,7 @@ func TestFileThatIsReplacedInMidDownloadStartsAgain(t *testing.T) {
 		next.ServeHTTP(rw, r)
 	})
 	w.run().ok()
-	contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), ref.Hex(ref.Digest(replacement)))
+	expect.Contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), ref.Hex(ref.Digest(replacement)))
 }
 
 func TestClientsGetWhatUpstreamsContentEncodingGaveThem(t *testing.T) {
@@ -160,7 +161,7 @@ func TestClientsGetWhatUpstreamsContentEncodingGaveThem(t *testing.T) {
 	var encoded bytes.Buffer
 	zip := gzip.NewWriter(&encoded)
 	_, err := zip.Write(tarball)
-	must(t, errors.Join(err, zip.Close()))
+	expect.NoError(t, errors.Join(err, zip.Close()))
 	w.Upstream.PutFile(tarballURL, encoded.Bytes())
 	w.Upstream.Wrap(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
 		if strings.HasSuffix(r.URL.Path, "crds.tar.gz") {
@@ -174,15 +175,15 @@ func TestClientsGetWhatUpstreamsContentEncodingGaveThem(t *testing.T) {
 	url := w.serve("TMPDIR="+tmp) + "/" + ref.Hex(ref.Digest(encoded.Bytes())) + "/crds.tar.gz"
 	for raw, want := range map[bool][]byte{false: tarball, true: encoded.Bytes()} {
 		resp, err := (&http.Client{Transport: &http.Transport{DisableCompression: raw, DisableKeepAlives: true}}).Get(url)
-		must(t, err)
+		expect.NoError(t, err)
 		got, err := io.ReadAll(resp.Body)
-		must(t, errors.Join(err, resp.Body.Close()))
-		equal(t, "the body", got, want)
+		expect.NoError(t, errors.Join(err, resp.Body.Close()))
+		expect.EqualFor(t, "the body", got, want)
 		cached, _ := filepath.Glob(filepath.Join(tmp, "*"))
-		equal(t, "caches", len(cached), 1)
-		must(t, os.RemoveAll(cached[0])) // as a cleaner would
+		expect.EqualFor(t, "caches", len(cached), 1)
+		expect.NoError(t, os.RemoveAll(cached[0])) // as a cleaner would
 	}
 	out := t.TempDir()
 	w.command("preload", "--out", out).ok()
-	equal(t, "the cached archive", sandbox.ReadFiles(t, os.DirFS(out))["cache/"+ref.Hex(ref.Digest([]byte(tarballURL)))+"/crds.tar.gz"], string(tarball))
+	expect.EqualFor(t, "the cached archive", sandbox.ReadFiles(t, os.DirFS(out))["cache/"+ref.Hex(ref.Digest([]byte(tarballURL)))+"/crds.tar.gz"], string(tarball))
 }

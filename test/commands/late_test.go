@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
@@ -46,14 +47,14 @@ func TestImageThatCannotBeCopiedStopsOnlyItsPackage(t *testing.T) {
 			w.offerOdd()
 			undo := cause(w)
 			w.run().exits(3, "app (held", oddImage)
-			equal(t, "bundles", w.bundleNames(), []string{"app.v1.0.0", "db.v1.1.0"})
+			expect.EqualFor(t, "bundles", w.bundleNames(), []string{"app.v1.0.0", "db.v1.1.0"})
 			w.command("verify").ok()
 			w.run().exits(3)
 			w.wroteNothing()
 			w.command("check").ok("No change")
 			undo()
 			w.run().ok()
-			equal(t, "bundles after the cure", w.bundleNames(), []string{"app.v1.1.0", "db.v1.1.0"})
+			expect.EqualFor(t, "bundles after the cure", w.bundleNames(), []string{"app.v1.1.0", "db.v1.1.0"})
 		})
 	}
 }
@@ -66,8 +67,8 @@ func TestStagesSkipWhatAShardCouldNotCopy(t *testing.T) {
 	for _, command := range []string{"discover", "copy --shard 1/2", "copy --shard 2/2", "rewrite", "rewrite", "sign", "publish"} {
 		w.stage(strings.Fields(command)...).ok()
 	}
-	equal(t, "bundles", w.bundleNames(), []string{"app.v1.0.0", "db.v1.1.0"})
-	equal(t, "skipped", w.findings(model.Skipped), []string{"app.v1.1.0"})
+	expect.EqualFor(t, "bundles", w.bundleNames(), []string{"app.v1.0.0", "db.v1.1.0"})
+	expect.EqualFor(t, "skipped", w.findings(model.Skipped), []string{"app.v1.1.0"})
 	w.command("verify").ok()
 	w.run().ok("The catalog has not changed")
 	w.wroteNothing()
@@ -85,12 +86,12 @@ func TestEveryRunOffersARefusedManifestAgain(t *testing.T) {
 			w.offerOdd()
 			undo := w.Mirror.Wrap(refuse(http.MethodPut, repository+"/manifests/", http.StatusBadRequest, "MANIFEST_INVALID"))
 			w.run().exits(3, "app (held")
-			equal(t, "bundles", w.bundleNames(), []string{"app.v1.0.0", "db.v1.1.0"})
+			expect.EqualFor(t, "bundles", w.bundleNames(), []string{"app.v1.0.0", "db.v1.1.0"})
 
 			w.run().exits(3, "The catalog has not changed")
-			equal(t, "an idle run's PUTs of the manifest", asked(w.Mirror.Stats(), http.MethodPut, repository+"/manifests/"), 1)
-			equal(t, "its writes in all", w.Mirror.Stats().Writes, 1)
-			equal(t, "its downloads", w.Upstream.Stats().BlobBytes, 0)
+			expect.EqualFor(t, "an idle run's PUTs of the manifest", asked(w.Mirror.Stats(), http.MethodPut, repository+"/manifests/"), 1)
+			expect.EqualFor(t, "its writes in all", w.Mirror.Stats().Writes, 1)
+			expect.EqualFor(t, "its downloads", w.Upstream.Stats().BlobBytes, 0)
 			w.stage("discover").ok("Nothing has changed")
 
 			undo()
@@ -99,7 +100,7 @@ func TestEveryRunOffersARefusedManifestAgain(t *testing.T) {
 			w.command("plan").ok("app.v1.1.0")
 			w.wroteNothing()
 			w.run().ok()
-			equal(t, "bundles after the cure", w.bundleNames(), []string{"app.v1.1.0", "db.v1.1.0"})
+			expect.EqualFor(t, "bundles after the cure", w.bundleNames(), []string{"app.v1.1.0", "db.v1.1.0"})
 			w.command("check").ok("No change")
 		})
 	}
@@ -118,7 +119,7 @@ func TestRunThatMeetsTheSameRefusalPublishesNothing(t *testing.T) {
 			w.run().exits(3, "app (held")
 			lock := w.Mirror.Digest(w.lockTag())
 			w.run().exits(3, "The catalog has not changed")
-			equal(t, "the lock", w.Mirror.Digest(w.lockTag()), lock)
+			expect.EqualFor(t, "the lock", w.Mirror.Digest(w.lockTag()), lock)
 			undo()
 			w.run().ok("1 bundle added")
 		})
@@ -138,7 +139,7 @@ func TestFileThatTheMirrorRefusesStopsOnlyItsPackage(t *testing.T) {
 		w.stage(stage).ok()
 	}
 	w.stage("publish").exits(3, "app (not published)", tarballURL)
-	equal(t, "bundles", w.bundleNames(), []string{"db.v1.0.0"})
+	expect.EqualFor(t, "bundles", w.bundleNames(), []string{"db.v1.0.0"})
 	w.run().exits(3, "The catalog has not changed")
 	undo()
 	w.run().ok("1 bundle added")
@@ -149,7 +150,7 @@ func TestBundleThatTheRewritePushesOverOLMsLimitIsHeld(t *testing.T) {
 	w.configure(unsigned + "onMissing: hold")
 	w.offer(w.Upstream.PutOperator(justUnderTheLimit(t)), w.Upstream.PutPackage("db", "1.0.0")[0])
 	w.run().exits(3, "app (not published)", "1 MiB")
-	equal(t, "bundles", w.bundleNames(), []string{"db.v1.0.0"})
+	expect.EqualFor(t, "bundles", w.bundleNames(), []string{"db.v1.0.0"})
 
 	w.configure(unsigned + "onMissing: hold\nimages: {ignore: [quay.io/app]}")
 	w.run().ok("1 bundle added")
@@ -170,7 +171,7 @@ func TestCopyThatFailsEndsTheRun(t *testing.T) {
 			before := w.published()
 			w.Upstream.Wrap(refuse("", "odd/operand/blobs/", c.status, "UNKNOWN"))
 			w.run().exits(1, "quay.io/odd/operand", "app.v1.1.0")
-			equal(t, "the catalog", w.published(), before)
+			expect.EqualFor(t, "the catalog", w.published(), before)
 		})
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
 
@@ -17,9 +18,9 @@ import (
 func (w *world) pullCatalog() v1.ImageIndex {
 	w.t.Helper()
 	reference, err := name.ParseReference(sandbox.CatalogImage)
-	must(w.t, err)
+	expect.NoError(w.t, err)
 	index, err := remote.Index(reference, remote.WithTransport(w.Transport()))
-	must(w.t, err)
+	expect.NoError(w.t, err)
 	return index
 }
 
@@ -30,11 +31,11 @@ func TestLayoutGivesTheCatalogThatARegistryGives(t *testing.T) {
 	want, source, catalog := w.published(), w.Upstream.Digest(sandbox.CatalogImage), w.pullCatalog()
 	dir := t.TempDir()
 	_, err := layout.Write(filepath.Join(dir, "flat"), catalog)
-	must(t, err)
+	expect.NoError(t, err)
 	tagged, err := layout.Write(filepath.Join(dir, "tagged"), empty.Index)
-	must(t, err)
+	expect.NoError(t, err)
 	for tag, index := range map[string]v1.ImageIndex{"v1": catalog, "v2": empty.Index} {
-		must(t, tagged.AppendIndex(index, layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": tag})))
+		expect.NoError(t, tagged.AppendIndex(index, layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": tag})))
 	}
 	w.Upstream.Delete(sandbox.CatalogImage)
 
@@ -43,7 +44,7 @@ func TestLayoutGivesTheCatalogThatARegistryGives(t *testing.T) {
 		w.command("check", "--from", from, "-o", "json").ok(source)
 		w.command("plan", "--from", from).ok()
 		w.run("--from", from, "--reset-lock").ok()
-		equal(t, "the catalog from "+from, w.published(), want)
+		expect.EqualFor(t, "the catalog from "+from, w.published(), want)
 	}
 	w.run("--from", dir+"/tagged").exits(2, "has 2 images", ":v1", ":v2")
 }

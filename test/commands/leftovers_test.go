@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
@@ -44,17 +45,17 @@ func TestWhatAFailedRunLeftDoesNotChangeTheNextCatalog(t *testing.T) {
 			old := w.Upstream.PutImage(moving, sandbox.Image{})
 			w.offerOne(sandbox.Operator{Env: map[string]string{"OPERAND": moving}})
 			fail(w)
-			equal(t, "the tag that was left", w.Mirror.Digest(moving), old)
+			expect.EqualFor(t, "the tag that was left", w.Mirror.Digest(moving), old)
 
 			fresh := w.Upstream.PutImage(moving, sandbox.Image{Seed: "later"})
 			w.run().ok()
-			equal(t, "the tag", w.Mirror.Digest(moving), fresh)
-			equal(t, "clashes", w.findings(model.TagConflict), nil)
+			expect.EqualFor(t, "the tag", w.Mirror.Digest(moving), fresh)
+			expect.EqualFor(t, "clashes", w.findings(model.TagConflict), nil)
 			w.command("verify").ok()
 			afterFailure := w.published()
 			w.Mirror.Empty()
 			w.run().ok()
-			equal(t, "the catalog", afterFailure, w.published())
+			expect.EqualFor(t, "the catalog", afterFailure, w.published())
 		})
 	}
 }
@@ -72,8 +73,8 @@ func TestDeletedTagIsNotRecoveredFromALaterRunThatFailed(t *testing.T) {
 	w.offer(bundles[0])
 	w.run().ok()
 
-	equal(t, "the catalog", w.published(), published)
-	equal(t, "the number", w.readLock(w.lockTag()).Number, 1)
+	expect.EqualFor(t, "the catalog", w.published(), published)
+	expect.EqualFor(t, "the number", w.readLock(w.lockTag()).Number, 1)
 }
 
 func TestDeletedTagIsRecoveredFromAResetAndNotFromBeforeIt(t *testing.T) {
@@ -87,12 +88,12 @@ func TestDeletedTagIsRecoveredFromAResetAndNotFromBeforeIt(t *testing.T) {
 	w.offer(bundles...)
 	w.run("--reset-lock").ok()
 	published := w.published()
-	equal(t, "the number", w.readLock(w.lockTag()).Number, 3)
+	expect.EqualFor(t, "the number", w.readLock(w.lockTag()).Number, 3)
 	w.Mirror.Delete(sandbox.Published)
 
 	w.run().ok()
 
-	equal(t, "the catalog", w.published(), published)
+	expect.EqualFor(t, "the catalog", w.published(), published)
 }
 
 func TestLockThatWasNotMarkedAsPublishedIsMarkedByTheNextRun(t *testing.T) {
@@ -108,5 +109,5 @@ func TestLockThatWasNotMarkedAsPublishedIsMarkedByTheNextRun(t *testing.T) {
 	w.Mirror.Delete(w.lockTag())
 	w.Mirror.Delete(sandbox.Published)
 	w.run().ok()
-	equal(t, "the lock", w.Mirror.Digest(w.lockTag()), lock)
+	expect.EqualFor(t, "the lock", w.Mirror.Digest(w.lockTag()), lock)
 }

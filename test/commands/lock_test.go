@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/refs/repoint"
@@ -25,9 +26,9 @@ func TestRunWithNoChangeCostsNextToNothing(t *testing.T) {
 	w.run().ok()
 	report := w.output("report.json")
 	w.run().ok("The catalog has not changed")
-	equal(t, "upstream requests", w.Upstream.Stats().Requests, 3)
+	expect.EqualFor(t, "upstream requests", w.Upstream.Stats().Requests, 3)
 	w.wroteNothing()
-	equal(t, "the report", w.output("report.json"), report)
+	expect.EqualFor(t, "the report", w.output("report.json"), report)
 	w.command("check").ok("No change")
 	w.run("--refresh").ok("The catalog has not changed")
 	w.wroteNothing()
@@ -43,13 +44,13 @@ func TestNewBundleCostsOnlyItself(t *testing.T) {
 	w.offer(app[0], db[0], newcomer)
 	w.run().ok("1 bundle added")
 	stats := w.Upstream.Stats()
-	equal(t, "requests about old bundles", asked(stats, "", "/app")+asked(stats, "", "/db"), 0)
-	equal(t, "the new image's downloads: two configs and two layers, since its base is mounted", asked(stats, http.MethodGet, "/new/operator/blobs/"), 4)
+	expect.EqualFor(t, "requests about old bundles", asked(stats, "", "/app")+asked(stats, "", "/db"), 0)
+	expect.EqualFor(t, "the new image's downloads: two configs and two layers, since its base is mounted", asked(stats, http.MethodGet, "/new/operator/blobs/"), 4)
 
 	incremental := w.published()
 	w.Mirror.Empty()
 	w.run().ok()
-	equal(t, "a first run's digest", w.published(), incremental)
+	expect.EqualFor(t, "a first run's digest", w.published(), incremental)
 }
 
 func TestPublishedBundleKeepsItsDigestWhileANewOneResolvesAfresh(t *testing.T) {
@@ -67,22 +68,22 @@ func TestPublishedBundleKeepsItsDigestWhileANewOneResolvesAfresh(t *testing.T) {
 	operator.Version, operator.Replaces = "1.1.0", "1.0.0"
 	w.offer(first, w.Upstream.PutOperator(operator))
 	w.run().ok()
-	equal(t, "the published bundle", w.Mirror.Bundle("app.v1.0.0"), published)
-	equal(t, "the mirror's tag", w.Mirror.Digest(moving), old)
-	contains(t, w.Mirror.Bundle("app.v1.1.0").CSV(), "value: "+w.pinned(moving))
-	equal(t, "clashes", w.findings(model.TagConflict), []string{moving})
+	expect.EqualFor(t, "the published bundle", w.Mirror.Bundle("app.v1.0.0"), published)
+	expect.EqualFor(t, "the mirror's tag", w.Mirror.Digest(moving), old)
+	expect.Contains(t, w.Mirror.Bundle("app.v1.1.0").CSV(), "value: "+w.pinned(moving))
+	expect.EqualFor(t, "clashes", w.findings(model.TagConflict), []string{moving})
 
 	w.configure(unsigned + "versions: all\ncluster: {pullSecret: mirror}")
 	w.run().ok("2 rebuilt")
-	contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), "imagePullSecrets", old)
+	expect.Contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), "imagePullSecrets", old)
 
 	w.workspace = ""
 	w.stage("discover", "--refresh").ok()
 	w.stage("copy").ok()
 	w.stage("rewrite").ok()
-	equal(t, "the tag before publish", w.Mirror.Digest(moving), old)
+	expect.EqualFor(t, "the tag before publish", w.Mirror.Digest(moving), old)
 	w.stage("publish").ok()
-	equal(t, "the tag after it", w.Mirror.Digest(moving), fresh)
+	expect.EqualFor(t, "the tag after it", w.Mirror.Digest(moving), fresh)
 	lacks(t, w.Mirror.Bundle("app.v1.0.0").CSV(), old)
 	w.command("verify").ok()
 }
@@ -94,9 +95,9 @@ func TestConfigChangeRebuildsOnlyTheBundlesThatItBearsOn(t *testing.T) {
 	w.configure(unsigned + "images: {ignore: [ghcr.io/db]}")
 	w.command("check").ok("the config has changed")
 	w.run().ok("1 rebuilt")
-	equal(t, "requests about app", asked(w.Upstream.Stats(), "", "/app"), 0)
+	expect.EqualFor(t, "requests about app", asked(w.Upstream.Stats(), "", "/app"), 0)
 	lacks(t, w.Mirror.Bundle("db.v1.0.0").CSV(), w.Mirror.Repository+"/ghcr.io")
-	equal(t, "ignored", w.findings(model.Ignored), []string{"ghcr.io/db/operand:v1.0.0"})
+	expect.EqualFor(t, "ignored", w.findings(model.Ignored), []string{"ghcr.io/db/operand:v1.0.0"})
 	w.command("verify").ok("Not mirrored", "ghcr.io/db/operand:v1.0.0")
 }
 
@@ -109,12 +110,12 @@ func TestRefreshRepairsWhatTheMirrorLost(t *testing.T) {
 	const image = "docker.io/library/postgres:17.2"
 	w.Mirror.Delete("docker.io/library/postgres@" + w.Upstream.Digest(image))
 	w.Mirror.Delete(w.Mirror.Catalog(sandbox.Published).Bundles[0].Image)
-	must(t, os.Remove(w.blobFile("ghcr.io/keysmith/agent:0.5.0")))
-	must(t, os.RemoveAll(filepath.Join(w.Mirror.Dir, "docker/registry/v2/repositories/olm/files")))
+	expect.NoError(t, os.Remove(w.blobFile("ghcr.io/keysmith/agent:0.5.0")))
+	expect.NoError(t, os.RemoveAll(filepath.Join(w.Mirror.Dir, "docker/registry/v2/repositories/olm/files")))
 	w.command("verify").exits(1)
 	w.run("--refresh").ok()
-	equal(t, "the catalog", w.published(), before)
-	equal(t, "the tag", w.Mirror.Digest(image), w.Upstream.Digest(image))
+	expect.EqualFor(t, "the catalog", w.published(), before)
+	expect.EqualFor(t, "the tag", w.Mirror.Digest(image), w.Upstream.Digest(image))
 	w.command("verify").ok()
 }
 
@@ -122,7 +123,7 @@ func TestRefreshRepairsWhatTheMirrorLost(t *testing.T) {
 func (w *world) blobFile(image string) string {
 	w.t.Helper()
 	manifest, err := w.Mirror.Image(image).Manifest()
-	must(w.t, err)
+	expect.NoError(w.t, err)
 	hex := manifest.Layers[len(manifest.Layers)-1].Digest.Hex
 	return filepath.Join(w.Mirror.Dir, "docker/registry/v2/blobs/sha256", hex[:2], hex, "data")
 }
@@ -135,8 +136,8 @@ func (w *world) lockTag() string {
 func (w *world) retag(from, to string) {
 	w.t.Helper()
 	manifest, err := remote.Get(w.Mirror.Ref(from))
-	must(w.t, err)
-	must(w.t, remote.Put(w.Mirror.Ref(to), manifest))
+	expect.NoError(w.t, err)
+	expect.NoError(w.t, remote.Put(w.Mirror.Ref(to), manifest))
 }
 
 func TestForgedLockStopsTheRun(t *testing.T) {
@@ -205,10 +206,10 @@ func TestKeyRotationSignsEverythingAgain(t *testing.T) {
 	w.command("check").ok("a new signing key")
 	w.run("--key", next.Private).ok()
 	w.command("check").ok("No change")
-	equal(t, "the catalog", w.published(), before)
+	expect.EqualFor(t, "the catalog", w.published(), before)
 	signatures, err := w.Mirror.Image("catalog:" + ref.SignatureTag(before)).Manifest()
-	must(t, err)
-	equal(t, "the catalog's signatures, the old key's too", len(signatures.Layers), 2)
+	expect.NoError(t, err)
+	expect.EqualFor(t, "the catalog's signatures, the old key's too", len(signatures.Layers), 2)
 	w.configure(fmt.Sprintf("sign: {key: %q}", next.Private))
 	w.command("verify").ok("6 signatures")
 	w.run().ok()
@@ -222,10 +223,10 @@ func TestHeadsOnlyKeepsAPathFromWhatWasPublished(t *testing.T) {
 	w.run().ok()
 	w.offer(bundles[:3]...)
 	w.run().ok()
-	equal(t, "bundles", w.bundleNames(), []string{"app.v1.1.0", "app.v1.2.0"})
+	expect.EqualFor(t, "bundles", w.bundleNames(), []string{"app.v1.1.0", "app.v1.2.0"})
 	w.offer(bundles...)
 	w.run().ok()
-	equal(t, "bundles two runs on", w.bundleNames(), []string{"app.v1.1.0", "app.v1.2.0", "app.v1.3.0"})
+	expect.EqualFor(t, "bundles two runs on", w.bundleNames(), []string{"app.v1.1.0", "app.v1.2.0", "app.v1.3.0"})
 }
 
 func TestKillBeforeTheTagMovesLeavesCatalogAndLockTogether(t *testing.T) {
@@ -238,15 +239,15 @@ func TestKillBeforeTheTagMovesLeavesCatalogAndLockTogether(t *testing.T) {
 	undo := w.Mirror.Wrap(refuse(http.MethodPut, "/catalog/manifests/latest", http.StatusServiceUnavailable, "UNAVAILABLE"))
 	w.run().exits(1)
 	w.command("verify").ok()
-	equal(t, "bundles", w.bundleNames(), []string{"app.v1.0.0"})
+	expect.EqualFor(t, "bundles", w.bundleNames(), []string{"app.v1.0.0"})
 	undo()
 	w.run().ok()
 	stats := w.Mirror.Stats()
-	equal(t, "images and bundles pushed again", asked(stats, http.MethodPut, "/app/oper")+asked(stats, http.MethodPut, "/bundles/app/manifests/"), 0)
-	equal(t, "the rerun's own lock, its signature, its two tags and the catalog's tag", asked(stats, http.MethodPut, "/catalog/manifests/"), 5)
+	expect.EqualFor(t, "images and bundles pushed again", asked(stats, http.MethodPut, "/app/oper")+asked(stats, http.MethodPut, "/bundles/app/manifests/"), 0)
+	expect.EqualFor(t, "the rerun's own lock, its signature, its two tags and the catalog's tag", asked(stats, http.MethodPut, "/catalog/manifests/"), 5)
 	writes := slices.DeleteFunc(stats.Log, func(r sandbox.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead })
-	contains(t, writes[len(writes)-2].Path, "/catalog/manifests/latest")
-	contains(t, writes[len(writes)-1].Path, "/catalog/manifests/published-latest-")
+	expect.Contains(t, writes[len(writes)-2].Path, "/catalog/manifests/latest")
+	expect.Contains(t, writes[len(writes)-1].Path, "/catalog/manifests/published-latest-")
 }
 
 func TestLostTagIsWrittenAgain(t *testing.T) {
@@ -259,14 +260,14 @@ func TestLostTagIsWrittenAgain(t *testing.T) {
 	w.Mirror.Delete(image)
 	w.offer(app, db[0], db[1])
 	w.run().ok()
-	equal(t, "the tag of an image that is carried", w.Mirror.Digest(image), digest)
+	expect.EqualFor(t, "the tag of an image that is carried", w.Mirror.Digest(image), digest)
 
 	w.offer(db...)
 	w.run().ok()
 	w.Mirror.Delete("quay.io/app/side@" + digest)
 	w.offer(app, db[0], db[1])
 	w.run().ok()
-	equal(t, "the tag of an image that is copied again", w.Mirror.Digest(image), digest)
+	expect.EqualFor(t, "the tag of an image that is copied again", w.Mirror.Digest(image), digest)
 }
 
 func TestChangedEntryIsScannedAgain(t *testing.T) {
@@ -312,7 +313,7 @@ func TestPlatformsReachAPackageThatWasHeldWhenTheyChanged(t *testing.T) {
 	w.run().exits(3)
 	w.offer(app, db)
 	w.run().ok()
-	contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), w.pinned("quay.io/app/operator:v1.0.0"))
+	expect.Contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), w.pinned("quay.io/app/operator:v1.0.0"))
 }
 
 func TestCheckTellsOfNewerRules(t *testing.T) {
@@ -323,9 +324,9 @@ func TestCheckTellsOfNewerRules(t *testing.T) {
 	}
 	path := filepath.Join(w.workspace, "rewrite", "result.json")
 	data, err := os.ReadFile(path)
-	must(t, err)
+	expect.NoError(t, err)
 	older := strings.ReplaceAll(string(data), fmt.Sprintf(`"rules": %d`, repoint.RulesVersion), fmt.Sprintf(`"rules": %d`, repoint.RulesVersion-1))
-	must(t, os.WriteFile(path, []byte(older), 0o644))
+	expect.NoError(t, os.WriteFile(path, []byte(older), 0o644))
 	w.stage("publish").ok()
 	w.command("check").ok("No change", "newer rewriting rules than those that built 1 bundle")
 	w.run("--refresh").ok()

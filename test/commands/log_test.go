@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
 
@@ -57,7 +58,7 @@ func TestDebugLogShowsEveryRequestAndDecision(t *testing.T) {
 		}
 		records[n].Time, records[n].Duration = time.Time{}, ""
 	}
-	equal(t, "requests", requests, map[string]int{"proxy": w.Upstream.Stats().Requests, "direct": w.Mirror.Stats().Requests})
+	expect.EqualFor(t, "requests", requests, map[string]int{"proxy": w.Upstream.Stats().Requests, "direct": w.Mirror.Stats().Requests})
 	const bundle = "app.v1.0.0"
 	for _, want := range []record{
 		{Msg: "request", Stage: "discover", Bundle: bundle, Method: "GET", Host: "ghcr.io", Path: "/v2/app/found/manifests/1", Via: "proxy", Status: 503},
@@ -101,7 +102,7 @@ func TestLevelsLeaveOutWhatIsBelowThem(t *testing.T) {
 			got = append(got, r.Level)
 		}
 		slices.Sort(got)
-		equal(t, level, slices.Compact(got), want)
+		expect.EqualFor(t, level, slices.Compact(got), want)
 	}
 }
 
@@ -141,7 +142,7 @@ func TestNoSecretIsLoggedAtAnyLevel(t *testing.T) {
 	for _, format := range []string{"text", "json"} { // every command's output is searched for sandbox.Secret
 		log += w.stage("run", "--refresh", "--log-level", "debug", "--log-format", format).ok().stderr
 	}
-	contains(t, log, "https://files.example.com/crds.tar.gz", "/downloads/REDACTED", sandbox.CDNHost, "/blobs/uploads/", "retrying")
+	expect.Contains(t, log, "https://files.example.com/crds.tar.gz", "/downloads/REDACTED", sandbox.CDNHost, "/blobs/uploads/", "retrying")
 	seen.Store(base64.StdEncoding.EncodeToString([]byte(account.User+":"+account.Password)), true)
 	for secret := range seen.Range {
 		if secret := secret.(string); secret != "" && !strings.HasPrefix(secret, "blob ") && strings.Contains(log, secret) {

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
@@ -22,16 +23,16 @@ func TestDeadImageFailsTheRunAndNamesItsBundles(t *testing.T) {
 	w := newWorld(t)
 	w.offer(w.broken(sandbox.Operator{Package: "app", Version: "1.0.0"}), w.broken(sandbox.Operator{Package: "db", Version: "2.0.0"}))
 	failures := w.run("-o", "json").exits(1, "images.substitute", "onMissing").failures()
-	equal(t, "failures", len(failures), 1)
-	equal(t, "the image", failures[0].Image, deadImage)
-	equal(t, "its bundles", failures[0].Bundles, []string{"app.v1.0.0", "db.v2.0.0"})
-	equal(t, "look-ups", asked(w.Upstream.Stats(), "", "kube-rbac-proxy/manifests"), 1)
-	equal(t, "the tag", w.published(), "")
+	expect.EqualFor(t, "failures", len(failures), 1)
+	expect.EqualFor(t, "the image", failures[0].Image, deadImage)
+	expect.EqualFor(t, "its bundles", failures[0].Bundles, []string{"app.v1.0.0", "db.v2.0.0"})
+	expect.EqualFor(t, "look-ups", asked(w.Upstream.Stats(), "", "kube-rbac-proxy/manifests"), 1)
+	expect.EqualFor(t, "the tag", w.published(), "")
 
 	w.Upstream.PutImage("quay.io/brancz/kube-rbac-proxy:v0.8.0", sandbox.Image{})
 	w.configure(unsigned + "images: {substitute: [{from: gcr.io/kubebuilder/kube-rbac-proxy, to: quay.io/brancz/kube-rbac-proxy}]}")
 	w.run().ok()
-	contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), w.pinned("quay.io/brancz/kube-rbac-proxy:v0.8.0"))
+	expect.Contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), w.pinned("quay.io/brancz/kube-rbac-proxy:v0.8.0"))
 	lacks(t, w.Mirror.Bundle("app.v1.0.0").CSV(), "gcr.io")
 }
 
@@ -46,10 +47,10 @@ func TestMirroredImageSurvivesItsRemovalUpstream(t *testing.T) {
 	w.Upstream.Delete(first.Image)
 	for _, flags := range [][]string{nil, {"--refresh"}} {
 		w.run(flags...).ok()
-		contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), pinned)
-		contains(t, w.Mirror.Bundle("app.v1.1.0").CSV(), pinned)
+		expect.Contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), pinned)
+		expect.Contains(t, w.Mirror.Bundle("app.v1.1.0").CSV(), pinned)
 	}
-	equal(t, "gone upstream", w.findings(model.RemovedUpstream), []string{first.Image, deadImage})
+	expect.EqualFor(t, "gone upstream", w.findings(model.RemovedUpstream), []string{first.Image, deadImage})
 }
 
 func TestMirrorsOwnTagIsNotTakenOnTrust(t *testing.T) {
@@ -72,16 +73,16 @@ func TestHoldKeepsAPackageAsItWasPublished(t *testing.T) {
 	before := w.Mirror.Configs(sandbox.Published)["app/catalog.json"]
 	w.offer(app[0], db[0], db[1], w.broken(sandbox.Operator{Package: "app", Version: "1.1.0", Replaces: "1.0.0"}), w.broken(sandbox.Operator{Package: "new", Version: "1.0.0"}))
 	w.run().exits(3, "app (held", deadImage)
-	equal(t, "bundles", w.bundleNames(), []string{"app.v1.0.0", "db.v1.1.0"})
-	equal(t, "the held package", w.Mirror.Configs(sandbox.Published)["app/catalog.json"], before)
+	expect.EqualFor(t, "bundles", w.bundleNames(), []string{"app.v1.0.0", "db.v1.1.0"})
+	expect.EqualFor(t, "the held package", w.Mirror.Configs(sandbox.Published)["app/catalog.json"], before)
 	w.command("verify").ok()
 	w.run().exits(3)
 	w.wroteNothing()
-	equal(t, "held", decode[struct{ Held int }](t, w.run("--allow-held", "-o", "json").ok().stdout).Held, 2)
+	expect.EqualFor(t, "held", decode[struct{ Held int }](t, w.run("--allow-held", "-o", "json").ok().stdout).Held, 2)
 
 	w.Upstream.PutImage(deadImage, sandbox.Image{})
 	w.run("--refresh").ok()
-	equal(t, "bundles once it is back", w.bundleNames(), []string{"app.v1.1.0", "db.v1.1.0", "new.v1.0.0"})
+	expect.EqualFor(t, "bundles once it is back", w.bundleNames(), []string{"app.v1.1.0", "db.v1.1.0", "new.v1.0.0"})
 }
 
 func TestSkippedHeadGivesWayToTheNewestCompleteVersion(t *testing.T) {
@@ -92,9 +93,9 @@ func TestSkippedHeadGivesWayToTheNewestCompleteVersion(t *testing.T) {
 		w.broken(sandbox.Operator{Package: "db", Version: "1.0.0"}),
 		w.Upstream.PutOperator(sandbox.Operator{Package: "web", Version: "1.0.0", Requires: map[string]string{"db": ">=1.0.0"}}))...)
 	w.run().ok()
-	equal(t, "bundles", w.bundleNames(), []string{"app.v1.1.0", "web.v1.0.0"})
-	equal(t, "skipped", w.findings(model.Skipped), []string{"app.v1.2.0", "db.v1.0.0"})
-	equal(t, "unmet dependencies", len(w.findings(model.Dependency)), 1)
+	expect.EqualFor(t, "bundles", w.bundleNames(), []string{"app.v1.1.0", "web.v1.0.0"})
+	expect.EqualFor(t, "skipped", w.findings(model.Skipped), []string{"app.v1.2.0", "db.v1.0.0"})
+	expect.EqualFor(t, "unmet dependencies", len(w.findings(model.Dependency)), 1)
 }
 
 func TestSkipNeverEmptiesTheCatalog(t *testing.T) {
@@ -135,16 +136,16 @@ func TestUpstreamsAnswerDecidesByKind(t *testing.T) {
 			w.configure(unsigned + "onMissing: skip")
 			if c.missing {
 				w.run().ok()
-				contains(t, w.output("report.json"), c.says)
-				equal(t, "missing", w.findings(model.Missing), []string{image})
+				expect.Contains(t, w.output("report.json"), c.says)
+				expect.EqualFor(t, "missing", w.findings(model.Missing), []string{image})
 			} else {
 				w.run().exits(1, c.says, "declares.v1.0.0")
 				w.offer(mentions)
 				w.run().ok()
 			}
-			equal(t, "bundles", w.bundleNames(), []string{"mentions.v1.0.0"})
-			equal(t, "findings", w.findings(c.whenSeen), []string{image})
-			contains(t, w.Mirror.Bundle("mentions.v1.0.0").CSV(), "value: "+image)
+			expect.EqualFor(t, "bundles", w.bundleNames(), []string{"mentions.v1.0.0"})
+			expect.EqualFor(t, "findings", w.findings(c.whenSeen), []string{image})
+			expect.Contains(t, w.Mirror.Bundle("mentions.v1.0.0").CSV(), "value: "+image)
 		})
 	}
 }
@@ -160,7 +161,7 @@ func TestUnconfirmedImageIsAskedAboutAgain(t *testing.T) {
 	w.Proxy.Deny()
 	w.offer(app, w.Upstream.PutPackage("db", "1.0.0")[0])
 	w.run().ok("1 rebuilt")
-	contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), "value: "+w.Mirror.Repository+"/"+image)
+	expect.Contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), "value: "+w.Mirror.Repository+"/"+image)
 
 	w.Upstream.Wrap(refuse("", "blocked.example.com", http.StatusBadGateway, "DOWN"))
 	w.run("--refresh").ok("The catalog has not changed")

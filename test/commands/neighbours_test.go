@@ -3,6 +3,7 @@ package commands
 import (
 	"testing"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
@@ -23,12 +24,12 @@ func TestCatalogsOfOneRepositoryNeverMoveEachOthersTags(t *testing.T) {
 			fresh := w.Upstream.PutImage(moving, sandbox.Image{Seed: "later"})
 			w.configure(ours)
 			w.run("--refresh").ok()
-			equal(t, "the tag that the neighbour relies on", w.Mirror.Digest(moving), old)
-			equal(t, "clashes", w.findings(model.TagConflict), []string{moving})
-			contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), fresh)
+			expect.EqualFor(t, "the tag that the neighbour relies on", w.Mirror.Digest(moving), old)
+			expect.EqualFor(t, "clashes", w.findings(model.TagConflict), []string{moving})
+			expect.Contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), fresh)
 			w.command("verify").ok()
 			w.configure(theirs)
-			equal(t, "the neighbour's catalog", w.Mirror.Digest(neighbour), theirCatalog)
+			expect.EqualFor(t, "the neighbour's catalog", w.Mirror.Digest(neighbour), theirCatalog)
 			w.command("verify").ok()
 			w.run().ok("The catalog has not changed")
 			w.wroteNothing()
@@ -38,7 +39,7 @@ func TestCatalogsOfOneRepositoryNeverMoveEachOthersTags(t *testing.T) {
 			w.offerOne(sandbox.Operator{Env: map[string]string{"OPERAND": moving}})
 			w.configure(ours)
 			w.run("--refresh").ok()
-			equal(t, "the tag once the neighbour has dropped the image", w.Mirror.Digest(moving), fresh)
+			expect.EqualFor(t, "the tag once the neighbour has dropped the image", w.Mirror.Digest(moving), fresh)
 		})
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
 
@@ -40,7 +41,7 @@ func TestEverythingUpstreamGoesThroughTheProxyAndTheMirrorDoesNot(t *testing.T) 
 	w.configure(fmt.Sprintf(settings, ""))
 	w.run().ok("1 file")
 	hosts := w.Proxy.Stats().Hosts
-	equal(t, "the mirror's requests at the proxy", hosts[mirror], 0)
+	expect.EqualFor(t, "the mirror's requests at the proxy", hosts[mirror], 0)
 	for _, host := range []string{"quay.io", "registry-1.docker.io", "github.com", sandbox.AuthHost, sandbox.CDNHost} {
 		if hosts[host] == 0 {
 			t.Errorf("the proxy never saw %s", host)
@@ -67,10 +68,10 @@ func TestProxyCredentials(t *testing.T) {
 	}
 	through("me:"+sandbox.Secret+"#1@").exits(2, "HTTPS_PROXY", "%23")
 	through("me:123#"+sandbox.Secret+"@").exits(2, "malformed")
-	equal(t, "requests with a malformed URL", w.Proxy.Stats().Requests, 0)
+	expect.EqualFor(t, "requests with a malformed URL", w.Proxy.Stats().Requests, 0)
 	through("").exits(1, "requires authentication (407)", w.Proxy.Host, "quay.io", "user:password@")
 	through("me:"+sandbox.Secret+"@").exits(1, "rejected the credentials (407)")
-	equal(t, "tries with a wrong password", w.Proxy.Stats().Requests, 1)
+	expect.EqualFor(t, "tries with a wrong password", w.Proxy.Stats().Requests, 1)
 	through("me:" + sandbox.Secret + "%231@").ok()
 
 	w.configure(unsigned + "network: {proxy: '" + w.env["HTTPS_PROXY"] + "'}")
@@ -79,7 +80,7 @@ func TestProxyCredentials(t *testing.T) {
 
 func oneLine(t *testing.T, r result) {
 	t.Helper()
-	equal(t, "lines of error", strings.Count(r.stderr, "error: "), 1)
+	expect.EqualFor(t, "lines of error", strings.Count(r.stderr, "error: "), 1)
 	lacks(t, r.stderr, "<html", "<h1")
 }
 
@@ -122,7 +123,7 @@ func TestUnknownAuthoritiesAreNamed(t *testing.T) {
 		}
 	}
 	directory := t.TempDir()
-	must(t, os.Symlink(w.Upstream.CAFile, filepath.Join(directory, "proxy.crt")))
+	expect.NoError(t, os.Symlink(w.Upstream.CAFile, filepath.Join(directory, "proxy.crt")))
 	w.configure(fmt.Sprintf("network: {caFiles: [%q]}", w.Mirror.CAFile))
 	w.run("--ca-dir", directory).ok()
 }
@@ -137,7 +138,7 @@ func TestRegistryCredentialsStayWithTheirHosts(t *testing.T) {
 	w.run().exits(1, "no credentials for "+w.Mirror.Host)
 	w.SetCredentials(w.Mirror.Host, upstream)
 	w.run().exits(1, "the credentials for "+w.Mirror.Host+" were rejected")
-	equal(t, "requests with a wrong password: the greeting, and one", w.Mirror.Stats().Requests, 2)
+	expect.EqualFor(t, "requests with a wrong password: the greeting, and one", w.Mirror.Stats().Requests, 2)
 	w.SetCredentials(w.Mirror.Host, mirror)
 	w.Upstream.Wrap(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
 		if r.Host == sandbox.CDNHost && r.Header.Get("Authorization") != "" {
@@ -159,14 +160,14 @@ func TestPullThroughChangesWhereWeFetchAndNotTheNames(t *testing.T) {
 	w.Proxy.Deny("quay.io")
 	w.configure(unsigned + "network: {pullThrough: {quay.io: " + cache + "}}")
 	w.run().ok()
-	contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), w.Mirror.Repository+"/quay.io/app/operator:v1.0.0@"+digest)
+	expect.Contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), w.Mirror.Repository+"/quay.io/app/operator:v1.0.0@"+digest)
 }
 
 func TestTokenServiceAtAPrivateAddressIsExplained(t *testing.T) {
 	w := newWorld(t)
 	w.offerOne(sandbox.Operator{})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	expect.NoError(t, err)
 	tokens := &http.Server{Handler: http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) { fmt.Fprint(rw, `{"token":"good"}`) })}
 	go func() { _ = tokens.Serve(listener) }()
 	defer tokens.Close()

@@ -3,6 +3,7 @@ package commands
 import (
 	"testing"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/sandbox"
@@ -20,16 +21,16 @@ func TestBundleIsRebuiltFromItsStoredOriginal(t *testing.T) {
 	w.run().ok("1 rebuilt")
 
 	image, err := ref.Parse(app.Image)
-	must(t, err)
+	expect.NoError(t, err)
 	w.Upstream.Delete(image.At(app.Digest).String())
 	w.configure(changed)
 	w.run().ok("1 rebuilt")
-	contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), "imagePullSecrets")
-	equal(t, "the catalog", w.published(), fromUpstream)
-	equal(t, "gone upstream", w.findings(model.RemovedUpstream), []string{app.Image})
+	expect.Contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), "imagePullSecrets")
+	expect.EqualFor(t, "the catalog", w.published(), fromUpstream)
+	expect.EqualFor(t, "gone upstream", w.findings(model.RemovedUpstream), []string{app.Image})
 
 	w.Mirror.Delete(w.Mirror.Catalog(sandbox.Published).Bundles[0].Image)
 	w.run().ok()
-	equal(t, "the catalog once the mirror has lost the bundle too", w.published(), fromUpstream)
+	expect.EqualFor(t, "the catalog once the mirror has lost the bundle too", w.published(), fromUpstream)
 	w.command("verify").ok()
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/sandbox"
@@ -56,9 +57,9 @@ func TestTagThatThePolicyHidesDoesNotStopTheNextRun(t *testing.T) {
 			w.configure(unsigned)
 			w.run().ok("policy forbids pulling")
 
-			equal(t, "conflicts", w.findings(model.TagConflict), nil)
+			expect.EqualFor(t, "conflicts", w.findings(model.TagConflict), nil)
 			undo()
-			equal(t, "the tag", w.Mirror.Digest(image), w.Upstream.Digest(image))
+			expect.EqualFor(t, "the tag", w.Mirror.Digest(image), w.Upstream.Digest(image))
 			w.command("verify").ok()
 		})
 	}
@@ -104,7 +105,7 @@ func TestVulnerableCatalogIsReplaced(t *testing.T) {
 
 	w.offer(bundles...)
 	w.run().ok("Published a new catalog")
-	equal(t, "bundles", w.bundleNames(), []string{"app.v1.1.0", "app.v1.2.0"})
+	expect.EqualFor(t, "bundles", w.bundleNames(), []string{"app.v1.1.0", "app.v1.2.0"})
 	w.command("verify").ok()
 }
 
@@ -112,7 +113,7 @@ func TestUnreadableCatalogOfAnotherToolIsNotReplaced(t *testing.T) {
 	w := newWorld(t)
 	w.offerOne(sandbox.Operator{})
 	w.run().ok()
-	must(t, remote.Write(w.Mirror.Ref(sandbox.Published), empty.Image))
+	expect.NoError(t, remote.Write(w.Mirror.Ref(sandbox.Published), empty.Image))
 	theirs := w.published()
 	w.forbid(func(_, digest string) bool { return digest == theirs })
 
@@ -137,19 +138,19 @@ func TestTagsMoveBesideANeighbourWhereOnlySignedImagesAreServed(t *testing.T) {
 	run(theirs, app)
 	fresh := w.Upstream.PutImage(moving, sandbox.Image{Seed: "later"})
 	run("", app, "--refresh")
-	equal(t, "the tag that the neighbour relies on", w.Mirror.Digest(moving), old)
+	expect.EqualFor(t, "the tag that the neighbour relies on", w.Mirror.Digest(moving), old)
 
 	run(theirs, sandbox.Operator{Package: "db", Version: "1.0.0"})
 	lacks(t, run("", app, "--refresh").stderr, "no image tag is moved")
-	equal(t, "the tag once the neighbour has dropped the image", w.Mirror.Digest(moving), fresh)
+	expect.EqualFor(t, "the tag once the neighbour has dropped the image", w.Mirror.Digest(moving), fresh)
 
 	w.offerOne(sandbox.Operator{Package: "queue", Version: "1.0.0"})
 	w.configure(theirs)
 	w.stage("discover").ok()
 	w.stage("copy").ok()
 	w.Upstream.PutImage(moving, sandbox.Image{Seed: "latest"})
-	contains(t, run("", app, "--refresh").stderr, "no image tag is moved", "team/other:v4.16")
-	equal(t, "the tag while the neighbour may be running", w.Mirror.Digest(moving), fresh)
+	expect.Contains(t, run("", app, "--refresh").stderr, "no image tag is moved", "team/other:v4.16")
+	expect.EqualFor(t, "the tag while the neighbour may be running", w.Mirror.Digest(moving), fresh)
 }
 
 func TestFailedPublishNamesTheTagThatThePolicyKeepsItFromMovingBack(t *testing.T) {
@@ -167,6 +168,6 @@ func TestFailedPublishNamesTheTagThatThePolicyKeepsItFromMovingBack(t *testing.T
 	undo()
 	w.run().exits(1, moving, "--refresh")
 	w.run("--refresh").ok()
-	equal(t, "the tag", w.Mirror.Digest(moving), fixed)
+	expect.EqualFor(t, "the tag", w.Mirror.Digest(moving), fixed)
 	w.command("verify").ok()
 }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
 
@@ -48,15 +49,15 @@ func TestRunsOnNewWorkspacesGetPastThePullLimit(t *testing.T) {
 
 	pulls.Store(0)
 	w.run("--refresh").ok()
-	equal(t, "pulls of a refresh", pulls.Load(), 0)
+	expect.EqualFor(t, "pulls of a refresh", pulls.Load(), 0)
 }
 
 func TestFirstRunAsksTheMirrorForNoManifestOfDockerHub(t *testing.T) {
 	w := newWorld(t)
 	w.offerFromHub(1)
 	w.run().ok()
-	equal(t, "manifests read", asked(w.Mirror.Stats(), http.MethodGet, "part0/manifests/sha256:"), 0)
-	equal(t, "tags resolved", asked(w.Upstream.Stats(), http.MethodGet, "part0/manifests/v1"), 0)
+	expect.EqualFor(t, "manifests read", asked(w.Mirror.Stats(), http.MethodGet, "part0/manifests/sha256:"), 0)
+	expect.EqualFor(t, "tags resolved", asked(w.Upstream.Stats(), http.MethodGet, "part0/manifests/v1"), 0)
 }
 
 func TestCopyInTheWorkspaceDoesNotHideThatAnImageIsGone(t *testing.T) {
@@ -66,7 +67,7 @@ func TestCopyInTheWorkspaceDoesNotHideThatAnImageIsGone(t *testing.T) {
 	pulls := w.limitPulls(100)
 	w.stage("discover").ok()
 	w.stage("discover").ok()
-	equal(t, "pulls", pulls.Load(), 3)
+	expect.EqualFor(t, "pulls", pulls.Load(), 3)
 
 	w.Upstream.Delete(image)
 
@@ -85,14 +86,14 @@ func TestPlanCountsTheRunsPullsAndSpendsFew(t *testing.T) {
 				UnreadManifests int
 			}](t, w.command("plan", "-o", "json").ok(sandbox.CDNHost).stdout)
 
-			equal(t, "plan's pulls", pulls.Load(), int64(c.spent))
-			equal(t, "unread", plan.UnreadManifests, c.unread)
+			expect.EqualFor(t, "plan's pulls", pulls.Load(), int64(c.spent))
+			expect.EqualFor(t, "unread", plan.UnreadManifests, c.unread)
 			w.command("plan").ok(fmt.Sprint(3*c.images, " from docker.io"))
 			pulls.Store(0)
 			w.run().ok()
-			equal(t, "the run's pulls", pulls.Swap(0), plan.ManifestGets["docker.io"])
+			expect.EqualFor(t, "the run's pulls", pulls.Swap(0), plan.ManifestGets["docker.io"])
 			w.command("plan").ok("No change", "registry-1.docker.io")
-			equal(t, "an idle plan's pulls", pulls.Load(), 0)
+			expect.EqualFor(t, "an idle plan's pulls", pulls.Load(), 0)
 		})
 	}
 }

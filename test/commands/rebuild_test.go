@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/sandbox"
@@ -30,14 +31,14 @@ func TestFixturesComeOutClosed(t *testing.T) {
 				t.Errorf("%s names %s, which the mirror lacks", bundle.Name, related.Image)
 			}
 		}
-		must(t, validate.Image(w.Mirror.Image(bundle.Image)))
+		expect.NoError(t, validate.Image(w.Mirror.Image(bundle.Image)))
 	}
-	must(t, validate.Image(w.Mirror.Image(sandbox.Published)))
-	contains(t, w.output("images.txt"), w.pinned("docker.io/library/postgres:17.2")+"\n")
-	contains(t, w.output("catalogsource.yaml"), w.Mirror.Repository+"/catalog:latest")
-	contains(t, w.output("clustercatalog.yaml"), "kind: ClusterCatalog")
-	contains(t, w.output("subscriptions/ledger-operator.yaml"), "kind: Subscription")
-	contains(t, w.output("report.html"), "keysmith-operator")
+	expect.NoError(t, validate.Image(w.Mirror.Image(sandbox.Published)))
+	expect.Contains(t, w.output("images.txt"), w.pinned("docker.io/library/postgres:17.2")+"\n")
+	expect.Contains(t, w.output("catalogsource.yaml"), w.Mirror.Repository+"/catalog:latest")
+	expect.Contains(t, w.output("clustercatalog.yaml"), "kind: ClusterCatalog")
+	expect.Contains(t, w.output("subscriptions/ledger-operator.yaml"), "kind: Subscription")
+	expect.Contains(t, w.output("report.html"), "keysmith-operator")
 	w.command("verify").ok("Verification passed", "7 bundles")
 }
 
@@ -49,12 +50,12 @@ func TestOnlyReferencesDifferInARebuiltBundle(t *testing.T) {
 	w.offer(bundle)
 	w.run().ok()
 	got := w.Mirror.Bundle("app.v1.0.0")
-	contains(t, got.CSV(), w.pinned(operator), w.pinned(operand))
+	expect.Contains(t, got.CSV(), w.pinned(operator), w.pinned(operand))
 	restore := strings.NewReplacer(w.pinned(operator), operator, w.pinned(operand), operand)
 	for name := range got {
 		got[name] = restore.Replace(got[name])
 	}
-	equal(t, "the bundle with its old names put back", got, bundle.Files)
+	expect.EqualFor(t, "the bundle with its old names put back", got, bundle.Files)
 }
 
 func TestCatalogsCopiesOfTheBundleAreRewrittenToo(t *testing.T) {
@@ -66,11 +67,11 @@ func TestCatalogsCopiesOfTheBundleAreRewrittenToo(t *testing.T) {
 			w.Upstream.PutCatalog(sandbox.CatalogImage, sandbox.Catalog{Bundles: []sandbox.Bundle{bundle}, Objects: objects})
 			w.run().ok()
 			entry := w.Mirror.Catalog(sandbox.Published).Bundles[0]
-			contains(t, entry.Image, w.Mirror.Repository+"/bundles/app@sha256:")
+			expect.Contains(t, entry.Image, w.Mirror.Repository+"/bundles/app@sha256:")
 			whole, err := json.Marshal(entry)
-			must(t, err)
+			expect.NoError(t, err)
 			text := string(whole) + strings.Join(entry.Objects, "\n")
-			contains(t, text, `"containerImage":"`+w.Mirror.Repository+"/"+image+`"`, w.pinned(image))
+			expect.Contains(t, text, `"containerImage":"`+w.Mirror.Repository+"/"+image+`"`, w.pinned(image))
 			lacks(t, text, `"quay.io/`)
 		})
 	}
@@ -82,7 +83,7 @@ func TestBundleWithNoImageIsRewrittenInTheCatalog(t *testing.T) {
 	bundle.Image = ""
 	w.Upstream.PutCatalog(sandbox.CatalogImage, sandbox.Catalog{Bundles: []sandbox.Bundle{bundle}, Objects: true})
 	w.run().ok()
-	contains(t, w.Mirror.Catalog(sandbox.Published).Bundles[0].CsvJSON, w.pinned("quay.io/app/operator:v1.0.0"))
+	expect.Contains(t, w.Mirror.Catalog(sandbox.Published).Bundles[0].CsvJSON, w.pinned("quay.io/app/operator:v1.0.0"))
 	w.command("verify").ok()
 }
 
@@ -93,15 +94,15 @@ func TestMalformedRelatedImagesAreFindings(t *testing.T) {
 	w.Upstream.PutImage("quay.io/odd/wasm:v1", sandbox.Image{})
 	files := sandbox.Catalog{Bundles: []sandbox.Bundle{good, odd}}.Files(t)
 	before, after, found := strings.Cut(files["odd/catalog.json"], `"relatedImages":[`)
-	equal(t, "the fixture has relatedImages", found, true)
+	expect.EqualFor(t, "the fixture has relatedImages", found, true)
 	files["odd/catalog.json"] = before + `"relatedImages":[{"name":"a","image":""},{"name":"b","image":"quay.io/odd/tagless"},` +
 		`{"name":"c","image":"oci://quay.io/odd/wasm:v1"},{"name":"d","image":"not an image"},` + after
 	w.Upstream.PutCatalog(sandbox.CatalogImage, sandbox.Catalog{Extra: files})
 	w.run().ok()
-	equal(t, "bundles", w.bundleNames(), []string{"good.v1.0.0", "odd.v1.0.0"})
-	equal(t, "invalid values", w.findings(model.Invalid), []string{"odd.v1.0.0", "not an image"})
-	contains(t, w.output("report.json"), "relatedImages[3].image")
-	contains(t, w.Mirror.Configs(sandbox.Published)["odd/catalog.json"], `"`+w.pinned("quay.io/odd/wasm:v1"), `"`+w.pinned("quay.io/odd/tagless:latest"))
+	expect.EqualFor(t, "bundles", w.bundleNames(), []string{"good.v1.0.0", "odd.v1.0.0"})
+	expect.EqualFor(t, "invalid values", w.findings(model.Invalid), []string{"odd.v1.0.0", "not an image"})
+	expect.Contains(t, w.output("report.json"), "relatedImages[3].image")
+	expect.Contains(t, w.Mirror.Configs(sandbox.Published)["odd/catalog.json"], `"`+w.pinned("quay.io/odd/wasm:v1"), `"`+w.pinned("quay.io/odd/tagless:latest"))
 }
 
 func TestCopyKeepsOddBytesAndEveryPlatform(t *testing.T) {
@@ -122,8 +123,8 @@ func TestCopyKeepsOddBytesAndEveryPlatform(t *testing.T) {
 		w.stage(stage).ok()
 	}
 	got, err := remote.Get(w.Mirror.Ref(repo + ":1"))
-	must(t, err)
-	equal(t, "the index", string(got.Manifest), index)
+	expect.NoError(t, err)
+	expect.EqualFor(t, "the index", string(got.Manifest), index)
 	w.command("verify").ok()
 }
 
@@ -138,19 +139,19 @@ func TestOutputsKeepToOneFamilyOfMediaTypes(t *testing.T) {
 			names := []string{sandbox.Published, w.Mirror.Catalog(sandbox.Published).Bundles[0].Image}
 			for n := 0; n < len(names); n++ {
 				got, err := remote.Get(w.Mirror.Ref(names[n]))
-				must(t, err)
+				expect.NoError(t, err)
 				manifest := decode[struct {
 					MediaType         string
 					Config            *v1.Descriptor
 					Layers, Manifests []v1.Descriptor
 				}](t, string(got.Manifest))
-				contains(t, manifest.MediaType, want)
-				equal(t, "types of the family in "+names[n], strings.Count(string(got.Manifest), want), strings.Count(string(got.Manifest), `"mediaType"`))
+				expect.Contains(t, manifest.MediaType, want)
+				expect.EqualFor(t, "types of the family in "+names[n], strings.Count(string(got.Manifest), want), strings.Count(string(got.Manifest), `"mediaType"`))
 				for _, child := range manifest.Manifests {
 					names = append(names, "catalog@"+child.Digest.String())
 				}
 			}
-			equal(t, "manifests: the index, two platforms and the bundle", len(names), 4)
+			expect.EqualFor(t, "manifests: the index, two platforms and the bundle", len(names), 4)
 		})
 	}
 }
@@ -177,19 +178,19 @@ func TestCatalogKeepsOpmAndLosesOldConfigsAndCache(t *testing.T) {
 	w.run().ok()
 	first, files := w.published(), w.Mirror.Files(sandbox.Published)
 	delete(files, "configs/app/catalog.json")
-	equal(t, "the other files", files, sandbox.Files{"bin/opm": "opm", "bin/grpc_health_probe": "probe"})
+	expect.EqualFor(t, "the other files", files, sandbox.Files{"bin/opm": "opm", "bin/grpc_health_probe": "probe"})
 	config, err := w.Mirror.Image(sandbox.Published).ConfigFile()
-	must(t, err)
+	expect.NoError(t, err)
 	want := catalogConfig()
 	want.Cmd = []string{"serve", "/configs"}
-	equal(t, "the config", config.Config, want)
+	expect.EqualFor(t, "the config", config.Config, want)
 
 	// Upstream is built again, and only what we do not select has changed.
 	rebuilt := catalogConfig()
 	rebuilt.Labels["build-date"] = "tomorrow"
 	w.Upstream.PutImage(sandbox.CatalogImage, sandbox.Image{Config: rebuilt, Layers: catalogLayers(t, app)})
 	w.run().ok("The catalog has not changed")
-	equal(t, "the catalog's digest", w.published(), first)
+	expect.EqualFor(t, "the catalog's digest", w.published(), first)
 	w.command("check").ok("No change")
 }
 
@@ -198,7 +199,7 @@ func TestLaterLayersDeleteConfigs(t *testing.T) {
 	layers := catalogLayers(t, w.Upstream.PutPackage("app", "1.0.0")[0], w.Upstream.PutPackage("gone", "1.0.0")[0])
 	w.Upstream.PutImage(sandbox.CatalogImage, sandbox.Image{Config: catalogConfig(), Layers: append(layers, sandbox.Layer{Files: sandbox.Files{"configs/.wh.gone": ""}})})
 	w.run().ok()
-	equal(t, "bundles", w.bundleNames(), []string{"app.v1.0.0"})
+	expect.EqualFor(t, "bundles", w.bundleNames(), []string{"app.v1.0.0"})
 }
 
 func TestDirectorySourceGivesADataOnlyCatalog(t *testing.T) {
@@ -207,26 +208,26 @@ func TestDirectorySourceGivesADataOnlyCatalog(t *testing.T) {
 	catalog.Files(t).Write(t, filepath.Join(w.Dir, "my-catalog"))
 	w.configure(unsigned + "source: {catalog: my-catalog}")
 	w.run().ok()
-	contains(t, w.output("catalogsource.yaml"), "extractContent")
-	equal(t, "files in the image", len(w.Mirror.Files(sandbox.Published)), 2)
-	equal(t, "blobs of other schemas", len(w.Mirror.Catalog(sandbox.Published).Others), 1)
+	expect.Contains(t, w.output("catalogsource.yaml"), "extractContent")
+	expect.EqualFor(t, "files in the image", len(w.Mirror.Files(sandbox.Published)), 2)
+	expect.EqualFor(t, "blobs of other schemas", len(w.Mirror.Catalog(sandbox.Published).Others), 1)
 	w.command("check").ok("No change")
-	must(t, os.Remove(filepath.Join(w.Dir, "my-catalog", "notes.yaml")))
+	expect.NoError(t, os.Remove(filepath.Join(w.Dir, "my-catalog", "notes.yaml")))
 	w.command("check").ok("the upstream catalog has changed")
 }
 
 func TestRunNeedsNoConfigFile(t *testing.T) {
 	w := newWorld(t)
 	w.offer(append(w.Upstream.PutPackage("app", "1.0.0"), w.Upstream.PutPackage("other", "1.0.0")...)...)
-	must(t, os.Remove(w.config))
+	expect.NoError(t, os.Remove(w.config))
 	run := w.process("run", "--from", sandbox.CatalogImage, "--to", w.Mirror.Repository, "--package", "app", "--key", w.Key().Private)
 	run.Env = append(run.Env, "SSL_CERT_DIR="+w.Dir)
 	if out, err := run.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
-	equal(t, "bundles", w.bundleNames(), []string{"app.v1.0.0"})
+	expect.EqualFor(t, "bundles", w.bundleNames(), []string{"app.v1.0.0"})
 	_, err := os.Stat(filepath.Join(w.Dir, ".recatalog", "publish", "report.json"))
-	must(t, err)
+	expect.NoError(t, err)
 }
 
 func TestStagesAndShardsGiveTheDigestOfOneRun(t *testing.T) {
@@ -253,13 +254,13 @@ func TestStagesAndShardsGiveTheDigestOfOneRun(t *testing.T) {
 	w.stage("sign").exits(2, "absent.key")
 	w.stage("summary").ok("The sign stage failed")
 	w.stage("sign", "--key", w.Key().Private).ok()
-	equal(t, "the tag before publish", w.published(), "")
+	expect.EqualFor(t, "the tag before publish", w.published(), "")
 	digestFile := filepath.Join(t.TempDir(), "digest")
 	w.stage("publish", "--result", "IMAGE_DIGEST="+digestFile).ok()
-	equal(t, "the digest", w.published(), whole)
+	expect.EqualFor(t, "the digest", w.published(), whole)
 	written, err := os.ReadFile(digestFile)
-	must(t, err)
-	equal(t, "the result", string(written), whole)
+	expect.NoError(t, err)
+	expect.EqualFor(t, "the result", string(written), whole)
 
 	w.Mirror.ResetStats()
 	for _, stage := range []string{"copy", "rewrite", "sign", "publish"} {
@@ -278,7 +279,7 @@ func TestStageRefusesAnotherConfigsFiles(t *testing.T) {
 	w.configure(unsigned + "versions: all")
 	w.stage("rewrite").exits(1, "another config", "discover again")
 	w.configure(unsigned)
-	must(t, os.WriteFile(filepath.Join(w.workspace, "discover", "plan.json"), []byte(`{"version": 99}`), 0o644))
+	expect.NoError(t, os.WriteFile(filepath.Join(w.workspace, "discover", "plan.json"), []byte(`{"version": 99}`), 0o644))
 	w.stage("rewrite").exits(1, "format 99")
 }
 
@@ -296,7 +297,7 @@ func TestPublishConfirmsPresenceAndSignatures(t *testing.T) {
 	w.stage("sign").ok("Wrote 1 signature.")
 	w.Mirror.Delete(repo + "@" + digest)
 	w.stage("publish").exits(1, digest, "missing")
-	equal(t, "the tag", w.published(), "")
+	expect.EqualFor(t, "the tag", w.published(), "")
 	w.stage("copy").ok()
 	w.stage("publish").ok()
 }
@@ -313,7 +314,7 @@ func TestPublishRefusesATagThatAnotherRunMoved(t *testing.T) {
 	w.run().ok()
 	w.workspace = slow
 	w.stage("publish").exits(1, "another run has published")
-	equal(t, "bundles", w.bundleNames(), []string{"app.v1.1.0"})
+	expect.EqualFor(t, "bundles", w.bundleNames(), []string{"app.v1.1.0"})
 }
 
 func TestFailedRunListsFailuresAndTheRerunCopiesOnlyWhatIsMissing(t *testing.T) {
@@ -325,18 +326,18 @@ func TestFailedRunListsFailuresAndTheRerunCopiesOnlyWhatIsMissing(t *testing.T) 
 	w.offer(append(app, db...)...)
 	undo := w.Upstream.Wrap(refuse("", "/operand/blobs/", http.StatusInternalServerError, "UNKNOWN"))
 	failures := w.run("--output", "json").exits(1).failures()
-	equal(t, "the tag", w.published(), before)
-	equal(t, "failures", len(failures), 2)
+	expect.EqualFor(t, "the tag", w.published(), before)
+	expect.EqualFor(t, "failures", len(failures), 2)
 	for n, pkg := range []string{"app", "db"} {
-		contains(t, failures[n].Image, "ghcr.io/"+pkg+"/operand:v1.1.0")
-		equal(t, "its bundles", failures[n].Bundles, []string{pkg + ".v1.1.0"})
-		contains(t, failures[n].Cause+failures[n].Next, "ghcr.io answered 500", "run again")
+		expect.Contains(t, failures[n].Image, "ghcr.io/"+pkg+"/operand:v1.1.0")
+		expect.EqualFor(t, "its bundles", failures[n].Bundles, []string{pkg + ".v1.1.0"})
+		expect.Contains(t, failures[n].Cause+failures[n].Next, "ghcr.io answered 500", "run again")
 	}
 	w.stage("summary").ok("The copy stage failed", "ghcr.io/db/operand")
 	undo()
 	w.run().ok()
-	equal(t, "downloads of operators, which had arrived", asked(w.Upstream.Stats(), "", "/operator/blobs/"), 0)
-	equal(t, "bundles", w.bundleNames(), []string{"app.v1.1.0", "db.v1.1.0"})
+	expect.EqualFor(t, "downloads of operators, which had arrived", asked(w.Upstream.Stats(), "", "/operator/blobs/"), 0)
+	expect.EqualFor(t, "bundles", w.bundleNames(), []string{"app.v1.1.0", "db.v1.1.0"})
 }
 
 func TestClusterMayKnowTheMirrorByAnotherName(t *testing.T) {
@@ -346,9 +347,9 @@ func TestClusterMayKnowTheMirrorByAnotherName(t *testing.T) {
 	w.run().ok()
 	entry := w.Mirror.Catalog(sandbox.Published).Bundles[0]
 	pushed, renamed := strings.CutPrefix(entry.Image, "cache.example.com/ops/")
-	equal(t, "the catalog uses the cluster's name", renamed, true)
+	expect.EqualFor(t, "the catalog uses the cluster's name", renamed, true)
 	csv := w.Mirror.Files(pushed).CSV()
-	contains(t, csv, "cache.example.com/ops/quay.io/app/operator:v1.0.0@sha256:")
+	expect.Contains(t, csv, "cache.example.com/ops/quay.io/app/operator:v1.0.0@sha256:")
 	lacks(t, csv+w.output("catalogsource.yaml")+w.output("images.txt"), w.Mirror.Host)
 	w.command("verify").ok()
 }

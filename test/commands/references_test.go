@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/operator-framework/operator-registry/pkg/lib/encoding"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/sandbox"
@@ -33,21 +34,21 @@ func TestUndeclaredImagesAreFoundAndDecoysLeft(t *testing.T) {
 	w.configure(unsigned + "packages: [{name: app, images: [" + images[4] + "]}]\nimages: {extra: [" + images[5] + "]}")
 	w.run().ok()
 	for _, image := range images {
-		equal(t, image, w.Mirror.Digest(image), w.Upstream.Digest(image))
+		expect.EqualFor(t, image, w.Mirror.Digest(image), w.Upstream.Digest(image))
 	}
 	files, mirror := w.Mirror.Bundle("app.v1.0.0"), w.Mirror.Repository+"/"
-	contains(t, files.CSV(), "value: "+mirror+images[0]+"\n", "--sidecar="+mirror+images[1]+"\n", `"image":"`+mirror+images[2]+`"`,
+	expect.Contains(t, files.CSV(), "value: "+mirror+images[0]+"\n", "--sidecar="+mirror+images[1]+"\n", `"image":"`+mirror+images[2]+`"`,
 		w.pinned(images[4]), "https://ghcr.io/app/in-env\n", "It runs "+images[0]+" for you.")
-	contains(t, files["manifests/map.yaml"], "agent: "+mirror+images[3]+"\n")
-	contains(t, w.output("report.json"), `"manifests/map.yaml"`, "data.agent", "alm-examples")
-	equal(t, "related images: the bundle, its operator and five more", len(w.Mirror.Catalog(sandbox.Published).Bundles[0].RelatedImages), 7)
+	expect.Contains(t, files["manifests/map.yaml"], "agent: "+mirror+images[3]+"\n")
+	expect.Contains(t, w.output("report.json"), `"manifests/map.yaml"`, "data.agent", "alm-examples")
+	expect.EqualFor(t, "related images: the bundle, its operator and five more", len(w.Mirror.Catalog(sandbox.Published).Bundles[0].RelatedImages), 7)
 
 	w.configure(unsigned + "images: {pin: all}")
 	w.run().ok()
-	contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), "value: "+w.pinned(images[0]))
+	expect.Contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), "value: "+w.pinned(images[0]))
 	w.configure(unsigned + "images: {pin: none}")
 	w.run().ok()
-	contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), "image: "+mirror+"quay.io/app/operator:v1.0.0\n")
+	expect.Contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), "image: "+mirror+"quay.io/app/operator:v1.0.0\n")
 }
 
 func TestTwoDigestsWantOneTag(t *testing.T) {
@@ -59,15 +60,15 @@ func TestTwoDigestsWantOneTag(t *testing.T) {
 	w.configure(unsigned + "versions: all")
 	w.offer(older, newer)
 	w.run().ok()
-	equal(t, "the tag goes to the newest bundle", w.Mirror.Digest(tag), a)
-	equal(t, "the other keeps a keep tag", w.Mirror.Digest("quay.io/app/op:"+ref.KeepTag(b)), b)
-	contains(t, w.Mirror.Bundle("app.v1.9.0").CSV(), w.Mirror.Repository+"/"+tag+"@"+b)
-	equal(t, "clashes", w.findings(model.TagConflict), []string{tag + "@" + b})
+	expect.EqualFor(t, "the tag goes to the newest bundle", w.Mirror.Digest(tag), a)
+	expect.EqualFor(t, "the other keeps a keep tag", w.Mirror.Digest("quay.io/app/op:"+ref.KeepTag(b)), b)
+	expect.Contains(t, w.Mirror.Bundle("app.v1.9.0").CSV(), w.Mirror.Repository+"/"+tag+"@"+b)
+	expect.EqualFor(t, "clashes", w.findings(model.TagConflict), []string{tag + "@" + b})
 
 	w.Mirror.Empty()
 	w.offer(older, newer, w.Upstream.PutOperator(sandbox.Operator{Package: "db", Version: "0.1.0", Env: map[string]string{"HELPER": tag}}))
 	w.run().ok()
-	equal(t, "an unpinned use comes first", w.Mirror.Digest(tag), b)
+	expect.EqualFor(t, "an unpinned use comes first", w.Mirror.Digest(tag), b)
 }
 
 func TestPerconaIsWarnedOfAMirrorWithAPort(t *testing.T) {
@@ -76,9 +77,9 @@ func TestPerconaIsWarnedOfAMirrorWithAPort(t *testing.T) {
 	const earlier = "docker.io/percona/percona-xtradb-cluster-operator:1.17.0"
 	w.Upstream.PutImage(earlier, sandbox.Image{})
 	w.run().ok()
-	contains(t, w.output("report.json"), "port", "initContainer.image")
-	contains(t, strings.Join(w.findings(model.NotFound), " "), "operator:1.16.0") // a guess that upstream lacks
-	equal(t, "the earlier tag", w.Mirror.Digest(earlier), w.Upstream.Digest(earlier))
+	expect.Contains(t, w.output("report.json"), "port", "initContainer.image")
+	expect.Contains(t, strings.Join(w.findings(model.NotFound), " "), "operator:1.16.0") // a guess that upstream lacks
+	expect.EqualFor(t, "the earlier tag", w.Mirror.Digest(earlier), w.Upstream.Digest(earlier))
 }
 
 func TestBundlesCannotNamePrivateHosts(t *testing.T) {
@@ -98,8 +99,8 @@ func TestBundlesCannotNamePrivateHosts(t *testing.T) {
 		return new(net.Dialer).DialContext(ctx, network, address)
 	}
 	w.run().ok()
-	equal(t, "hosts asked of the proxy: quay.io, its token service and its CDN", len(w.Proxy.Stats().Hosts), 3)
-	equal(t, "findings", len(w.findings(model.PrivateHost)), len(env))
+	expect.EqualFor(t, "hosts asked of the proxy: quay.io, its token service and its CDN", len(w.Proxy.Stats().Hosts), 3)
+	expect.EqualFor(t, "findings", len(w.findings(model.PrivateHost)), len(env))
 }
 
 func TestPlatformFilterMakesACompleteIndex(t *testing.T) {
@@ -109,13 +110,13 @@ func TestPlatformFilterMakesACompleteIndex(t *testing.T) {
 	w.configure(unsigned + "images: {platforms: [linux/arm64]}")
 	w.run().ok()
 	index, err := remote.Index(w.Mirror.Ref(image))
-	must(t, err)
+	expect.NoError(t, err)
 	manifest, err := index.IndexManifest()
-	must(t, err)
-	equal(t, "platforms", len(manifest.Manifests), 1)
-	equal(t, "the platform", manifest.Manifests[0].Platform.Architecture, "arm64")
-	contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), image+"@"+w.Mirror.Digest(image))
-	equal(t, "notes on upstream's signature", w.findings(model.Filtered), []string{image})
+	expect.NoError(t, err)
+	expect.EqualFor(t, "platforms", len(manifest.Manifests), 1)
+	expect.EqualFor(t, "the platform", manifest.Manifests[0].Platform.Architecture, "arm64")
+	expect.Contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), image+"@"+w.Mirror.Digest(image))
+	expect.EqualFor(t, "notes on upstream's signature", w.findings(model.Filtered), []string{image})
 	w.command("verify").ok()
 
 	w.configure(unsigned + "images: {platforms: [linux/s390x]}")
@@ -129,7 +130,7 @@ func TestSchemaOneImageIsAPermanentError(t *testing.T) {
 	w.Upstream.PutManifest(image, "application/vnd.docker.distribution.manifest.v1+prettyjws", []byte(`{"schemaVersion":1,"fsLayers":[],"signatures":[]}`))
 	w.offerOne(sandbox.Operator{Image: image})
 	w.run().exits(1, image, "app.v1.0.0", "schema 1")
-	equal(t, "look-ups", asked(w.Upstream.Stats(), "", "ancient/manifests"), 1)
+	expect.EqualFor(t, "look-ups", asked(w.Upstream.Stats(), "", "ancient/manifests"), 1)
 }
 
 // justUnderTheLimit is app 1.0.0, within 16 bytes of the 1 MiB that OLM unpacks.
@@ -139,7 +140,7 @@ func justUnderTheLimit(t *testing.T) sandbox.Operator {
 		for name, text := range files {
 			if !strings.HasSuffix(name, "annotations.yaml") {
 				packed, err := encoding.GzipBase64Encode([]byte(text))
-				must(t, err)
+				expect.NoError(t, err)
 				size += len(packed)
 			}
 		}
@@ -166,5 +167,5 @@ func TestBundleThatTheRewritePushesOverOLMsLimitIsCaught(t *testing.T) {
 
 	w.configure(unsigned + "images: {ignore: [quay.io/app]}")
 	w.run().ok()
-	equal(t, "the bundle when nothing in it changes", w.Mirror.Bundle("app.v1.0.0"), operator.Files(t))
+	expect.EqualFor(t, "the bundle when nothing in it changes", w.Mirror.Bundle("app.v1.0.0"), operator.Files(t))
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
@@ -109,7 +110,7 @@ func TestDepthLimitIsMetWithoutCollisions(t *testing.T) {
 	for _, image := range images {
 		want = append(want, w.Upstream.Digest(image))
 	}
-	equal(t, "the three images", slices.Sorted(slices.Values(digests)), slices.Sorted(slices.Values(want)))
+	expect.EqualFor(t, "the three images", slices.Sorted(slices.Values(digests)), slices.Sorted(slices.Values(want)))
 	w.command("verify").ok()
 }
 
@@ -121,12 +122,12 @@ func TestRepositoriesThatMustExistFirstAreListed(t *testing.T) {
 	for _, path := range []string{"bundles/app", "catalog", "quay.io/app/operator", "runs"} {
 		want = append(want, w.Mirror.Repository+"/"+path)
 	}
-	equal(t, "plan's list", decode[struct{ Repositories []string }](t, w.command("plan", "-o", "json").ok().stdout).Repositories, want)
+	expect.EqualFor(t, "plan's list", decode[struct{ Repositories []string }](t, w.command("plan", "-o", "json").ok().stdout).Repositories, want)
 	w.run().exits(1, "create these first: "+strings.Join(want, " "))
-	equal(t, "tries at the bundle's two blobs", asked(w.Mirror.Stats(), http.MethodPost, "/bundles/"), 2)
+	expect.EqualFor(t, "tries at the bundle's two blobs", asked(w.Mirror.Stats(), http.MethodPost, "/bundles/"), 2)
 	undo()
 	w.run().ok()
-	equal(t, "plan's list afterwards", decode[struct{ Repositories []string }](t, w.command("plan", "-o", "json").ok().stdout).Repositories, []string{})
+	expect.EqualFor(t, "plan's list afterwards", decode[struct{ Repositories []string }](t, w.command("plan", "-o", "json").ok().stdout).Repositories, []string{})
 }
 
 func TestImmutableTags(t *testing.T) {
@@ -197,7 +198,7 @@ func TestEveryManifestHasAKeepTag(t *testing.T) {
 	}
 	for image := range strings.Lines(w.output("images.txt")) {
 		parsed, err := ref.Parse(image)
-		must(t, err)
-		equal(t, image, w.Mirror.Digest(parsed.Tagged(ref.KeepTag(parsed.Digest)).String()), parsed.Digest)
+		expect.NoError(t, err)
+		expect.EqualFor(t, image, w.Mirror.Digest(parsed.Tagged(ref.KeepTag(parsed.Digest)).String()), parsed.Digest)
 	}
 }

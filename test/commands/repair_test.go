@@ -5,6 +5,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
@@ -39,7 +40,7 @@ func TestPlainRunRepairsWhatTheMirrorLost(t *testing.T) {
 		if w.Mirror.Digest(loss.name) == "" {
 			t.Errorf("%s is still lost", loss.name)
 		}
-		equal(t, "the catalog", w.published(), catalog)
+		expect.EqualFor(t, "the catalog", w.published(), catalog)
 		w.command("verify").ok()
 		w.command("check").ok("No change")
 	}
@@ -52,12 +53,12 @@ func TestLockThatHasLostItsContentIsReplaced(t *testing.T) {
 	w.run().ok()
 	catalog := w.published()
 	lock, err := w.Mirror.Image(w.lockTag()).Manifest()
-	must(t, err)
-	must(t, os.Remove(w.Mirror.BlobFile(lock.Layers[0].Digest.String())))
+	expect.NoError(t, err)
+	expect.NoError(t, os.Remove(w.Mirror.BlobFile(lock.Layers[0].Digest.String())))
 
 	w.run().ok()
 
-	equal(t, "the catalog", w.published(), catalog)
+	expect.EqualFor(t, "the catalog", w.published(), catalog)
 	w.command("verify").ok()
 }
 
@@ -65,7 +66,7 @@ func TestLockThatAFullMirrorLeftEmptyNamesTheFix(t *testing.T) {
 	w := newWorld(t)
 	w.offerOne(sandbox.Operator{})
 	w.run().ok()
-	must(t, os.Truncate(w.Mirror.BlobFile(w.Mirror.Digest(w.lockTag())), 0))
+	expect.NoError(t, os.Truncate(w.Mirror.BlobFile(w.Mirror.Digest(w.lockTag())), 0))
 	w.run().exits(1, "if its disk has been full, delete "+w.Mirror.Repository+"/"+w.lockTag())
 }
 
@@ -85,7 +86,7 @@ func TestUpgradePathOutlivesALostTagOrLock(t *testing.T) {
 			w.Mirror.Delete(lost(w))
 			w.offer(bundles...)
 			w.run().ok()
-			equal(t, "bundles", w.bundleNames(), []string{"app.v1.1.0", "app.v1.2.0"})
+			expect.EqualFor(t, "bundles", w.bundleNames(), []string{"app.v1.1.0", "app.v1.2.0"})
 			w.command("verify").ok()
 		})
 	}

@@ -3,6 +3,7 @@ package commands
 import (
 	"testing"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
@@ -48,9 +49,9 @@ func TestHoldKeepsAPackageThatUpstreamCanNoLongerGive(t *testing.T) {
 			w.Upstream.PutCatalog(sandbox.CatalogImage, upstream)
 			for _, flags := range [][]string{nil, {"--refresh"}} {
 				lacks(t, w.run(flags...).exits(3, "db (held)", c.says).stdout, "No longer in the catalog")
-				equal(t, "bundles", w.bundleNames(), []string{"db.v1.0.0", "web.v1.1.0"})
-				equal(t, "the held package", w.Mirror.Configs(sandbox.Published)["db/catalog.json"], before)
-				equal(t, "unmet dependencies", len(w.findings(model.Dependency)), 0)
+				expect.EqualFor(t, "bundles", w.bundleNames(), []string{"db.v1.0.0", "web.v1.1.0"})
+				expect.EqualFor(t, "the held package", w.Mirror.Configs(sandbox.Published)["db/catalog.json"], before)
+				expect.EqualFor(t, "unmet dependencies", len(w.findings(model.Dependency)), 0)
 			}
 			w.command("verify").ok()
 
@@ -68,8 +69,8 @@ func TestInvalidPackageStopsOnlyItselfUnlessOnMissingIsFail(t *testing.T) {
 	for policy, code := range map[string]int{"hold": 3, "skip": 0} {
 		w.configure(unsigned + "onMissing: " + policy)
 		w.run().exits(code, "db (not published)", "multiple channel heads")
-		equal(t, "bundles", w.bundleNames(), []string{"web.v1.0.0"})
-		equal(t, "findings", w.findings(model.Unusable), []string{"stable"})
+		expect.EqualFor(t, "bundles", w.bundleNames(), []string{"web.v1.0.0"})
+		expect.EqualFor(t, "findings", w.findings(model.Unusable), []string{"stable"})
 	}
 	w.configure(unsigned + "excludePackages: [db, wbe]")
 	w.run().ok(`excludePackages lists "wbe"`)
@@ -86,8 +87,8 @@ func TestPackageFlagWarnsBeforeAndNamesWhatLeft(t *testing.T) {
 	lacks(t, w.run("--package", "web,db,app").ok().stderr, "--package")
 
 	r := w.run("--package", "app").ok()
-	contains(t, r.stderr, "published without db, web")
-	contains(t, r.stdout, "The operator will work offline", "db, web: the package was removed, because neither packages nor --package")
-	contains(t, w.stage("summary").ok().stdout, "db, web: the package was removed")
+	expect.Contains(t, r.stderr, "published without db, web")
+	expect.Contains(t, r.stdout, "The operator will work offline", "db, web: the package was removed, because neither packages nor --package")
+	expect.Contains(t, w.stage("summary").ok().stdout, "db, web: the package was removed")
 	lacks(t, w.run("--package", "app").ok().stdout, "was removed")
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
@@ -39,7 +40,7 @@ func TestStoredSampleIsWritten(t *testing.T) {
 	}
 	w, versions := storedWorld(t)
 	public, err := os.ReadFile(w.Key().Public)
-	must(t, err)
+	expect.NoError(t, err)
 	sample := sandbox.Files{"home/sample.pub": string(public)}
 	sandbox.Files{"sample.pub": string(public)}.Write(t, w.Dir)
 	w.offer(versions[0])
@@ -57,7 +58,7 @@ func TestStoredSampleIsWritten(t *testing.T) {
 			sample[prefix+name] = text
 		}
 	}
-	must(t, os.WriteFile(filepath.Join("testdata", *writeSample+".tar.gz"), sample.Tarball(t), 0o644))
+	expect.NoError(t, os.WriteFile(filepath.Join("testdata", *writeSample+".tar.gz"), sample.Tarball(t), 0o644))
 }
 
 func TestStoredFormatsOfEveryReleaseStillOpen(t *testing.T) {
@@ -79,7 +80,7 @@ func TestStoredFormatsOfEveryReleaseStillOpen(t *testing.T) {
 				}
 				w.offer(versions...)
 				w.run().ok("1 bundle added, 0 rebuilt, 0 dropped") // 1.1.0 stays, for clusters on 1.0.0
-				equal(t, "requests about 1.1.0", asked(w.Upstream.Stats(), "", "v1.1.0"), 0)
+				expect.EqualFor(t, "requests about 1.1.0", asked(w.Upstream.Stats(), "", "v1.1.0"), 0)
 				w.command("verify").ok("2 bundles")
 			})
 		}
@@ -90,9 +91,9 @@ func TestStoredFormatsOfEveryReleaseStillOpen(t *testing.T) {
 func unpackSample(t *testing.T, sample string, into map[string]string) {
 	t.Helper()
 	file, err := os.Open(sample)
-	must(t, err)
+	expect.NoError(t, err)
 	defer file.Close()
-	must(t, oci.Walk(t.Context(), file, &oci.Limits{Bytes: 1 << 30, Entries: 1 << 20}, func(header *tar.Header, content io.Reader) error {
+	expect.NoError(t, oci.Walk(t.Context(), file, &oci.Limits{Bytes: 1 << 30, Entries: 1 << 20}, func(header *tar.Header, content io.Reader) error {
 		data, err := io.ReadAll(content)
 		if part, name, _ := strings.Cut(header.Name, "/"); header.Typeflag == tar.TypeReg && into[part] != "" {
 			sandbox.Files{name: string(data)}.Write(t, into[part])

@@ -21,6 +21,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
@@ -46,7 +47,7 @@ func TestRealCosignVerifiesEverything(t *testing.T) {
 	w.Upstream.PutCatalog(sandbox.CatalogImage, sandbox.Catalog{Bundles: w.Upstream.PutPackage("app", "1.0.0"), Platforms: []string{"linux/amd64", "linux/arm64"}})
 	w.configure("")
 	w.run().ok()
-	equal(t, "hosts asked", len(w.Upstream.Stats().Hosts), 4) // two registries, the token service and the CDN
+	expect.EqualFor(t, "hosts asked", len(w.Upstream.Stats().Hosts), 4) // two registries, the token service and the CDN
 	var images []string
 	for _, repository := range w.Mirror.Repositories() {
 		for _, tag := range w.Mirror.Tags(w.Mirror.Host + "/" + repository) {
@@ -55,24 +56,24 @@ func TestRealCosignVerifiesEverything(t *testing.T) {
 			}
 		}
 	}
-	equal(t, "manifests: three of each of two images and the catalog, the bundle, its original and the lock", len(images), 12)
-	must(t, w.cosignVerify(w.Key(), images...))
+	expect.EqualFor(t, "manifests: three of each of two images and the catalog, the bundle, its original and the lock", len(images), 12)
+	expect.NoError(t, w.cosignVerify(w.Key(), images...))
 	if w.cosignVerify(w.NewKey(), images[0]) == nil {
 		t.Error("cosign took another key")
 	}
 	signature := "catalog:" + ref.SignatureTag(w.published())
-	contains(t, string(payload(t, w, signature)), `"docker-reference":"`+w.Mirror.Repository+`/catalog"`)
+	expect.Contains(t, string(payload(t, w, signature)), `"docker-reference":"`+w.Mirror.Repository+`/catalog"`)
 }
 
 func payload(t *testing.T, w *world, artifact string) []byte {
 	t.Helper()
 	layers, err := w.Mirror.Image(artifact).Layers()
-	must(t, err)
+	expect.NoError(t, err)
 	content, err := layers[0].Compressed()
-	must(t, err)
+	expect.NoError(t, err)
 	defer content.Close()
 	data, err := io.ReadAll(content)
-	must(t, err)
+	expect.NoError(t, err)
 	return data
 }
 
@@ -81,7 +82,7 @@ func TestRebuiltCatalogStartsUnderRealOpm(t *testing.T) {
 	w := newWorld(t)
 	w.offer(w.Upstream.PutPackage("app", "1.0.0")...)
 	w.run().ok()
-	contains(t, w.askOpm(), "building cache")
+	expect.Contains(t, w.askOpm(), "building cache")
 }
 
 func TestRealOpmTakesThePrebuiltCache(t *testing.T) {
@@ -98,7 +99,7 @@ func TestRealOpmTakesThePrebuiltCache(t *testing.T) {
 	sandbox.Catalog{Bundles: []sandbox.Bundle{app}}.Files(t).Write(t, filepath.Join(w.Dir, "fbc"))
 	w.configure(unsigned + "source: {catalog: fbc}\ndestination: {prebuildCache: true, catalog: data}")
 	w.run().ok()
-	contains(t, w.output("catalogsource.yaml"), "cacheDir: /tmp/cache")
+	expect.Contains(t, w.output("catalogsource.yaml"), "cacheDir: /tmp/cache")
 }
 
 // askOpm serves the published catalog with its own command, asks for app's bundle, and returns opm's log.
@@ -110,11 +111,11 @@ func (w *world) askOpm() string {
 		t.Fatalf("opm validate: %s", out)
 	}
 	config, err := w.Mirror.Image(sandbox.Published).ConfigFile()
-	must(t, err)
+	expect.NoError(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	expect.NoError(t, err)
 	address := listener.Addr().String()
-	must(t, listener.Close())
+	expect.NoError(t, listener.Close())
 	_, port, _ := net.SplitHostPort(address)
 	args := slices.Concat(config.Config.Cmd, []string{"--port", port, "--pprof-addr=", "--termination-log=/dev/null"})
 
@@ -123,9 +124,9 @@ func (w *world) askOpm() string {
 	serve := exec.CommandContext(ctx, opm)
 	if os.Geteuid() == 0 { // as in its pod: inside the image, and not as root
 		program, err := os.ReadFile(opm)
-		must(t, err)
-		must(t, os.WriteFile(filepath.Join(root, "bin/opm"), program, 0o755))
-		must(t, os.Chmod(filepath.Join(root, "bin/opm"), 0o755))
+		expect.NoError(t, err)
+		expect.NoError(t, os.WriteFile(filepath.Join(root, "bin/opm"), program, 0o755))
+		expect.NoError(t, os.Chmod(filepath.Join(root, "bin/opm"), 0o755))
 		serve = exec.CommandContext(ctx, config.Config.Entrypoint[0])
 		serve.Dir, serve.Env = "/", []string{}
 		serve.SysProcAttr = &syscall.SysProcAttr{Chroot: root, Credential: &syscall.Credential{Uid: 1001}}
@@ -137,19 +138,19 @@ func (w *world) askOpm() string {
 	}
 	var log bytes.Buffer
 	serve.Args, serve.Stderr = append(serve.Args, args...), &log
-	must(t, serve.Start())
+	expect.NoError(t, serve.Start())
 	ended := make(chan error)
 	go func() { err := serve.Wait(); cancel(); ended <- err }()
 
 	conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
-	must(t, err)
+	expect.NoError(t, err)
 	defer conn.Close()
 	bundle, err := api.NewRegistryClient(conn).GetBundleForChannel(ctx, &api.GetBundleInChannelRequest{PkgName: "app", ChannelName: "stable"}, grpc.WaitForReady(true)) //nolint:staticcheck // OLM's own question
 	cancel()
 	if exit := <-ended; err != nil {
 		t.Fatalf("%v; opm ended with %v:\n%s", err, exit, &log)
 	}
-	contains(t, bundle.GetBundlePath(), w.Mirror.Repository+"/bundles/app@")
+	expect.Contains(t, bundle.GetBundlePath(), w.Mirror.Repository+"/bundles/app@")
 	return log.String()
 }
 
@@ -157,7 +158,7 @@ func (w *world) askOpm() string {
 func unpackImage(t *testing.T, w *world, image string) string {
 	t.Helper()
 	root := t.TempDir()
-	must(t, os.Chmod(root, 0o755))
+	expect.NoError(t, os.Chmod(root, 0o755))
 	flat := mutate.Extract(w.Mirror.Image(image))
 	defer flat.Close()
 	for archive := tar.NewReader(flat); ; {
@@ -165,16 +166,16 @@ func unpackImage(t *testing.T, w *world, image string) string {
 		if errors.Is(err, io.EOF) {
 			return root
 		}
-		must(t, err)
+		expect.NoError(t, err)
 		path := filepath.Join(root, header.Name)
-		must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		expect.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
 		if header.Typeflag == tar.TypeDir {
-			must(t, os.MkdirAll(path, 0o755))
+			expect.NoError(t, os.MkdirAll(path, 0o755))
 		} else {
 			data, err := io.ReadAll(archive)
-			must(t, err)
-			must(t, os.WriteFile(path, data, 0o600))
+			expect.NoError(t, err)
+			expect.NoError(t, os.WriteFile(path, data, 0o600))
 		}
-		must(t, os.Chmod(path, header.FileInfo().Mode()))
+		expect.NoError(t, os.Chmod(path, header.FileInfo().Mode()))
 	}
 }

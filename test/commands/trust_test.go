@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
@@ -18,7 +19,7 @@ func TestKeyRotationSignsEarlierPublications(t *testing.T) {
 	w.offer(bundles[0])
 	w.run().ok()
 	earlier := strings.Fields(w.output("images.txt"))
-	contains(t, w.output("images.txt"), "quay.io/app/operator", "bundles/app", w.published())
+	expect.Contains(t, w.output("images.txt"), "quay.io/app/operator", "bundles/app", w.published())
 	w.offer(bundles...)
 	w.run().ok()
 	lacks(t, w.output("images.txt"), w.Upstream.Digest("quay.io/app/operator:v1.0.0"))
@@ -26,7 +27,7 @@ func TestKeyRotationSignsEarlierPublications(t *testing.T) {
 	next := w.NewKey()
 	w.configure(fmt.Sprintf("sign: {key: %q, publicKeys: [%q]}", next.Private, w.Key().Public))
 	w.run().ok()
-	must(t, w.cosignVerify(next, slices.Concat(earlier, strings.Fields(w.output("images.txt")))...))
+	expect.NoError(t, w.cosignVerify(next, slices.Concat(earlier, strings.Fields(w.output("images.txt")))...))
 	w.configure(fmt.Sprintf("sign: {key: %q}", next.Private))
 	w.run().ok("The catalog has not changed")
 	w.wroteNothing()
@@ -44,8 +45,8 @@ func TestTrustLockKeepsTheHistoryOfAnUnsignedMirror(t *testing.T) {
 	w.wroteNothing()
 
 	w.run("--trust-lock", lock).ok()
-	equal(t, "bundles", w.bundleNames(), []string{"app.v1.1.0", "app.v1.2.0"})
-	equal(t, "the predecessor", w.readLock(w.lockTag()).Predecessor, lock)
+	expect.EqualFor(t, "bundles", w.bundleNames(), []string{"app.v1.1.0", "app.v1.2.0"})
+	expect.EqualFor(t, "the predecessor", w.readLock(w.lockTag()).Predecessor, lock)
 	w.command("verify").ok()
 	w.command("check").ok("No change")
 }
@@ -65,7 +66,7 @@ func TestTrustLockSignsALockThatHasLostItsSignature(t *testing.T) {
 	for _, stage := range [][]string{{"discover", "--trust-lock", lock}, {"copy"}, {"rewrite"}, {"sign", "--key", w.Key().Private}, {"publish"}} {
 		w.stage(stage...).ok()
 	}
-	equal(t, "the catalog", w.published(), catalog)
+	expect.EqualFor(t, "the catalog", w.published(), catalog)
 	w.command("verify").ok()
 }
 

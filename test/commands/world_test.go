@@ -16,9 +16,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/recatalog/recatalog/internal/cli"
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/report"
@@ -133,7 +132,7 @@ func (r result) exits(code int, says ...string) result {
 	if r.code != code {
 		r.t.Fatalf("exit %d, want %d\n%s%s", r.code, code, r.stdout, r.stderr)
 	}
-	contains(r.t, r.stdout+r.stderr, says...)
+	expect.Contains(r.t, r.stdout+r.stderr, says...)
 	return r
 }
 
@@ -155,15 +154,6 @@ func (r result) failures() fault.List {
 	return decode[struct{ Failures fault.List }](r.t, r.stdout).Failures
 }
 
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in:\n%s", part, text)
-		}
-	}
-}
-
 func lacks(t *testing.T, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
@@ -173,24 +163,10 @@ func lacks(t *testing.T, text string, parts ...string) {
 	}
 }
 
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func (w *world) output(name string) string {
 	w.t.Helper()
 	data, err := fs.ReadFile(os.DirFS(w.workspace), "publish/"+name)
-	must(w.t, err)
+	expect.NoError(w.t, err)
 	return string(data)
 }
 
@@ -228,7 +204,7 @@ func (w *world) pinned(image string) string {
 
 func (w *world) wroteNothing() {
 	w.t.Helper()
-	equal(w.t, "writes to the mirror", w.Mirror.Stats().Writes, 0)
+	expect.EqualFor(w.t, "writes to the mirror", w.Mirror.Stats().Writes, 0)
 }
 
 // asked counts a server's requests whose host and path hold part.
@@ -285,7 +261,7 @@ var buildBinary = sync.OnceValue(func() error {
 // process is the real binary, for tests of signals and of the working directory.
 func (w *world) process(args ...string) *exec.Cmd {
 	w.t.Helper()
-	must(w.t, buildBinary())
+	expect.NoError(w.t, buildBinary())
 	command := exec.CommandContext(w.ctx, filepath.Join(binaryDir, "recatalog"), args...)
 	command.Dir, command.Env = w.Dir, w.Env()
 	return command

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/files/artifact"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
@@ -66,8 +67,8 @@ func (endless) Read(p []byte) (int, error) { return len(p), nil }
 
 func TestCopyStopsAtTheLimitUnlessTheConfigListsTheFile(t *testing.T) {
 	limit := artifact.Limit(false).Bytes
-	must(t, artifact.Copy(io.Discard, io.LimitReader(endless{}, limit), false))
-	must(t, artifact.Copy(io.Discard, io.LimitReader(endless{}, limit+1), true))
+	expect.NoError(t, artifact.Copy(io.Discard, io.LimitReader(endless{}, limit), false))
+	expect.NoError(t, artifact.Copy(io.Discard, io.LimitReader(endless{}, limit+1), true))
 	err := artifact.Copy(io.Discard, endless{}, false)
 	if !errors.Is(err, oci.ErrInvalid) || !strings.Contains(err.Error(), "256 MiB") {
 		t.Errorf("got %v", err)
@@ -77,11 +78,11 @@ func TestCopyStopsAtTheLimitUnlessTheConfigListsTheFile(t *testing.T) {
 func TestCheckRefusesWhatCameInPlaceOfTheFile(t *testing.T) {
 	var tarball, plainTar, zipped bytes.Buffer
 	layer := oci.NewLayerWriter(&tarball)
-	must(t, layer.File("crd.yaml", 2, strings.NewReader("{}")))
+	expect.NoError(t, layer.File("crd.yaml", 2, strings.NewReader("{}")))
 	_, err := layer.Close()
-	must(t, err)
-	must(t, tar.NewWriter(&plainTar).WriteHeader(&tar.Header{Name: "empty"}))
-	must(t, zip.NewWriter(&zipped).Close())
+	expect.NoError(t, err)
+	expect.NoError(t, tar.NewWriter(&plainTar).WriteHeader(&tar.Header{Name: "empty"}))
+	expect.NoError(t, zip.NewWriter(&zipped).Close())
 	const page = "<!DOCTYPE html><title>Sign in</title>"
 	for _, c := range []struct {
 		name, content     string
@@ -108,12 +109,5 @@ func TestCheckRefusesWhatCameInPlaceOfTheFile(t *testing.T) {
 		if c.refusal == "" && err != nil || c.refusal != "" && !refused || file.Tarball != c.tarball {
 			t.Errorf("%s holding %.20q: got %v, Tarball %v", c.name, c.content, err, file.Tarball)
 		}
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

@@ -11,9 +11,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/files/artifact"
 	"github.com/recatalog/recatalog/internal/files/preload"
 	"github.com/recatalog/recatalog/internal/mirror"
@@ -31,7 +30,7 @@ const (
 
 func newMirror(t *testing.T) *mirror.Mirror {
 	target, err := layout.Open(t.TempDir())
-	must(t, err)
+	expect.NoError(t, err)
 	return mirror.New(target, ref.Layout{Repository: ref.Prefix{Host: "mirror.example.com"}}, 1)
 }
 
@@ -39,13 +38,13 @@ func newMirror(t *testing.T) *mirror.Mirror {
 func mirrored(t *testing.T, m *mirror.Mirror, name string, links ...string) (file model.File, archive string) {
 	var data bytes.Buffer
 	writer := oci.NewLayerWriter(&data)
-	must(t, writer.File(name, 2, strings.NewReader("{}")))
+	expect.NoError(t, writer.File(name, 2, strings.NewReader("{}")))
 	for _, link := range links {
-		must(t, writer.Copy(&tar.Header{Typeflag: tar.TypeSymlink, Name: link, Linkname: name}, nil))
+		expect.NoError(t, writer.Copy(&tar.Header{Typeflag: tar.TypeSymlink, Name: link, Linkname: name}, nil))
 	}
 	layer, err := writer.Close()
-	must(t, err)
-	must(t, m.PutBytes(t.Context(), ref.FilesPath, data.Bytes()))
+	expect.NoError(t, err)
+	expect.NoError(t, m.PutBytes(t.Context(), ref.FilesPath, data.Bytes()))
 	file = artifact.Describe(upstream, layer.Descriptor)
 	file.Tarball = true
 	return file, data.String()
@@ -53,7 +52,7 @@ func mirrored(t *testing.T, m *mirror.Mirror, name string, links ...string) (fil
 
 func cached(t *testing.T, out string) map[string]string {
 	files, cache := map[string]string{}, os.DirFS(filepath.Join(out, "cache"))
-	must(t, fs.WalkDir(cache, ".", func(name string, entry fs.DirEntry, err error) error {
+	expect.NoError(t, fs.WalkDir(cache, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
@@ -65,7 +64,7 @@ func cached(t *testing.T, out string) map[string]string {
 }
 
 func TestKeyIsTheSHA256OfTheTrimmedURL(t *testing.T) {
-	equal(t, preload.Key(" abc\n"), "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad")
+	expect.Equal(t, preload.Key(" abc\n"), "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad")
 }
 
 func TestTarballIsCachedUnderBothURLsAndReplacesTheOldEntry(t *testing.T) {
@@ -73,16 +72,16 @@ func TestTarballIsCachedUnderBothURLsAndReplacesTheOldEntry(t *testing.T) {
 	old, oldArchive := mirrored(t, m, "crds/old.yaml")
 	current, archive := mirrored(t, m, "crds/new.yaml")
 	_, err := preload.Write(t.Context(), m, &model.Publication{Files: []model.File{old}}, settings(config.Fail), out, blobdir.New(t.TempDir()))
-	must(t, err)
+	expect.NoError(t, err)
 
 	pub := &model.Publication{Files: []model.File{old, {URL: "https://example.com/not-a-tarball"}, current},
 		Packages: []model.Package{{Bundles: []*model.Bundle{{Downloads: []model.Download{{File: current}}}}}}}
 	entries, err := preload.Write(t.Context(), m, pub, settings(config.Fail), out, blobdir.New(t.TempDir()))
-	must(t, err)
+	expect.NoError(t, err)
 	want := model.Convert([]string{old.ServedAt(baseURL), upstream, baseURL + "/" + current.SHA256 + "/crds.tgz"},
 		func(url string) preload.Entry { return preload.Entry{Key: preload.Key(url), URL: url} })
-	equal(t, entries, want)
-	equal(t, cached(t, out), map[string]string{
+	expect.Equal(t, entries, want)
+	expect.Equal(t, cached(t, out), map[string]string{
 		want[0].Key + "/crds.tar.gz": oldArchive, want[0].Key + "/crds/old.yaml": "{}",
 		want[1].Key + "/crds.tar.gz": archive, want[1].Key + "/crds/new.yaml": "{}",
 		want[2].Key + "/crds.tar.gz": archive, want[2].Key + "/crds/new.yaml": "{}",
@@ -125,28 +124,14 @@ func TestTwoWritersTakeTurnsAndLeaveAnUnchangedEntryInPlace(t *testing.T) {
 	}
 	write()
 	before, err := os.Stat(filepath.Join(out, "cache", preload.Key(upstream)))
-	must(t, err)
+	expect.NoError(t, err)
 	var writers sync.WaitGroup
 	for range 3 {
 		writers.Go(write)
 	}
 	writers.Wait()
 	after, err := os.Stat(filepath.Join(out, "cache", preload.Key(upstream)))
-	must(t, err)
-	equal(t, os.SameFile(before, after), true)
-	equal(t, len(cached(t, out)), 4)
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
+	expect.NoError(t, err)
+	expect.Equal(t, os.SameFile(before, after), true)
+	expect.Equal(t, len(cached(t, out)), 4)
 }

@@ -13,18 +13,16 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/files/artifact"
 	"github.com/recatalog/recatalog/internal/files/serve"
-	"github.com/recatalog/recatalog/internal/mirror"
 	"github.com/recatalog/recatalog/internal/mirror/publication"
+	"github.com/recatalog/recatalog/internal/mirror/publication/publicationtest"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/blobdir"
-	"github.com/recatalog/recatalog/internal/oci/layout"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
@@ -72,17 +70,17 @@ type fixture struct {
 func withServer(t *testing.T, test func(*testing.T, *fixture)) {
 	synctest.Test(t, func(t *testing.T) {
 		dir, listener := t.TempDir(), &pipes{conns: make(chan net.Conn), closed: make(chan struct{})}
-		f := &fixture{t, dir, newStore(t, dir), &http.Client{Transport: &http.Transport{DialContext: listener.dial, DisableKeepAlives: true}}}
+		f := &fixture{t, dir, publicationtest.NewStore(t, dir), &http.Client{Transport: &http.Transport{DialContext: listener.dial, DisableKeepAlives: true}}}
 		server, ended := &serve.Server{Store: f.store, Cache: blobdir.New(t.TempDir())}, make(chan error)
 		go func() { ended <- server.Serve(t.Context(), listener) }()
-		t.Cleanup(func() { must(t, <-ended) })
+		t.Cleanup(func() { expect.NoError(t, <-ended) })
 		test(t, f)
 	})
 }
 
 // upload stores a file, and publishes nothing.
 func (f *fixture) upload(content string) model.File {
-	must(f.t, f.store.Mirror.PutBytes(f.t.Context(), ref.FilesPath, []byte(content)))
+	expect.NoError(f.t, f.store.Mirror.PutBytes(f.t.Context(), ref.FilesPath, []byte(content)))
 	return artifact.Describe("https://example.com/crds.tgz", oci.Describe("", []byte(content)))
 }
 
@@ -90,9 +88,9 @@ func (f *fixture) publish(files ...model.File) {
 	catalog, ctx := oci.Index(types.OCIImageIndex, nil), f.t.Context()
 	lock, err := f.store.PushLock(ctx, &model.Publication{Serial: model.Serial{Number: 1, Time: time.Now()}, Files: files,
 		Catalog: model.Catalog{Destination: f.store.Config.Catalog(), Path: "catalog", Digest: catalog.Digest}})
-	must(f.t, err)
-	must(f.t, f.store.Mirror.Tag(ctx, "catalog", f.store.LockTag(catalog.Digest), lock, false))
-	must(f.t, f.store.Mirror.Tag(ctx, "catalog", "latest", catalog, false))
+	expect.NoError(f.t, err)
+	expect.NoError(f.t, f.store.Mirror.Tag(ctx, "catalog", f.store.LockTag(catalog.Digest), lock, false))
+	expect.NoError(f.t, f.store.Mirror.Tag(ctx, "catalog", "latest", catalog, false))
 }
 
 func (f *fixture) blobFile(file model.File) string {
@@ -103,13 +101,13 @@ func (f *fixture) blobFile(file model.File) string {
 func (f *fixture) get(path string, header http.Header, status int) string {
 	f.t.Helper()
 	request, err := http.NewRequestWithContext(f.t.Context(), http.MethodGet, "http://files.invalid"+path, nil)
-	must(f.t, err)
+	expect.NoError(f.t, err)
 	maps.Copy(request.Header, header)
 	response, err := f.client.Do(request)
-	must(f.t, err)
+	expect.NoError(f.t, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	must(f.t, err)
+	expect.NoError(f.t, err)
 	if response.StatusCode != status {
 		f.t.Errorf("%s: got %s, want %d", path, response.Status, status)
 	}
@@ -120,10 +118,10 @@ func TestFileIsServedUnderAnyPrefixWithRangesAndAnETag(t *testing.T) {
 	withServer(t, func(t *testing.T, f *fixture) {
 		file := f.upload("content")
 		f.publish(file)
-		equal(t, f.get(file.ServedAt(""), nil, http.StatusOK), "content")
-		must(t, os.Remove(f.blobFile(file))) // it is in the cache by now
-		equal(t, f.get(file.ServedAt("/gateway/files"), nil, http.StatusOK), "content")
-		equal(t, f.get(file.ServedAt(""), http.Header{"Range": {"bytes=3-"}}, http.StatusPartialContent), "tent")
+		expect.Equal(t, f.get(file.ServedAt(""), nil, http.StatusOK), "content")
+		expect.NoError(t, os.Remove(f.blobFile(file))) // it is in the cache by now
+		expect.Equal(t, f.get(file.ServedAt("/gateway/files"), nil, http.StatusOK), "content")
+		expect.Equal(t, f.get(file.ServedAt(""), http.Header{"Range": {"bytes=3-"}}, http.StatusPartialContent), "tent")
 		f.get(file.ServedAt(""), http.Header{"If-None-Match": {`"` + file.SHA256 + `"`}}, http.StatusNotModified)
 	})
 }
@@ -131,14 +129,14 @@ func TestFileIsServedUnderAnyPrefixWithRangesAndAnETag(t *testing.T) {
 func TestOnlyWhatTheLockListsIsServed(t *testing.T) {
 	withServer(t, func(t *testing.T, f *fixture) {
 		first, second := f.upload("first"), f.upload("second")
-		equal(t, f.get("/healthz", nil, http.StatusOK), "ok\n")
+		expect.Equal(t, f.get("/healthz", nil, http.StatusOK), "ok\n")
 		f.get(first.ServedAt(""), nil, http.StatusNotFound)
 		f.publish(first)
 		for _, path := range []string{"/", "/" + first.SHA256, "/" + first.SHA256 + "/other.tgz", second.ServedAt("")} {
 			f.get(path, nil, http.StatusNotFound)
 		}
 		f.publish(first, second)
-		equal(t, f.get(second.ServedAt(""), nil, http.StatusOK), "second")
+		expect.Equal(t, f.get(second.ServedAt(""), nil, http.StatusOK), "second")
 	})
 }
 
@@ -146,10 +144,10 @@ func TestAlteredFileIsNotServedUntilItIsRepaired(t *testing.T) {
 	withServer(t, func(t *testing.T, f *fixture) {
 		file := f.upload("content")
 		f.publish(file)
-		must(t, os.WriteFile(f.blobFile(file), []byte("CONTENT"), 0o644))
+		expect.NoError(t, os.WriteFile(f.blobFile(file), []byte("CONTENT"), 0o644))
 		f.get(file.ServedAt(""), nil, http.StatusBadGateway)
-		must(t, os.WriteFile(f.blobFile(file), []byte("content"), 0o644))
-		equal(t, f.get(file.ServedAt(""), nil, http.StatusOK), "content")
+		expect.NoError(t, os.WriteFile(f.blobFile(file), []byte("content"), 0o644))
+		expect.Equal(t, f.get(file.ServedAt(""), nil, http.StatusOK), "content")
 	})
 }
 
@@ -158,30 +156,8 @@ func TestUnreadableLockLeavesKnownFilesServed(t *testing.T) {
 		known, unknown := f.upload("known"), f.upload("unknown")
 		f.publish(known)
 		f.get(unknown.ServedAt(""), nil, http.StatusNotFound)
-		must(t, f.store.Mirror.Tag(t.Context(), "catalog", "latest", oci.Artifact("has no lock"), true))
+		expect.NoError(t, f.store.Mirror.Tag(t.Context(), "catalog", "latest", oci.Artifact("has no lock"), true))
 		f.get(unknown.ServedAt(""), nil, http.StatusBadGateway)
-		equal(t, f.get(known.ServedAt(""), nil, http.StatusOK), "known")
+		expect.Equal(t, f.get(known.ServedAt(""), nil, http.StatusOK), "known")
 	})
-}
-
-func newStore(t *testing.T, dir string) publication.Store {
-	target, err := layout.Open(dir)
-	must(t, err)
-	c := config.Defaults()
-	c.Destination.Repository = "mirror.example.com/olm"
-	return publication.Store{Config: c, Mirror: mirror.New(target, c.Layout(), 2)}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
 }

@@ -11,17 +11,15 @@ import (
 	"testing/fstest"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/fault"
-	"github.com/recatalog/recatalog/internal/mirror"
 	"github.com/recatalog/recatalog/internal/mirror/publication"
+	"github.com/recatalog/recatalog/internal/mirror/publication/publicationtest"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/blobdir"
-	"github.com/recatalog/recatalog/internal/oci/layout"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/olm/catalogimage"
@@ -46,32 +44,32 @@ func locked(catalogDigest string) *model.Publication {
 func publish(t *testing.T, s publication.Store, pub *model.Publication) *oci.Manifest {
 	t.Helper()
 	artifact, err := s.PushLock(t.Context(), pub)
-	must(t, err)
-	must(t, s.Mirror.Tag(t.Context(), "catalog", s.LockTag(catalog.Digest), artifact, false))
-	must(t, s.Mirror.Tag(t.Context(), "catalog", "latest", catalog, false))
+	expect.NoError(t, err)
+	expect.NoError(t, s.Mirror.Tag(t.Context(), "catalog", s.LockTag(catalog.Digest), artifact, false))
+	expect.NoError(t, s.Mirror.Tag(t.Context(), "catalog", "latest", catalog, false))
 	return artifact
 }
 
 func TestLockIsFoundFromTheCatalogsTag(t *testing.T) {
-	s := newStore(t, t.TempDir())
+	s := publicationtest.NewStore(t, t.TempDir())
 	artifact := publish(t, s, locked(catalog.Digest))
 	s.Verifier = verifier(func(subject signature.Subject) ([]string, error) {
-		equal(t, subject, signature.Subject{Path: "catalog", Digest: artifact.Digest,
+		expect.Equal(t, subject, signature.Subject{Path: "catalog", Digest: artifact.Digest,
 			Claims: signature.Claims{Type: "lock", Destination: "mirror.example.com/olm/catalog:latest", Catalog: catalog.Digest}})
 		return []string{"key"}, nil
 	})
 	got, err := s.Current(t.Context())
-	must(t, err)
-	equal(t, got, &publication.Locked{Publication: locked(catalog.Digest), LockDigest: artifact.Digest, Signers: []string{"key"}})
+	expect.NoError(t, err)
+	expect.Equal(t, got, &publication.Locked{Publication: locked(catalog.Digest), LockDigest: artifact.Digest, Signers: []string{"key"}})
 }
 
 func TestPushingALockPublishesNothing(t *testing.T) {
-	s := newStore(t, t.TempDir())
+	s := publicationtest.NewStore(t, t.TempDir())
 	_, err := s.PushLock(t.Context(), locked(catalog.Digest))
-	must(t, err)
+	expect.NoError(t, err)
 	digest, err := s.LockDigest(t.Context(), catalog.Digest)
-	must(t, err)
-	equal(t, digest, "")
+	expect.NoError(t, err)
+	expect.Equal(t, digest, "")
 	_, err = s.Current(t.Context())
 	if !errors.Is(err, publication.ErrNone) {
 		t.Errorf("got %v", err)
@@ -79,8 +77,8 @@ func TestPushingALockPublishesNothing(t *testing.T) {
 }
 
 func TestLockTagIsLegalAndDiffersForEachCatalogTag(t *testing.T) {
-	s := newStore(t, t.TempDir())
-	equal(t, s.LockTag(catalog.Digest), "lock-latest-"+ref.Hex(catalog.Digest))
+	s := publicationtest.NewStore(t, t.TempDir())
+	expect.Equal(t, s.LockTag(catalog.Digest), "lock-latest-"+ref.Hex(catalog.Digest))
 	seen := map[string]bool{}
 	for _, length := range []int{1, 58, 59, 128} {
 		s.Config.Destination.Catalog = "catalog:" + strings.Repeat("v", length)
@@ -107,61 +105,39 @@ func TestOnlyABadLockSuggestsAReset(t *testing.T) {
 		"unsigned":    {failing(signature.ErrUnsigned), "does not verify", signature.ErrUnsigned, true},
 		"mirror down": {failing(store.ErrUnavailable), "reading the lock of mirror.example.com/olm/catalog:latest", store.ErrUnavailable, false},
 		"another tool's catalog": {func(t *testing.T, s *publication.Store) {
-			must(t, s.Mirror.Tag(t.Context(), "catalog", "latest", oci.Artifact("other"), true))
+			expect.NoError(t, s.Mirror.Tag(t.Context(), "catalog", "latest", oci.Artifact("other"), true))
 		}, "has no lock file", nil, true},
 		"another catalog's lock": {func(t *testing.T, s *publication.Store) { publish(t, *s, locked("sha256:other")) }, "belongs to another catalog", oci.ErrInvalid, true},
 		"an image as the lock": {func(t *testing.T, s *publication.Store) {
-			must(t, s.Mirror.Tag(t.Context(), "catalog", s.LockTag(catalog.Digest), catalog, true))
+			expect.NoError(t, s.Mirror.Tag(t.Context(), "catalog", s.LockTag(catalog.Digest), catalog, true))
 		}, "not a lock file", oci.ErrInvalid, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newStore(t, t.TempDir())
+			s := publicationtest.NewStore(t, t.TempDir())
 			publish(t, s, locked(catalog.Digest))
 			c.change(t, &s)
 			_, err := s.Current(t.Context())
 			if err == nil || !strings.Contains(err.Error(), c.cause) || c.class != nil && !errors.Is(err, c.class) || errors.Is(err, publication.ErrNone) {
 				t.Fatalf("got %v", err)
 			}
-			equal(t, strings.Contains(fault.Of(err)[0].Next, "--reset-lock"), c.reset)
+			expect.Equal(t, strings.Contains(fault.Of(err)[0].Next, "--reset-lock"), c.reset)
 		})
 	}
 }
 
 func TestReadConfigsDownloadsNoBaseLayer(t *testing.T) {
-	s, base := newStore(t, t.TempDir()), catalogimage.DataOnly()
+	s, base := publicationtest.NewStore(t, t.TempDir()), catalogimage.DataOnly()
 	opm := oci.Layer{Descriptor: oci.Describe(types.OCILayer, []byte("opm")), DiffID: ref.Digest([]byte("opm"))}
 	var data bytes.Buffer
 	configs, err := base.WriteConfigs(&data, fstest.MapFS{"app/catalog.json": {Data: []byte("{}")}})
-	must(t, err)
+	expect.NoError(t, err)
 	root, images := base.Build(opm, configs)
-	must(t, s.Mirror.PutImage(t.Context(), "catalog", root, []byte("opm"), data.Bytes(), images[0].Config))
+	expect.NoError(t, s.Mirror.PutImage(t.Context(), "catalog", root, []byte("opm"), data.Bytes(), images[0].Config))
 	pub, blobs, dir := locked(root.Digest), blobdir.New(t.TempDir()), t.TempDir()
 	pub.Catalog.BaseLayers = []string{opm.Digest}
-	must(t, s.ReadConfigs(t.Context(), pub, blobs, dir))
+	expect.NoError(t, s.ReadConfigs(t.Context(), pub, blobs, dir))
 	got, err := os.ReadFile(filepath.Join(dir, "app", "catalog.json"))
-	must(t, err)
-	equal(t, string(got), "{}")
-	equal(t, blobs.Has(opm.Descriptor), false)
-}
-
-func newStore(t *testing.T, dir string) publication.Store {
-	target, err := layout.Open(dir)
-	must(t, err)
-	c := config.Defaults()
-	c.Destination.Repository = "mirror.example.com/olm"
-	return publication.Store{Config: c, Mirror: mirror.New(target, c.Layout(), 2)}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
+	expect.NoError(t, err)
+	expect.Equal(t, string(got), "{}")
+	expect.Equal(t, blobs.Has(opm.Descriptor), false)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/logging"
 	"github.com/recatalog/recatalog/internal/mirror/runs"
 	"github.com/recatalog/recatalog/internal/oci"
@@ -31,7 +32,7 @@ func run(e *pipelinetest.Env, catalog, digest string) runs.Run {
 func record(t *testing.T, e *pipelinetest.Env, all ...runs.Run) {
 	t.Helper()
 	for _, r := range all {
-		pipelinetest.Check(t, runs.Record(t.Context(), e.Store().Mirror, r))
+		expect.NoError(t, runs.Record(t.Context(), e.Store().Mirror, r))
 	}
 }
 
@@ -39,7 +40,7 @@ func readOthers(t *testing.T, e *pipelinetest.Env, published time.Time) (others 
 	t.Helper()
 	ctx, log := logged(t)
 	others, err := runs.ReadOthers(ctx, e.Store(), published)
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 	return others, log.String()
 }
 
@@ -63,12 +64,12 @@ func TestRunIsRecordedOnce(t *testing.T) {
 	e := pipelinetest.New(t)
 	r := run(e, own, "digest")
 	record(t, e, r)
-	pipelinetest.Equal(t, "manifests", len(e.Mirror.Calls(pipelinetest.PutManifest)), 1)
+	expect.EqualFor(t, "manifests", len(e.Mirror.Calls(pipelinetest.PutManifest)), 1)
 	e.Mirror.ClearCalls()
 
 	record(t, e, r)
 
-	pipelinetest.Equal(t, "writes of a later stage", e.Mirror.Writes(), nil)
+	expect.EqualFor(t, "writes of a later stage", e.Mirror.Writes(), nil)
 }
 
 func TestOwnRunsSinceThePublicationAreUnfinished(t *testing.T) {
@@ -79,8 +80,8 @@ func TestOwnRunsSinceThePublicationAreUnfinished(t *testing.T) {
 
 	others, _ := readOthers(t, e, published.Started)
 
-	pipelinetest.Equal(t, "left behind", those(others.LeftBehind, "earlier", "published", "failed", "killed"), []string{"failed", "killed"})
-	pipelinetest.Equal(t, "named by others", those(others.Names, "published", "killed"), nil)
+	expect.EqualFor(t, "left behind", those(others.LeftBehind, "earlier", "published", "failed", "killed"), []string{"failed", "killed"})
+	expect.EqualFor(t, "named by others", those(others.Names, "published", "killed"), nil)
 }
 
 func TestAnotherCatalogNamesTheTagsOfItsLastRun(t *testing.T) {
@@ -91,9 +92,9 @@ func TestAnotherCatalogNamesTheTagsOfItsLastRun(t *testing.T) {
 
 	others, warnings := readOthers(t, e, time.Time{})
 
-	pipelinetest.Equal(t, "named", those(others.Names, "earlier", "last"), []string{"last"})
-	pipelinetest.Equal(t, "left behind", those(others.LeftBehind, "earlier", "last"), nil)
-	pipelinetest.Equal(t, "warnings", warnings, "")
+	expect.EqualFor(t, "named", those(others.Names, "earlier", "last"), []string{"last"})
+	expect.EqualFor(t, "left behind", those(others.LeftBehind, "earlier", "last"), nil)
+	expect.EqualFor(t, "warnings", warnings, "")
 }
 
 func TestAnotherCatalogNamesTheTagsOfItsLock(t *testing.T) {
@@ -110,7 +111,7 @@ func TestAnotherCatalogNamesTheTagsOfItsLock(t *testing.T) {
 		others, _ := readOthers(t, e, time.Time{})
 
 		digest := e.Upstream.Digest(tag)
-		pipelinetest.Equal(t, "named by "+catalog, those(others.Names, digest, "another"), []string{digest})
+		expect.EqualFor(t, "named by "+catalog, those(others.Names, digest, "another"), []string{digest})
 	}
 }
 
@@ -124,7 +125,7 @@ func TestAnotherCatalogKeepsItsTagsWhileItsOwnIsDeleted(t *testing.T) {
 	others, _ := readOthers(t, e, time.Time{})
 
 	digest := e.Upstream.Digest(tag)
-	pipelinetest.Equal(t, "named", those(others.Names, digest, "another"), []string{digest})
+	expect.EqualFor(t, "named", those(others.Names, digest, "another"), []string{digest})
 }
 
 func TestUnreadableRecordKeepsEveryTagInPlace(t *testing.T) {
@@ -145,8 +146,8 @@ func TestUnreadableRecordKeepsEveryTagInPlace(t *testing.T) {
 
 			others, warnings := readOthers(t, e, time.Time{})
 
-			pipelinetest.Equal(t, "named", others.Names(tag, "any"), true)
-			pipelinetest.Contains(t, warnings, "no image tag is moved", name)
+			expect.EqualFor(t, "named", others.Names(tag, "any"), true)
+			expect.Contains(t, warnings, "no image tag is moved", name)
 		})
 	}
 }
@@ -160,8 +161,8 @@ func TestOversizedRecordIsNotDownloaded(t *testing.T) {
 
 	others, _ := readOthers(t, e, time.Time{})
 
-	pipelinetest.Equal(t, "named", others.Names(tag, "any"), true)
-	pipelinetest.Equal(t, "downloads", e.Mirror.Calls(pipelinetest.Blob), nil)
+	expect.EqualFor(t, "named", others.Names(tag, "any"), true)
+	expect.EqualFor(t, "downloads", e.Mirror.Calls(pipelinetest.Blob), nil)
 }
 
 func TestRefusedRecordIsAWarning(t *testing.T) {
@@ -170,10 +171,10 @@ func TestRefusedRecordIsAWarning(t *testing.T) {
 	e.Mirror.Fail(pipelinetest.PutBlob, repository, store.ErrCreateRepository)
 	ctx, log := logged(t)
 
-	pipelinetest.Check(t, runs.Record(ctx, e.Store().Mirror, run(e, own, "digest")))
+	expect.NoError(t, runs.Record(ctx, e.Store().Mirror, run(e, own, "digest")))
 
-	pipelinetest.Contains(t, log.String(), "could not record itself in "+repository, "allow pushes there")
-	pipelinetest.Equal(t, "warnings", strings.Count(log.String(), "\n"), 1)
+	expect.Contains(t, log.String(), "could not record itself in "+repository, "allow pushes there")
+	expect.EqualFor(t, "warnings", strings.Count(log.String(), "\n"), 1)
 }
 
 func TestOutageIsAnError(t *testing.T) {
@@ -183,7 +184,7 @@ func TestOutageIsAnError(t *testing.T) {
 	e.Mirror.Fail(pipelinetest.PutManifest, repository, store.ErrUnavailable)
 	e.Mirror.Fail(pipelinetest.Manifest, repository, store.ErrUnavailable)
 
-	pipelinetest.ErrorIs(t, runs.Record(t.Context(), e.Store().Mirror, run(e, own, "digest")), store.ErrUnavailable)
+	expect.ErrorIs(t, runs.Record(t.Context(), e.Store().Mirror, run(e, own, "digest")), store.ErrUnavailable)
 	_, err := runs.ReadOthers(t.Context(), e.Store(), time.Time{})
-	pipelinetest.ErrorIs(t, err, store.ErrUnavailable)
+	expect.ErrorIs(t, err, store.ErrUnavailable)
 }

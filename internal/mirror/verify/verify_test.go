@@ -12,16 +12,14 @@ import (
 	"testing/fstest"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
-	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/mirror"
 	"github.com/recatalog/recatalog/internal/mirror/publication"
+	"github.com/recatalog/recatalog/internal/mirror/publication/publicationtest"
 	"github.com/recatalog/recatalog/internal/mirror/verify"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
-	"github.com/recatalog/recatalog/internal/oci/layout"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/olm/bundle"
 	"github.com/recatalog/recatalog/internal/olm/catalogimage"
@@ -50,9 +48,9 @@ type fixture struct {
 // publish takes the image that the Pod names, and a change to the bundle's record in the lock.
 func publish(t *testing.T, podImage string, change func(*model.Bundle)) *fixture {
 	dir, ctx := t.TempDir(), t.Context()
-	s := newStore(t, dir)
-	must(t, s.Mirror.PutImage(ctx, appPath, app, []byte("layer"), []byte(oci.ArtifactConfig)))
-	must(t, s.Mirror.Tag(ctx, appPath, "1", app, false))
+	s := publicationtest.NewStore(t, dir)
+	expect.NoError(t, s.Mirror.PutImage(ctx, appPath, app, []byte("layer"), []byte(oci.ArtifactConfig)))
+	expect.NoError(t, s.Mirror.Tag(ctx, appPath, "1", app, false))
 
 	content := bundle.Bundle{Family: oci.FamilyOf(""), Files: map[string][]byte{"manifests/csv.yaml": []byte(`
 apiVersion: operators.coreos.com/v1alpha1
@@ -66,8 +64,8 @@ spec:
         spec: {template: {spec: {containers: [{name: app, image: "` + podImage + `"}]}}}
 `)}}
 	image, blobs, err := content.Build()
-	must(t, err)
-	must(t, s.Mirror.PutImage(ctx, "bundles/app", image, blobs...))
+	expect.NoError(t, err)
+	expect.NoError(t, s.Mirror.PutImage(ctx, "bundles/app", image, blobs...))
 
 	var layer bytes.Buffer
 	configs, err := catalogimage.DataOnly().WriteConfigs(&layer, fstest.MapFS{"app/catalog.json": {Data: []byte(`
@@ -75,9 +73,9 @@ spec:
 {"schema":"olm.channel","package":"app","name":"stable","entries":[{"name":"app.v1"}]}
 {"schema":"olm.bundle","package":"app","name":"app.v1","image":"` + s.Mirror.Repo("bundles/app").At(image.Digest).String() + `",
  "properties":[{"type":"olm.package","value":{"packageName":"app","version":"1.0.0"}}]}`)}})
-	must(t, err)
+	expect.NoError(t, err)
 	catalog, images := catalogimage.DataOnly().Build(configs)
-	must(t, s.Mirror.PutImage(ctx, "catalog", catalog, layer.Bytes(), images[0].Config))
+	expect.NoError(t, s.Mirror.PutImage(ctx, "catalog", catalog, layer.Bytes(), images[0].Config))
 
 	locked := &model.Bundle{Name: "app.v1", Path: "bundles/app", Digest: image.Digest, References: []model.Reference{{Path: appPath, Tag: "1", Digest: app.Digest}}}
 	if change != nil {
@@ -88,9 +86,9 @@ spec:
 		Images:  []model.Image{{Path: appPath, Digest: app.Digest}}, Tags: map[string]string{appPath + ":1": app.Digest},
 		Packages: []model.Package{{Name: "app", Bundles: []*model.Bundle{locked}}}}
 	artifact, err := s.PushLock(ctx, pub)
-	must(t, err)
-	must(t, s.Mirror.Tag(ctx, "catalog", s.LockTag(catalog.Digest), artifact, false))
-	must(t, s.Mirror.Tag(ctx, "catalog", "latest", catalog, false))
+	expect.NoError(t, err)
+	expect.NoError(t, s.Mirror.Tag(ctx, "catalog", s.LockTag(catalog.Digest), artifact, false))
+	expect.NoError(t, s.Mirror.Tag(ctx, "catalog", "latest", catalog, false))
 	s.Verifier = signedExcept("")
 	return &fixture{s, dir, pub}
 }
@@ -128,38 +126,38 @@ func TestCompleteMirrorPassesAndIsCounted(t *testing.T) {
 	f := publish(t, appName+":1", nil)
 	want := &verify.Result{Catalog: "mirror.example.com/olm/catalog:latest", Digest: f.pub.Catalog.Digest, Bundles: 1, Manifests: 3, Blobs: 6, Signatures: 3, Outside: []string{}}
 	got, err := f.verify(t, false)
-	must(t, err)
-	equal(t, got, want)
+	expect.NoError(t, err)
+	expect.Equal(t, got, want)
 
 	f.Verifier, want.Signatures = nil, 0
 	got, err = f.verify(t, false)
-	must(t, err)
-	equal(t, got, want)
+	expect.NoError(t, err)
+	expect.Equal(t, got, want)
 }
 
 func TestEveryProblemIsReportedWithItsImageAndBundle(t *testing.T) {
 	f := publish(t, appName+":1", nil)
-	must(t, os.Remove(f.file(appLayer.Digest)))
-	must(t, f.Mirror.Tag(t.Context(), appPath, "1", oci.Artifact("other"), true))
+	expect.NoError(t, os.Remove(f.file(appLayer.Digest)))
+	expect.NoError(t, f.Mirror.Tag(t.Context(), appPath, "1", oci.Artifact("other"), true))
 	f.Verifier = signedExcept(app.Digest)
 	_, err := f.verify(t, true)
 	subject := appName + "@" + app.Digest + " (in app.v1): "
 	wantFailures(t, err, appName+":1: the tag is altered", subject+"the blob "+appLayer.Digest+" is missing; "+mirror.Repair, subject+"the manifest is unsigned")
-	equal(t, errors.Is(err, signature.ErrUnsigned), true)
+	expect.Equal(t, errors.Is(err, signature.ErrUnsigned), true)
 }
 
 func TestDeletedImageIsMissingWithItsTag(t *testing.T) {
 	f := publish(t, appName+":1", nil)
-	must(t, os.Remove(f.file(app.Digest)))
+	expect.NoError(t, os.Remove(f.file(app.Digest)))
 	_, err := f.verify(t, true)
 	wantFailures(t, err, appName+":1: the tag is missing", appName+"@"+app.Digest+" (in app.v1): the manifest is missing")
 }
 
 func TestOnlyAFullVerificationReadsBlobs(t *testing.T) {
 	f := publish(t, appName+":1", nil)
-	must(t, os.WriteFile(f.file(appLayer.Digest), []byte("LAYER"), 0o644))
+	expect.NoError(t, os.WriteFile(f.file(appLayer.Digest), []byte("LAYER"), 0o644))
 	_, err := f.verify(t, true)
-	must(t, err)
+	expect.NoError(t, err)
 	_, err = f.verify(t, false)
 	wantFailures(t, err, appName+"@"+app.Digest+" (in app.v1): the blob "+appLayer.Digest+" is altered")
 }
@@ -179,8 +177,8 @@ func TestReportedReferenceOutsideTheMirrorPasses(t *testing.T) {
 		func(b *model.Bundle) { b.Findings = []model.Finding{{Kind: model.Ignored, Value: outside}} },
 	} {
 		got, err := publish(t, outside, report).verify(t, true)
-		must(t, err)
-		equal(t, got.Outside, []string{outside})
+		expect.NoError(t, err)
+		expect.Equal(t, got.Outside, []string{outside})
 	}
 }
 
@@ -188,26 +186,4 @@ func TestBundleThatTheLockDoesNotListFails(t *testing.T) {
 	f := publish(t, appName+":1", func(b *model.Bundle) { b.Name = "app.v2" })
 	_, err := f.verify(t, true)
 	wantFailures(t, err, "mirror.example.com/olm/"+f.pub.Packages[0].Bundles[0].Image().Key()+" (in app.v1): the catalog lists this bundle, and the lock does not")
-}
-
-func newStore(t *testing.T, dir string) publication.Store {
-	target, err := layout.Open(dir)
-	must(t, err)
-	c := config.Defaults()
-	c.Destination.Repository = "mirror.example.com/olm"
-	return publication.Store{Config: c, Mirror: mirror.New(target, c.Layout(), 2)}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
 }

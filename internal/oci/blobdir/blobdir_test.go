@@ -11,19 +11,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/blobdir"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/oci/store"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func describe(text string) oci.Descriptor { return oci.Describe("", []byte(text)) }
 
@@ -50,9 +44,9 @@ func TestBlobIsStoredUnderItsDigest(t *testing.T) {
 		_, err := io.WriteString(w, "layer")
 		return err
 	})
-	must(t, err)
+	expect.NoError(t, err)
 	data, err := os.ReadFile(filepath.Join(dir, ref.Hex(want.Digest)))
-	must(t, err)
+	expect.NoError(t, err)
 	if got.Digest != want.Digest || got.Size != 5 || string(data) != "layer" || !blobs.Has(want) {
 		t.Errorf("got %+v, holding %q", got, data)
 	}
@@ -65,7 +59,7 @@ func TestBlobIsStoredUnderItsDigest(t *testing.T) {
 func TestFetchRetriesCorruptBytesAndDownloadsOnce(t *testing.T) {
 	blobs, from := blobdir.New(t.TempDir()), &source{answers: []string{"LAYER", "layer", "spare"}}
 	for range 2 {
-		must(t, blobs.Fetch(t.Context(), from, ref.Image{}, describe("layer")))
+		expect.NoError(t, blobs.Fetch(t.Context(), from, ref.Image{}, describe("layer")))
 	}
 	if len(from.answers) != 1 || !blobs.Has(describe("layer")) {
 		t.Errorf("answers left: %q", from.answers)
@@ -87,13 +81,13 @@ func TestManifestIsCheckedAgainstItsDigest(t *testing.T) {
 	if !errors.Is(err, fs.ErrNotExist) || fault.Of(err)[0].Next != "run recatalog discover again" {
 		t.Errorf("a missing one: got %v", err)
 	}
-	must(t, blobs.Put(bytes.NewReader(want.Raw)))
+	expect.NoError(t, blobs.Put(bytes.NewReader(want.Raw)))
 	got, err := blobs.Manifest(want.Digest)
-	must(t, err)
+	expect.NoError(t, err)
 	if got.Digest != want.Digest {
 		t.Errorf("got %s", got.Raw)
 	}
-	must(t, os.WriteFile(filepath.Join(dir, ref.Hex(want.Digest)), oci.Artifact("application/b").Raw, 0o644))
+	expect.NoError(t, os.WriteFile(filepath.Join(dir, ref.Hex(want.Digest)), oci.Artifact("application/b").Raw, 0o644))
 	blobs = blobdir.New(dir) // as the next process sees it
 	_, err = blobs.Manifest(want.Digest)
 	if err == nil || !strings.Contains(err.Error(), "is corrupt") || blobs.Has(want.Descriptor()) {
@@ -104,12 +98,12 @@ func TestManifestIsCheckedAgainstItsDigest(t *testing.T) {
 func TestPruneKeepsOnlyWhatThisRunUsed(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "blobs")
 	earlier, now := blobdir.New(dir), blobdir.New(dir)
-	must(t, earlier.Prune()) // the directory is not there yet
-	must(t, earlier.Put(strings.NewReader("reused")))
-	must(t, earlier.Put(strings.NewReader("stale")))
-	must(t, now.Fetch(t.Context(), &source{}, ref.Image{}, describe("reused")))
-	must(t, now.Put(strings.NewReader("new")))
-	must(t, now.Prune())
+	expect.NoError(t, earlier.Prune()) // the directory is not there yet
+	expect.NoError(t, earlier.Put(strings.NewReader("reused")))
+	expect.NoError(t, earlier.Put(strings.NewReader("stale")))
+	expect.NoError(t, now.Fetch(t.Context(), &source{}, ref.Image{}, describe("reused")))
+	expect.NoError(t, now.Put(strings.NewReader("new")))
+	expect.NoError(t, now.Prune())
 	for text, want := range map[string]bool{"reused": true, "new": true, "stale": false} {
 		if got := now.Has(describe(text)); got != want {
 			t.Errorf("%s: kept %v", text, got)

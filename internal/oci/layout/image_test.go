@@ -9,6 +9,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/layout"
@@ -54,9 +55,9 @@ func TestOpenImageReadsWhatOtherToolsWrite(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir, index := t.TempDir(), oci.Index(types.OCIImageIndex, c.entries)
-			must(t, os.MkdirAll(filepath.Dir(blobFile(dir, a.Digest)), 0o755))
+			expect.NoError(t, os.MkdirAll(filepath.Dir(blobFile(dir, a.Digest)), 0o755))
 			for path, m := range map[string]*oci.Manifest{filepath.Join(dir, "index.json"): index, blobFile(dir, a.Digest): a, blobFile(dir, b.Digest): b} {
-				must(t, os.WriteFile(path, m.Raw, 0o600))
+				expect.NoError(t, os.WriteFile(path, m.Raw, 0o600))
 			}
 
 			image, err := layout.OpenImage(t.Context(), dir, c.entry)
@@ -67,9 +68,9 @@ func TestOpenImageReadsWhatOtherToolsWrite(t *testing.T) {
 				}
 				return
 			}
-			must(t, err)
+			expect.NoError(t, err)
 			manifest, err := image.Manifest(t.Context(), ref.Image{Digest: image.Digest})
-			must(t, err)
+			expect.NoError(t, err)
 			if want := strings.Replace(c.want, wholeIndex, index.Digest, 1); manifest.Digest != want {
 				t.Errorf("got %s, want %s", manifest.Digest, want)
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/random"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/layout"
 	"github.com/recatalog/recatalog/internal/oci/ref"
@@ -21,17 +22,10 @@ import (
 
 var app = ref.Image{Host: "quay.io", Path: "team/app", Tag: "v1"}
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func open(t *testing.T, dir string) *layout.Layout {
 	t.Helper()
 	l, err := layout.Open(dir)
-	must(t, err)
+	expect.NoError(t, err)
 	return l
 }
 
@@ -46,40 +40,42 @@ func TestConformance(t *testing.T) {
 		return storetest.Store{
 			Target: l, Root: ref.Prefix{Host: "mirror.example.com:5000", Path: "olm"},
 			Reopen: func() store.Source {
-				must(t, l.Flush())
+				expect.NoError(t, l.Flush())
 				return open(t, dir)
 			},
-			Overwrite: func(digest string, data []byte) { must(t, os.WriteFile(blobFile(dir, digest), data, 0o644)) },
-			AddFile:   func(url string, data []byte) { must(t, l.PutFile(t.Context(), url, bytes.NewReader(data), "")) },
+			Overwrite: func(digest string, data []byte) { expect.NoError(t, os.WriteFile(blobFile(dir, digest), data, 0o644)) },
+			AddFile: func(url string, data []byte) {
+				expect.NoError(t, l.PutFile(t.Context(), url, bytes.NewReader(data), ""))
+			},
 		}
 	})
 }
 
 func TestLayoutsAreSharedWithGoContainerregistry(t *testing.T) {
 	index, err := random.Index(100, 2, 2)
-	must(t, err)
+	expect.NoError(t, err)
 	theirs, err := ggcr.Write(t.TempDir(), index) // it lists the two images, with no names
-	must(t, err)
+	expect.NoError(t, err)
 	children, err := index.IndexManifest()
-	must(t, err)
+	expect.NoError(t, err)
 
 	from, dir := open(t, string(theirs)), t.TempDir()
 	to := open(t, dir)
 	manifest, err := from.Manifest(t.Context(), app.At(children.Manifests[0].Digest.String()))
-	must(t, err)
+	expect.NoError(t, err)
 	for _, blob := range manifest.Blobs() {
 		content := from.Blob(t.Context(), app, blob)
-		must(t, errors.Join(to.PutBlob(t.Context(), app, blob, content, ""), content.Close()))
+		expect.NoError(t, errors.Join(to.PutBlob(t.Context(), app, blob, content, ""), content.Close()))
 	}
-	must(t, to.PutManifest(t.Context(), app, manifest))
-	must(t, errors.Join(to.Flush(), from.Flush()))
+	expect.NoError(t, to.PutManifest(t.Context(), app, manifest))
+	expect.NoError(t, errors.Join(to.Flush(), from.Flush()))
 
 	for path, want := range map[string]int{dir: 1, string(theirs): 2} {
 		written, err := ggcr.ImageIndexFromPath(path)
-		must(t, err)
-		must(t, validate.Index(written))
+		expect.NoError(t, err)
+		expect.NoError(t, validate.Index(written))
 		listed, err := written.IndexManifest()
-		must(t, err)
+		expect.NoError(t, err)
 		if len(listed.Manifests) != want {
 			t.Errorf("%d entries, want %d", len(listed.Manifests), want)
 		}
@@ -100,12 +96,12 @@ func TestOpenWritesNothing(t *testing.T) {
 func TestNothingOutsideTheDirectoryIsRead(t *testing.T) {
 	outside := filepath.Join(t.TempDir(), "outside")
 	manifest := oci.Artifact("")
-	must(t, os.WriteFile(outside, manifest.Raw, 0o644))
+	expect.NoError(t, os.WriteFile(outside, manifest.Raw, 0o644))
 	dir := t.TempDir()
-	must(t, os.MkdirAll(filepath.Dir(blobFile(dir, manifest.Digest)), 0o755))
-	must(t, os.Symlink(outside, blobFile(dir, manifest.Digest)))
+	expect.NoError(t, os.MkdirAll(filepath.Dir(blobFile(dir, manifest.Digest)), 0o755))
+	expect.NoError(t, os.Symlink(outside, blobFile(dir, manifest.Digest)))
 	index := `{"manifests": [{"digest": "sha256:../../../outside", "annotations": {"org.opencontainers.image.ref.name": "quay.io/team/app:v1"}}]}`
-	must(t, os.WriteFile(filepath.Join(dir, "index.json"), []byte(index), 0o644))
+	expect.NoError(t, os.WriteFile(filepath.Join(dir, "index.json"), []byte(index), 0o644))
 
 	l := open(t, dir)
 	if _, err := l.Manifest(t.Context(), app.At(manifest.Digest)); err == nil || !strings.Contains(err.Error(), "escapes") {
@@ -121,7 +117,7 @@ func TestNothingOutsideTheDirectoryIsRead(t *testing.T) {
 
 func TestMalformedIndexIsNamed(t *testing.T) {
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "index.json"), []byte(`{"manifests": [`), 0o644))
+	expect.NoError(t, os.WriteFile(filepath.Join(dir, "index.json"), []byte(`{"manifests": [`), 0o644))
 	if _, err := layout.Open(dir); !errors.Is(err, oci.ErrInvalid) || !strings.Contains(err.Error(), "index.json is malformed") {
 		t.Errorf("got %v", err)
 	}
@@ -130,8 +126,8 @@ func TestMalformedIndexIsNamed(t *testing.T) {
 func TestTruncatedBlobIsCorrupt(t *testing.T) {
 	dir, data := t.TempDir(), []byte("a layer")
 	l, blob := open(t, dir), oci.Describe("", data)
-	must(t, l.PutBlob(t.Context(), app, blob, bytes.NewReader(data), ""))
-	must(t, os.Truncate(blobFile(dir, blob.Digest), 3))
+	expect.NoError(t, l.PutBlob(t.Context(), app, blob, bytes.NewReader(data), ""))
+	expect.NoError(t, os.Truncate(blobFile(dir, blob.Digest), 3))
 	if _, err := store.BlobBytes(t.Context(), l, app, blob, 100); !errors.Is(err, store.ErrCorrupt) {
 		t.Errorf("got %v", err)
 	}

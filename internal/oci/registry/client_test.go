@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/oci/registry"
@@ -16,13 +17,6 @@ import (
 	"github.com/recatalog/recatalog/internal/sandbox"
 	"github.com/recatalog/recatalog/internal/transport"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func newClient(t *testing.T, s *sandbox.Sandbox, options registry.Options) *registry.Client {
 	t.Helper()
@@ -37,7 +31,7 @@ func newClientWithRetries(t *testing.T, s *sandbox.Sandbox, options registry.Opt
 	policy.Retries, policy.FirstWait, policy.MaxWait = retries, time.Millisecond, time.Millisecond
 	client, err := transport.New(transport.Options{Getenv: getenv, Policy: policy, PerHost: 8, Mirror: s.Mirror.Host,
 		CAFiles: []string{s.Mirror.CAFile, s.Upstream.CAFile}})
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(client.Close)
 	return registry.New(client, registry.NewKeychain(getenv), options)
 }
@@ -111,9 +105,9 @@ func TestErrorsAreOfTheStoresClasses(t *testing.T) {
 
 func TestWhatARegistryWillNotDoIsUnsupported(t *testing.T) {
 	s, client, image := newMirror(t)
-	must(t, client.PutBlob(t.Context(), image, oci.Describe("", []byte(oci.ArtifactConfig)), strings.NewReader(oci.ArtifactConfig), ""))
+	expect.NoError(t, client.PutBlob(t.Context(), image, oci.Describe("", []byte(oci.ArtifactConfig)), strings.NewReader(oci.ArtifactConfig), ""))
 	manifest := oci.Artifact("")
-	must(t, client.PutManifest(t.Context(), image, manifest))
+	expect.NoError(t, client.PutManifest(t.Context(), image, manifest))
 	s.Mirror.Wrap(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		if r.Method == http.MethodDelete || strings.HasSuffix(r.URL.Path, "/tags/list") {
 			answer(http.StatusMethodNotAllowed, "UNSUPPORTED")(w, r, next)
@@ -147,9 +141,9 @@ func TestListsAreReadToTheirLastPage(t *testing.T) {
 		fmt.Fprintf(w, `{"tags": [%q], "manifests": [{"artifactType": %[1]q}]}`, page)
 	})
 	tags, err := client.Tags(t.Context(), image)
-	must(t, err)
+	expect.NoError(t, err)
 	referrers, err := client.Referrers(t.Context(), image.At(ref.Digest(nil)))
-	must(t, err)
+	expect.NoError(t, err)
 	if !slices.Equal(tags, []string{"x", "xx", "xxx"}) || len(referrers) != 3 || referrers[2].ArtifactType != "xxx" {
 		t.Errorf("got the tags %q and the referrers %v", tags, referrers)
 	}
@@ -172,5 +166,5 @@ func TestBasicChallengeDoesNotReplaceBearer(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	_, err := client.Manifest(t.Context(), ref.Image{Host: "quay.io", Path: "open", Tag: "v1"})
-	must(t, err)
+	expect.NoError(t, err)
 }

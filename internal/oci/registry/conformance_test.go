@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/oci/registry"
 	"github.com/recatalog/recatalog/internal/oci/store"
@@ -36,7 +37,7 @@ func underTest(t *testing.T, s *sandbox.Sandbox, dir string) storetest.Store {
 
 // overwrite finds a blob where distribution keeps it, in HEX/data, or where an OCI layout does, in HEX.
 func overwrite(t *testing.T, dir, hex string, data []byte) {
-	must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+	expect.NoError(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() || filepath.Base(strings.TrimSuffix(path, "/data")) != hex {
 			return err
 		}
@@ -74,7 +75,7 @@ func TestConformanceOfOlareg(t *testing.T) {
 	if err != nil && os.Getenv("CI") != "true" {
 		t.Skip("olareg is not on PATH; test/cluster/tools olareg installs it")
 	}
-	must(t, err)
+	expect.NoError(t, err)
 	storetest.Run(t, func(t *testing.T) storetest.Store {
 		s, dir := sandbox.New(t), t.TempDir()
 		// The mirror only lends its TLS: no request reaches distribution.
@@ -89,18 +90,18 @@ func TestConformanceOfOlareg(t *testing.T) {
 
 func startOlareg(t *testing.T, program, dir string) (address string) {
 	free, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	expect.NoError(t, err)
 	port := free.Addr().(*net.TCPAddr).Port
-	must(t, free.Close())
+	expect.NoError(t, free.Close())
 	command := exec.CommandContext(t.Context(), program, "serve", "--addr", "127.0.0.1", "--port", strconv.Itoa(port), "--dir", dir, "--api-delete")
 	command.Stderr = t.Output()
-	must(t, command.Start())
+	expect.NoError(t, command.Start())
 	t.Cleanup(func() { _ = command.Wait() }) // the end of the test has killed it
 	address = fmt.Sprint("127.0.0.1:", port)
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
 		conn, err := net.Dial("tcp", address)
 		if err == nil {
-			must(t, conn.Close())
+			expect.NoError(t, conn.Close())
 			return address
 		}
 		if time.Now().After(deadline) {

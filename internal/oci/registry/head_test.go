@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/oci/registry"
@@ -35,7 +36,7 @@ func TestWorkingHeadCostsUpstreamNoPull(t *testing.T) {
 	s := sandbox.New(t)
 	s.Upstream.PutImage("quay.io/app:v1", sandbox.Image{})
 	_, err := newClient(t, s, registry.Options{}).Resolve(t.Context(), ref.Image{Host: "quay.io", Path: "app", Tag: "v1"})
-	must(t, err)
+	expect.NoError(t, err)
 	if stats := s.Upstream.Stats(); stats.Requests != 3 || count(&s.Upstream.Server, http.MethodGet, "/manifests/") != 0 {
 		t.Errorf("the requests are %v", stats.Log)
 	}
@@ -45,8 +46,8 @@ func TestAbsenceIsNeitherAskedTwiceNorTakenAsProofThatHeadWorks(t *testing.T) {
 	for _, refused := range []bool{false, true} {
 		s, client, image := newMirror(t)
 		config := oci.Describe("", []byte(oci.ArtifactConfig))
-		must(t, client.PutBlob(t.Context(), image, config, strings.NewReader(oci.ArtifactConfig), ""))
-		must(t, client.PutManifest(t.Context(), image, oci.Artifact("")))
+		expect.NoError(t, client.PutBlob(t.Context(), image, config, strings.NewReader(oci.ArtifactConfig), ""))
+		expect.NoError(t, client.PutManifest(t.Context(), image, oci.Artifact("")))
 		if refused {
 			s.Mirror.Wrap(noHead(http.StatusNotFound))
 		}
@@ -61,8 +62,8 @@ func TestAbsenceIsNeitherAskedTwiceNorTakenAsProofThatHeadWorks(t *testing.T) {
 				}
 			}
 			_, err := client.Resolve(t.Context(), image)
-			must(t, err)
-			must(t, client.StatBlob(t.Context(), image, config.Digest))
+			expect.NoError(t, err)
+			expect.NoError(t, client.StatBlob(t.Context(), image, config.Digest))
 		}
 		for _, kind := range []string{"/manifests/", "/blobs/"} {
 			if got := count(&s.Mirror.Server, "", kind); got != 22 {

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/registry"
@@ -71,7 +72,7 @@ func TestUploadsFindASizeThatTheRegistryTakes(t *testing.T) {
 				t.Errorf("%d PUTs and %d PATCHes, want %d and %d", puts, patches, c.puts, c.patches)
 			}
 			if err == nil {
-				must(t, client.StatBlob(t.Context(), image, blob.Digest))
+				expect.NoError(t, client.StatBlob(t.Context(), image, blob.Digest))
 			}
 		})
 	}

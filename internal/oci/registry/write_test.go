@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/registry"
 	"github.com/recatalog/recatalog/internal/oci/store"
@@ -36,7 +37,7 @@ func TestRefusedManifestNamesTheFix(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s, _, image := newMirror(t)
 			client := newClientWithRetries(t, s, registry.Options{Mirror: true, Push: true}, 8)
-			must(t, client.PutBlob(t.Context(), image, config, strings.NewReader("{}"), ""))
+			expect.NoError(t, client.PutBlob(t.Context(), image, config, strings.NewReader("{}"), ""))
 			if c.habit != nil {
 				s.Mirror.Wrap(c.habit)
 			}

@@ -16,18 +16,12 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/olm/bundle"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // layer makes a tar archive. An entry is "name=content", "name->symlink", "name=>hardlink" or "directory/".
 func layer(t *testing.T, entries ...string) []byte {
@@ -44,11 +38,11 @@ func layer(t *testing.T, entries ...string) []byte {
 		} else if strings.HasSuffix(entry, "/") {
 			header.Typeflag = tar.TypeDir
 		}
-		must(t, w.WriteHeader(&header))
+		expect.NoError(t, w.WriteHeader(&header))
 		_, err := io.WriteString(w, content[:header.Size])
-		must(t, err)
+		expect.NoError(t, err)
 	}
-	must(t, w.Close())
+	expect.NoError(t, w.Close())
 	return out.Bytes()
 }
 
@@ -106,7 +100,7 @@ func TestReadFlattensLayers(t *testing.T) {
 				layers = append(layers, layer(t, entries...))
 			}
 			b, err := read(t.Context(), layers...)
-			must(t, err)
+			expect.NoError(t, err)
 			var got []string
 			for name, data := range b.Files {
 				got = append(got, name+"="+string(data))
@@ -161,7 +155,7 @@ func TestReadLeavesOutABaseImageThatDoesNotFit(t *testing.T) {
 		base = append(base, fmt.Sprintf("usr/%d=", n))
 	}
 	b, err := read(t.Context(), layer(t, base...), layer(t, "deploy/a=1", "metadata/annotations.yaml="+naming("deploy/"), "tests/b=2"))
-	must(t, err)
+	expect.NoError(t, err)
 	want := map[string][]byte{"deploy/a": []byte("1"), "metadata/annotations.yaml": []byte(naming("deploy/")), "tests/b": []byte("2")}
 	if len(b.Files) != len(want) || !cmp.Equal(want, b.Files) {
 		t.Errorf("got %d files, with deploy/a as %q", len(b.Files), b.Files["deploy/a"])
@@ -226,9 +220,9 @@ func TestCheckSizeCountsAllBlobs(t *testing.T) {
 func TestBuildDependsOnlyOnFilesAndLabels(t *testing.T) {
 	build := func(layers ...[]byte) (*bundle.Bundle, *oci.Manifest, [][]byte) {
 		b, err := read(t.Context(), layers...)
-		must(t, err)
+		expect.NoError(t, err)
 		manifest, blobs, err := b.Build()
-		must(t, err)
+		expect.NoError(t, err)
 		return b, manifest, blobs
 	}
 	b, manifest, blobs := build(layer(t, "metadata/b=2", "manifests/a=1"))
@@ -239,7 +233,7 @@ func TestBuildDependsOnlyOnFilesAndLabels(t *testing.T) {
 		t.Error("other files gave the same digest")
 	}
 	again, err := bundle.Read(t.Context(), manifest, opener(blobs...))
-	must(t, err)
+	expect.NoError(t, err)
 	if diff := cmp.Diff(b, again); diff != "" {
 		t.Errorf("read back (-want +got):\n%s", diff)
 	}
@@ -248,14 +242,14 @@ func TestBuildDependsOnlyOnFilesAndLabels(t *testing.T) {
 	}
 
 	unzipped, err := gzip.NewReader(bytes.NewReader(blobs[0]))
-	must(t, err)
+	expect.NoError(t, err)
 	var got []string
 	for archive := tar.NewReader(unzipped); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			break
 		}
-		must(t, err)
+		expect.NoError(t, err)
 		got = append(got, fmt.Sprintf("%s %o %d:%d %d", header.Name, header.Mode, header.Uid, header.Gid, header.ModTime.Unix()))
 	}
 	want := []string{"manifests/ 755 0:0 0", "manifests/a 644 0:0 0", "metadata/ 755 0:0 0", "metadata/b 644 0:0 0"}

@@ -12,10 +12,10 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/google/go-cmp/cmp"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/blobdir"
@@ -39,12 +39,12 @@ var name = ref.Image{Host: "example.com", Path: "catalog"}
 
 func newUpstream(t *testing.T) upstream {
 	target, err := layout.Open(t.TempDir())
-	must(t, err)
+	expect.NoError(t, err)
 	return upstream{t, target}
 }
 
 func (u upstream) put(data []byte) {
-	must(u.t, u.PutBlob(u.t.Context(), name, oci.Describe("", data), bytes.NewReader(data), ""))
+	expect.NoError(u.t, u.PutBlob(u.t.Context(), name, oci.Describe("", data), bytes.NewReader(data), ""))
 }
 
 // layer stores a layer of "name=content" files and "name->target" symbolic links.
@@ -53,14 +53,14 @@ func (u upstream) layer(entries ...string) oci.Layer {
 	writer := oci.NewLayerWriter(&data)
 	for _, entry := range entries {
 		if link, target, ok := strings.Cut(entry, "->"); ok {
-			must(u.t, writer.Copy(&tar.Header{Typeflag: tar.TypeSymlink, Name: link, Linkname: target}, nil))
+			expect.NoError(u.t, writer.Copy(&tar.Header{Typeflag: tar.TypeSymlink, Name: link, Linkname: target}, nil))
 			continue
 		}
 		file, content, _ := strings.Cut(entry, "=")
-		must(u.t, writer.File(file, int64(len(content)), strings.NewReader(content)))
+		expect.NoError(u.t, writer.File(file, int64(len(content)), strings.NewReader(content)))
 	}
 	layer, err := writer.Close()
-	must(u.t, err)
+	expect.NoError(u.t, err)
 	u.put(data.Bytes())
 	return layer
 }
@@ -69,7 +69,7 @@ func (u upstream) image(arch string, config v1.Config, layers ...oci.Layer) oci.
 	platform := v1.Platform{OS: "linux", Architecture: arch}
 	manifest, blob := oci.FamilyOf(types.DockerManifestSchema2).Image(platform, config, layers)
 	u.put(blob)
-	must(u.t, u.PutManifest(u.t.Context(), name, manifest))
+	expect.NoError(u.t, u.PutManifest(u.t.Context(), name, manifest))
 	described := manifest.Descriptor()
 	described.Platform = &platform
 	return described
@@ -84,8 +84,8 @@ func read(t *testing.T, r catalogimage.Reader) (*catalogimage.Result, map[string
 	t.Helper()
 	dir, files := t.TempDir(), map[string]string{}
 	result, err := r.Read(t.Context(), dir)
-	must(t, err)
-	must(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+	expect.NoError(t, err)
+	expect.NoError(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
@@ -98,7 +98,7 @@ func read(t *testing.T, r catalogimage.Reader) (*catalogimage.Result, map[string
 
 // entries lists a layer's names and modes.
 func entries(t *testing.T, layer io.Reader) (list []string) {
-	must(t, oci.Walk(t.Context(), layer, &oci.Limits{Bytes: 1 << 20, Entries: 99}, func(header *tar.Header, _ io.Reader) error {
+	expect.NoError(t, oci.Walk(t.Context(), layer, &oci.Limits{Bytes: 1 << 20, Entries: 99}, func(header *tar.Header, _ io.Reader) error {
 		list = append(list, fmt.Sprintf("%s %o", header.Name, header.Mode))
 		return nil
 	}))
@@ -111,18 +111,18 @@ func TestReadSeparatesOpmFromConfigsAndCache(t *testing.T) {
 	image := u.image("amd64", opm, binary, u.layer("etc/passwd=root", "configs/a.json=a"), u.layer("configs/b/b.json=b"), u.layer("var/cache/db=x", "tmp/cache/db=x"))
 	reader := u.reader()
 	result, files := read(t, reader)
-	equal(t, files, map[string]string{"a.json": "a", "b/b.json": "b"})
-	equal(t, result.Digest, image.Digest)
-	equal(t, result.BaseLayers, []string{binary.Digest})
+	expect.Equal(t, files, map[string]string{"a.json": "a", "b/b.json": "b"})
+	expect.Equal(t, result.Digest, image.Digest)
+	expect.Equal(t, result.BaseLayers, []string{binary.Digest})
 	platform := result.Base.Platforms[0]
-	equal(t, platform.Config, v1.Config{Entrypoint: opm.Entrypoint, Cmd: []string{"serve", "/configs"}, User: "1001", Labels: map[string]string{configsLabel: "/configs"}})
+	expect.Equal(t, platform.Config, v1.Config{Entrypoint: opm.Entrypoint, Cmd: []string{"serve", "/configs"}, User: "1001", Labels: map[string]string{configsLabel: "/configs"}})
 	if len(platform.Layers) != 2 || platform.Layers[0].Digest != binary.Digest {
 		t.Fatalf("the base has the layers %v", platform.Layers)
 	}
 	filtered, err := reader.Blobs.Open(platform.Layers[1].Digest)
-	must(t, err)
+	expect.NoError(t, err)
 	defer filtered.Close()
-	equal(t, entries(t, filtered), []string{"etc 755", "etc/passwd 644"})
+	expect.Equal(t, entries(t, filtered), []string{"etc 755", "etc/passwd 644"})
 }
 
 func TestReadAppliesLayersAsARuntimeDoes(t *testing.T) {
@@ -131,7 +131,7 @@ func TestReadAppliesLayersAsARuntimeDoes(t *testing.T) {
 		u.layer("configs/deleted=1", "configs/replaced=1", "configs/opaque/old=1", "configs-other/file=1"),
 		u.layer("configs/link->replaced", "configs/.wh.deleted", "configs/replaced=2", "configs/opaque/new=2", "configs/opaque/.wh..wh..opq"))
 	_, files := read(t, u.reader())
-	equal(t, files, map[string]string{"replaced": "2", "link": "2", "opaque/new": "2"})
+	expect.Equal(t, files, map[string]string{"replaced": "2", "link": "2", "opaque/new": "2"})
 }
 
 func TestReadRefusesWhatIsNotAFileBasedCatalog(t *testing.T) {
@@ -163,8 +163,8 @@ func TestKnownBaseLayerIsKeptWithoutADownload(t *testing.T) {
 	reader := u.reader()
 	reader.IsBaseLayer = func(layer oci.Descriptor) bool { return layer.Digest == binary.Digest }
 	got, _ := read(t, reader)
-	equal(t, got, want)
-	equal(t, reader.Blobs.Has(binary.Descriptor), false)
+	expect.Equal(t, got, want)
+	expect.Equal(t, reader.Blobs.Has(binary.Descriptor), false)
 }
 
 func TestUpstreamsOtherPackagesAndBuildDateDoNotChangeTheDigest(t *testing.T) {
@@ -175,10 +175,10 @@ func TestUpstreamsOtherPackagesAndBuildDateDoNotChangeTheDigest(t *testing.T) {
 		u.image("amd64", config, u.layer("bin/opm=opm", "configs/other.json="+date, "var/cache/db="+date))
 		result, _ := read(t, u.reader())
 		root, _ := result.Base.Build(u.layer("configs/ours.json=ours"))
-		equal(t, root.MediaType, types.DockerManifestSchema2)
+		expect.Equal(t, root.MediaType, types.DockerManifestSchema2)
 		return root.Digest
 	}
-	equal(t, rebuild("Tuesday"), rebuild("Monday"))
+	expect.Equal(t, rebuild("Tuesday"), rebuild("Monday"))
 }
 
 func TestRebuiltIndexHasTheChosenPlatformsAndOnlyTheNewConfigs(t *testing.T) {
@@ -187,53 +187,39 @@ func TestRebuiltIndexHasTheChosenPlatformsAndOnlyTheNewConfigs(t *testing.T) {
 	for _, arch := range []string{"amd64", "arm64", "s390x"} {
 		children = append(children, u.image(arch, opm, u.layer("bin/opm="+arch), u.layer("configs/old.json=old")))
 	}
-	must(t, u.PutManifest(t.Context(), name, oci.Index(types.DockerManifestList, children)))
+	expect.NoError(t, u.PutManifest(t.Context(), name, oci.Index(types.DockerManifestList, children)))
 	reader := u.reader()
 	reader.Platforms = []string{"linux/amd64", "linux/s390x"}
 	result, _ := read(t, reader)
 
 	var data bytes.Buffer
 	configs, err := result.Base.WriteConfigs(&data, fstest.MapFS{"app/catalog.json": {Data: []byte("new"), Mode: 0o600}})
-	must(t, err)
+	expect.NoError(t, err)
 	u.put(data.Bytes())
-	equal(t, entries(t, &data), []string{"configs 755", "configs/app 755", "configs/app/catalog.json 644", "tmp 1777"})
+	expect.Equal(t, entries(t, &data), []string{"configs 755", "configs/app 755", "configs/app/catalog.json 644", "tmp 1777"})
 	root, images := result.Base.Build(configs)
 	if root.MediaType != types.DockerManifestList || len(root.Manifests) != 2 || len(images) != 2 {
 		t.Fatalf("got %s", root.Raw)
 	}
 	for n, arch := range []string{"amd64", "s390x"} {
 		manifest := images[n].Manifest
-		equal(t, root.Manifests[n].Platform.String(), "linux/"+arch)
-		equal(t, root.Manifests[n].Digest, manifest.Digest)
-		equal(t, model.Convert(manifest.Layers, func(d oci.Descriptor) string { return d.Digest }), []string{u.layer("bin/opm=" + arch).Digest, configs.Digest})
+		expect.Equal(t, root.Manifests[n].Platform.String(), "linux/"+arch)
+		expect.Equal(t, root.Manifests[n].Digest, manifest.Digest)
+		expect.Equal(t, model.Convert(manifest.Layers, func(d oci.Descriptor) string { return d.Digest }), []string{u.layer("bin/opm=" + arch).Digest, configs.Digest})
 		u.put(images[n].Config)
-		must(t, u.PutManifest(t.Context(), name, manifest))
+		expect.NoError(t, u.PutManifest(t.Context(), name, manifest))
 	}
-	must(t, u.PutManifest(t.Context(), name, root))
+	expect.NoError(t, u.PutManifest(t.Context(), name, root))
 	again, files := read(t, u.reader())
-	equal(t, files, map[string]string{"app/catalog.json": "new"})
-	equal(t, again.Base, result.Base)
+	expect.Equal(t, files, map[string]string{"app/catalog.json": "new"})
+	expect.Equal(t, again.Base, result.Base)
 }
 
 func TestConfigsAtTheRootMakeADataOnlyCatalog(t *testing.T) {
 	u := newUpstream(t)
 	u.image("arm64", v1.Config{Labels: map[string]string{configsLabel: "/"}}, u.layer("a.json=a"))
 	result, files := read(t, u.reader())
-	equal(t, files, map[string]string{"a.json": "a"})
-	equal(t, result.Base, catalogimage.DataOnly())
-	equal(t, result.Base.Serves(), false)
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
+	expect.Equal(t, files, map[string]string{"a.json": "a"})
+	expect.Equal(t, result.Base, catalogimage.DataOnly())
+	expect.Equal(t, result.Base.Serves(), false)
 }

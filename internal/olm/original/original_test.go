@@ -14,19 +14,13 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/blobdir"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/olm/bundle"
 	"github.com/recatalog/recatalog/internal/olm/original"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // putImage stores an image in dir, whose layers have the given bytes.
 func putImage(t *testing.T, dir string, layers ...string) *oci.Manifest {
@@ -37,7 +31,7 @@ func putImage(t *testing.T, dir string, layers ...string) *oci.Manifest {
 	}
 	manifest, config := oci.FamilyOf(types.OCIManifestSchema1).Image(v1.Platform{}, v1.Config{}, described)
 	for _, text := range slices.Compact(append([]string{string(manifest.Raw), string(config)}, layers...)) {
-		must(t, blobdir.New(dir).Put(strings.NewReader(text)))
+		expect.NoError(t, blobdir.New(dir).Put(strings.NewReader(text)))
 	}
 	return manifest
 }
@@ -47,7 +41,7 @@ func pack(t *testing.T, layers ...string) (*oci.Manifest, []byte) {
 	dir := t.TempDir()
 	manifest := putImage(t, dir, layers...)
 	packed, err := original.Pack(blobdir.New(dir), manifest.Digest)
-	must(t, err)
+	expect.NoError(t, err)
 	return manifest, packed
 }
 
@@ -57,7 +51,7 @@ func headers(t *testing.T, entries ...tar.Header) []byte {
 	var out bytes.Buffer
 	archive := tar.NewWriter(&out)
 	for _, header := range entries {
-		must(t, archive.WriteHeader(&header))
+		expect.NoError(t, archive.WriteHeader(&header))
 	}
 	return out.Bytes()
 }
@@ -71,10 +65,10 @@ func TestImageSurvivesPacking(t *testing.T) {
 			manifest, packed := pack(t, layers...)
 			dir := t.TempDir()
 
-			must(t, original.Unpack(t.Context(), bytes.NewReader(packed), blobdir.New(dir)))
+			expect.NoError(t, original.Unpack(t.Context(), bytes.NewReader(packed), blobdir.New(dir)))
 
 			again, err := original.Pack(blobdir.New(dir), manifest.Digest) // it checks each blob's digest
-			must(t, err)
+			expect.NoError(t, err)
 			if !bytes.Equal(again, packed) {
 				t.Error("the same image is packed to other bytes")
 			}
@@ -90,7 +84,7 @@ func TestImageSurvivesPacking(t *testing.T) {
 func TestDamagedBlobIsNotPacked(t *testing.T) {
 	dir := t.TempDir()
 	manifest := putImage(t, dir, "layer")
-	must(t, os.WriteFile(filepath.Join(dir, ref.Hex(manifest.Layers[0].Digest)), []byte("other"), 0o644))
+	expect.NoError(t, os.WriteFile(filepath.Join(dir, ref.Hex(manifest.Layers[0].Digest)), []byte("other"), 0o644))
 
 	_, err := original.Pack(blobdir.New(dir), manifest.Digest)
 
@@ -122,10 +116,10 @@ func TestEntryIsStoredByItsContentNotItsName(t *testing.T) {
 	dir := t.TempDir()
 	packed := headers(t, tar.Header{Name: "blobs/sha256/" + ref.Hex(ref.Digest([]byte("layer")))}, tar.Header{Name: "link", Typeflag: tar.TypeSymlink, Linkname: "../outside"})
 
-	must(t, original.Unpack(t.Context(), bytes.NewReader(packed), blobdir.New(dir)))
+	expect.NoError(t, original.Unpack(t.Context(), bytes.NewReader(packed), blobdir.New(dir)))
 
 	files, err := os.ReadDir(dir)
-	must(t, err)
+	expect.NoError(t, err)
 	if len(files) != 1 || files[0].Name() != ref.Hex(ref.Digest(nil)) || !files[0].Type().IsRegular() {
 		t.Errorf("got %v", files)
 	}

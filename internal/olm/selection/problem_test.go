@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/olm/selection"
@@ -34,7 +35,7 @@ func refused(t *testing.T, u *upstream, r selection.Request, usage bool, phrases
 	if err == nil || fault.IsUsage(err) != usage {
 		t.Fatalf("got %v, want an error with usage=%v", err, usage)
 	}
-	mustContain(t, err.Error(), phrases...)
+	expect.Contains(t, err.Error(), phrases...)
 }
 
 // lastPublished makes these versions, in the channel stable, the last publication of package a.
@@ -63,32 +64,32 @@ func TestFlawedBundleCostsOnlyARunThatKeepsIt(t *testing.T) {
 		"olm.gvk":               chain().property("a.v1.0.0", "olm.gvk", "7"),
 		"no olm.bundle blob":    noBlob,
 	} {
-		expect(t, u, request(), "a/stable: 1.2.0")
+		wantSelected(t, u, request(), "a/stable: 1.2.0")
 		all := config.Package{Name: "a", Versions: "all"}
 		refused(t, u, request(all), false, "bundle a.v1.0.0", want, "onMissing")
-		expect(t, u, under(config.Skip, request(all)), "a/stable: 1.1.0 1.2.0", "unusable a.v1.0.0")
+		wantSelected(t, u, under(config.Skip, request(all)), "a/stable: 1.1.0 1.2.0", "unusable a.v1.0.0")
 	}
-	expect(t, chain().declares("a.v1.0.0", "one"), request(config.Package{Name: "a", Versions: "<2"}), "a/stable: 1.1.0 1.2.0")
+	wantSelected(t, chain().declares("a.v1.0.0", "one"), request(config.Package{Name: "a", Versions: "<2"}), "a/stable: 1.1.0 1.2.0")
 }
 
 func TestFlawedChannelCostsOnlyARunThatNeedsItsHead(t *testing.T) {
 	u := new(upstream).channel("a", "stable", "2.0.0").channel("a", "forked", "0.9.0", "1.0.0", "1.1.0 replaces=1.0.0")
-	expect(t, u, request(config.Package{Name: "a", Channels: channels("stable")}), "a/stable: 2.0.0")
-	expect(t, u, request(config.Package{Name: "a", Versions: ">=1"}), "a/forked: 1.0.0 1.1.0", "a/stable: 2.0.0")
+	wantSelected(t, u, request(config.Package{Name: "a", Channels: channels("stable")}), "a/stable: 2.0.0")
+	wantSelected(t, u, request(config.Package{Name: "a", Versions: ">=1"}), "a/forked: 1.0.0 1.1.0", "a/stable: 2.0.0")
 	refused(t, u, request(config.Package{Name: "a", Versions: ">=0.9"}), false, "channel forked", "a.v0.9.0, a.v1.1.0")
-	expect(t, u, under(config.Skip, request()), "a/stable: 2.0.0", "unusable forked")
+	wantSelected(t, u, under(config.Skip, request()), "a/stable: 2.0.0", "unusable forked")
 }
 
 func TestSkipRangeThatDoesNotParseIsNoEdge(t *testing.T) {
 	u := new(upstream).channel("a", "stable", "1.0.0", "1.1.0 replaces=1.0.0", "1.2.0 replaces=1.1.0 range=<v1.2.0")
-	expect(t, u, withHistory(request(), "stable", "a.v1.0.0"), "a/stable: 1.1.0 1.2.0", "bridge a.v1.1.0", "repaired a.v1.2.0")
+	wantSelected(t, u, withHistory(request(), "stable", "a.v1.0.0"), "a/stable: 1.1.0 1.2.0", "bridge a.v1.1.0", "repaired a.v1.2.0")
 }
 
 func TestDependencyAvoidsAFlawedProvider(t *testing.T) {
 	u := providers().property("a.v1.0.0", "olm.package.required", oldB).property("b.v1.5.0", "olm.gvk", "7")
-	expect(t, u, request(config.Package{Name: "a"}), "a/stable: 1.0.0", "b/stable: 1.0.0")
-	got := expect(t, u.property("b.v1.0.0", "olm.gvk", "7"), request(config.Package{Name: "a"}), "a/stable: 1.0.0", "dependency a.v1.0.0")
-	mustContain(t, got[0].Findings[0].Why, "invalid upstream")
+	wantSelected(t, u, request(config.Package{Name: "a"}), "a/stable: 1.0.0", "b/stable: 1.0.0")
+	got := wantSelected(t, u.property("b.v1.0.0", "olm.gvk", "7"), request(config.Package{Name: "a"}), "a/stable: 1.0.0", "dependency a.v1.0.0")
+	expect.Contains(t, got[0].Findings[0].Why, "invalid upstream")
 }
 
 func TestAnyGraphGivesAValidSelection(t *testing.T) {
@@ -127,8 +128,8 @@ func TestWithdrawnPinBelongsToItsPackage(t *testing.T) {
 	} {
 		refused(t, u, lastPublished(pinned(), "1.0.0"), true, what+" was published before", "onMissing")
 		for _, policy := range []config.OnMissing{config.Hold, config.Skip} {
-			got := expect(t, u, under(policy, lastPublished(pinned(), "1.0.0")), "a: nothing", "withdrawn ", "b/stable: 1.0.0")
-			mustContain(t, got[0].Findings[0].Why, what)
+			got := wantSelected(t, u, under(policy, lastPublished(pinned(), "1.0.0")), "a: nothing", "withdrawn ", "b/stable: 1.0.0")
+			expect.Contains(t, got[0].Findings[0].Why, what)
 			refused(t, u, under(policy, pinned()), true) // never published
 		}
 	}
@@ -137,9 +138,9 @@ func TestWithdrawnPinBelongsToItsPackage(t *testing.T) {
 func TestOnlyAPinIsWithdrawnWhileOtherVersionsMatch(t *testing.T) {
 	u := new(upstream).channel("a", "stable", "1.1.0 replaces=1.0.0")
 	with := func(versions string) selection.Request { return request(config.Package{Name: "a", Versions: versions}) }
-	expect(t, u, lastPublished(with("1.0.0 || 1.1.0"), "1.0.0", "1.1.0"), "a/stable: 1.1.0", "withdrawn ")
-	expect(t, u, lastPublished(with("1.x"), "1.0.0", "1.1.0"), "a/stable: 1.1.0")
-	expect(t, u, withHistory(with("1.0.0 || 1.1.0"), "stable", "a.v1.0.0"), "a/stable: 1.1.0") // it left the mirror earlier
+	wantSelected(t, u, lastPublished(with("1.0.0 || 1.1.0"), "1.0.0", "1.1.0"), "a/stable: 1.1.0", "withdrawn ")
+	wantSelected(t, u, lastPublished(with("1.x"), "1.0.0", "1.1.0"), "a/stable: 1.1.0")
+	wantSelected(t, u, withHistory(with("1.0.0 || 1.1.0"), "stable", "a.v1.0.0"), "a/stable: 1.1.0") // it left the mirror earlier
 }
 
 func TestEveryPackageIncludesTheVanishedOnlyUnderHold(t *testing.T) {
@@ -147,12 +148,12 @@ func TestEveryPackageIncludesTheVanishedOnlyUnderHold(t *testing.T) {
 	r := func(policy config.OnMissing) selection.Request {
 		return under(policy, lastPublished(request(), "1.0.0"))
 	}
-	expect(t, u, r(config.Hold), "a: nothing", "withdrawn ", "b/stable: 1.0.0")
-	expect(t, u, r(config.Skip), "b/stable: 1.0.0")
-	expect(t, u, r(config.Fail), "b/stable: 1.0.0")
+	wantSelected(t, u, r(config.Hold), "a: nothing", "withdrawn ", "b/stable: 1.0.0")
+	wantSelected(t, u, r(config.Skip), "b/stable: 1.0.0")
+	wantSelected(t, u, r(config.Fail), "b/stable: 1.0.0")
 	excluded := r(config.Hold)
 	excluded.Config.ExcludePackages = []string{"a"}
-	expect(t, u, excluded, "b/stable: 1.0.0")
+	wantSelected(t, u, excluded, "b/stable: 1.0.0")
 }
 
 func TestEachChannelHasItsOwnVersions(t *testing.T) {
@@ -160,19 +161,19 @@ func TestEachChannelHasItsOwnVersions(t *testing.T) {
 	with := func(versions, old string) selection.Request {
 		return request(config.Package{Name: "a", Versions: versions, Channels: []config.Channel{{Name: "old", Versions: old}, {Name: "new"}}})
 	}
-	expect(t, u, with("", ">=3.6.1"), "a/new: 3.7.1", "a/old: 3.6.1 3.6.2")
-	expect(t, u, with("all", "heads"), "a/new: 3.7.0 3.7.1", "a/old: 3.6.2")
+	wantSelected(t, u, with("", ">=3.6.1"), "a/new: 3.7.1", "a/old: 3.6.1 3.6.2")
+	wantSelected(t, u, with("all", "heads"), "a/new: 3.7.0 3.7.1", "a/old: 3.6.2")
 	refused(t, u, with("", ">=4"), true, "nothing from channel old", "from 3.6.0 to 3.6.2")
 }
 
 func TestConfigChoosesTheDefaultChannel(t *testing.T) {
 	u := new(upstream).channel("a", "v2", "2.0.0").channel("a", "v1", "1.0.0")
 	want := config.Package{Name: "a", DefaultChannel: "v1"}
-	if got := expect(t, u, request(want), "a/v1: 1.0.0", "a/v2: 2.0.0"); got[0].DefaultChannel != "v1" {
+	if got := wantSelected(t, u, request(want), "a/v1: 1.0.0", "a/v2: 2.0.0"); got[0].DefaultChannel != "v1" {
 		t.Errorf("got %s", got[0].DefaultChannel)
 	}
-	got := expect(t, u, withBroken(request(want), "a", "1.0.0"), "a/v2: 2.0.0", "default-channel v2")
-	mustContain(t, got[0].Findings[0].Why, `the config's default channel "v1"`)
+	got := wantSelected(t, u, withBroken(request(want), "a", "1.0.0"), "a/v2: 2.0.0", "default-channel v2")
+	expect.Contains(t, got[0].Findings[0].Why, `the config's default channel "v1"`)
 	refused(t, u, request(config.Package{Name: "a", DefaultChannel: "v3"}), true, `no channel "v3"`)
 	refused(t, u, request(config.Package{Name: "a", DefaultChannel: "v1", Versions: "2"}), true, "nothing from channel v1")
 }
@@ -181,8 +182,8 @@ func TestExcludedPackageIsNotEvenADependency(t *testing.T) {
 	u := providers().property("a.v1.0.0", "olm.package.required", oldB).channel("forked", "stable", "1.0.0", "2.0.0")
 	r := request()
 	r.Config.ExcludePackages = []string{"b", "c", "forked"}
-	got := expect(t, u, r, "a/stable: 1.0.0", "dependency a.v1.0.0")
-	mustContain(t, got[0].Findings[0].Why, "excludePackages")
+	got := wantSelected(t, u, r, "a/stable: 1.0.0", "dependency a.v1.0.0")
+	expect.Contains(t, got[0].Findings[0].Why, "excludePackages")
 	r.Config.ExcludePackages = append(r.Config.ExcludePackages, "a")
 	refused(t, u, r, true, "lists every package")
 }
@@ -196,23 +197,23 @@ func TestBuildMetadataNamesOneRebuild(t *testing.T) {
 		"!=1.0.0+0.10.p": "1.0.0 1.0.0+0.9.p",
 		"1.0.0":          "1.0.0 1.0.0+0.9.p 1.0.0+0.10.p",
 	} {
-		expect(t, u, request(config.Package{Name: "a", Versions: versions}), "a/stable: "+want)
+		wantSelected(t, u, request(config.Package{Name: "a", Versions: versions}), "a/stable: "+want)
 	}
 	refused(t, u, request(config.Package{Name: "a", Versions: "1.0.0+0.8.p"}), true, "selects nothing")
 }
 
 func TestExcludedVersionThatIsKeptNeedsAttention(t *testing.T) {
 	u := new(upstream).channel("a", "stable", line("1.0.0", "1.1.0", "1.2.0")...)
-	got := expect(t, u, request(config.Package{Name: "a", Versions: ">=1 !=1.1.0"}), "a/stable: 1.0.0 1.1.0 1.2.0", "bridge a.v1.1.0", "warning a.v1.1.0")
-	mustContain(t, got[0].Findings[1].Why, "excludes a.v1.1.0", "1.2.0 replaces it")
+	got := wantSelected(t, u, request(config.Package{Name: "a", Versions: ">=1 !=1.1.0"}), "a/stable: 1.0.0 1.1.0 1.2.0", "bridge a.v1.1.0", "warning a.v1.1.0")
+	expect.Contains(t, got[0].Findings[1].Why, "excludes a.v1.1.0", "1.2.0 replaces it")
 }
 
 func TestNewHeadThatOLMCannotListIsReported(t *testing.T) {
 	u := new(upstream).channel("a", "stable", line("1.0.0", "1.1.0")...).property("a.v1.1.0", "olm.csv.metadata", "{}")
 	older := config.Package{Name: "a", Versions: "1.0.0"}
-	got := expect(t, u, request(older), "a/stable: 1.0.0", "warning a.v1.0.0")
-	mustContain(t, got[0].Findings[0].Why, "packagemanifests")
-	expect(t, u.property("a.v1.0.0", "olm.csv.metadata", "{}"), request(older), "a/stable: 1.0.0")
+	got := wantSelected(t, u, request(older), "a/stable: 1.0.0", "warning a.v1.0.0")
+	expect.Contains(t, got[0].Findings[0].Why, "packagemanifests")
+	wantSelected(t, u.property("a.v1.0.0", "olm.csv.metadata", "{}"), request(older), "a/stable: 1.0.0")
 }
 
 func TestLossesAreNamedOnce(t *testing.T) {
@@ -236,15 +237,15 @@ func TestLossesAreNamedOnce(t *testing.T) {
 	both := providers().channel("a", "fast", "1.0.0")
 	first, _ := run(both, model.Package{})
 	_, losses := run(both, first, config.Package{Name: "a", Channels: channels("stable")})
-	mustContain(t, losses, "channel fast was removed, because the config's channels do not list it")
+	expect.Contains(t, losses, "channel fast was removed, because the config's channels do not list it")
 	_, losses = run(both, first, config.Package{Name: "b"})
-	mustContain(t, losses, "the package was removed, because neither packages nor --package")
+	expect.Contains(t, losses, "the package was removed, because neither packages nor --package")
 	_, losses = run(new(upstream).channel("b", "stable", "1.0.0"), first)
-	mustContain(t, losses, "the package was removed, because the source catalog no longer has it")
+	expect.Contains(t, losses, "the package was removed, because the source catalog no longer has it")
 
 	cutOff := new(upstream).channel("a", "stable", "2.0.0")
 	second, losses := run(cutOff, first)
-	mustContain(t, losses, "channel fast was removed, because the source", "a cluster on a.v1.0.0 cannot upgrade to a.v2.0.0")
+	expect.Contains(t, losses, "channel fast was removed, because the source", "a cluster on a.v1.0.0 cannot upgrade to a.v2.0.0")
 	if _, losses = run(cutOff, second); losses != "" {
 		t.Errorf("the next run says again: %s", losses)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/olm/selection"
@@ -42,8 +43,8 @@ func withBroken(r selection.Request, pkg string, versions ...string) selection.R
 	return r
 }
 
-// expect selects, twice, and compares a summary: a line a channel, with the head last, and then a line a finding.
-func expect(t *testing.T, u *upstream, r selection.Request, want ...string) []model.Package {
+// wantSelected selects, twice, and compares a summary: a line a channel, with the head last, and then a line a finding.
+func wantSelected(t *testing.T, u *upstream, r selection.Request, want ...string) []model.Package {
 	t.Helper()
 	c := u.load(t, t.TempDir())
 	packages, err := selection.Select(c, r)
@@ -86,18 +87,9 @@ func summary(packages []model.Package) (lines []string) {
 	return lines
 }
 
-func mustContain(t *testing.T, text string, phrases ...string) {
-	t.Helper()
-	for _, phrase := range phrases {
-		if !strings.Contains(text, phrase) {
-			t.Errorf("%q lacks %q", text, phrase)
-		}
-	}
-}
-
 func TestHeadsOfEveryChannelByDefault(t *testing.T) {
 	u := new(upstream).channel("a", "stable", line("1.0.0", "1.1.0")...).channel("a", "fast", line("1.1.0", "2.0.0")...).channel("b", "stable", "0.1.0")
-	got := expect(t, u, request(), "a/fast: 2.0.0", "a/stable: 1.1.0", "b/stable: 0.1.0")
+	got := wantSelected(t, u, request(), "a/fast: 2.0.0", "a/stable: 1.1.0", "b/stable: 0.1.0")
 	want := &model.Bundle{Name: "a.v1.1.0", Version: "1.1.0", Source: "registry.example.com/a:1.1.0", Reasons: []string{"head of channel stable"}}
 	if diff := cmp.Diff(want, got[0].Bundles[0]); diff != "" {
 		t.Error(diff)
@@ -106,68 +98,68 @@ func TestHeadsOfEveryChannelByDefault(t *testing.T) {
 
 func TestRangeKeepsTheBundlesBetweenSelectedOnes(t *testing.T) {
 	u := new(upstream).channel("a", "stable", line("1.0.0", "2.0.0", "1.1.0", "2.1.0")...)
-	got := expect(t, u, request(config.Package{Name: "a", Versions: "<2.0"}), "a/stable: 1.0.0 2.0.0 1.1.0", "bridge a.v2.0.0")
+	got := wantSelected(t, u, request(config.Package{Name: "a", Versions: "<2.0"}), "a/stable: 1.0.0 2.0.0 1.1.0", "bridge a.v2.0.0")
 	const why = "not selected, but kept because 1.1.0 replaces it in channel stable"
-	mustContain(t, got[0].Bundles[2].Reasons[0], why)
-	mustContain(t, got[0].Findings[0].Why, why)
+	expect.Contains(t, got[0].Bundles[2].Reasons[0], why)
+	expect.Contains(t, got[0].Findings[0].Why, why)
 }
 
 func TestRangeNeverYieldsAHeadAboveIt(t *testing.T) {
 	u := new(upstream).channel("a", "stable", "1.0.0", "1.1.0", "2.0.0 skips=1.0.0 skips=1.1.0")
-	got := expect(t, u, request(config.Package{Name: "a", Versions: "<2"}), "a/stable: 1.1.0", "stranded stable")
-	mustContain(t, got[0].Findings[0].Why, "left out", "a.v1.0.0")
+	got := wantSelected(t, u, request(config.Package{Name: "a", Versions: "<2"}), "a/stable: 1.1.0", "stranded stable")
+	expect.Contains(t, got[0].Findings[0].Why, "left out", "a.v1.0.0")
 }
 
 func TestRangeForAllPackagesSkipsThoseWithNoMatch(t *testing.T) {
 	r := request()
 	r.Config.Versions = ">=2"
-	expect(t, new(upstream).channel("a", "stable", "1.0.0").channel("b", "stable", "2.0.0"), r, "b/stable: 2.0.0")
+	wantSelected(t, new(upstream).channel("a", "stable", "1.0.0").channel("b", "stable", "2.0.0"), r, "b/stable: 2.0.0")
 }
 
 func TestDefaultChannelIsRepaired(t *testing.T) {
 	u := new(upstream).channel("a", "v3", "3.0.0").channel("a", "v1", "1.0.0").channel("a", "v2", "2.0.0")
-	expect(t, u, request(config.Package{Name: "a", Channels: channels("v1")}), "a/v1: 1.0.0", "default-channel v1")
-	expect(t, u, request(config.Package{Name: "a", Channels: channels("v1", "v2")}), "a/v1: 1.0.0", "a/v2: 2.0.0", "default-channel v1")
-	expect(t, u, request(config.Package{Name: "a", Versions: "<3"}), "a/v1: 1.0.0", "a/v2: 2.0.0", "default-channel v2")
-	expect(t, u, request(config.Package{Name: "a", Channels: channels("v1", "v3"), Versions: "1.x"}), "a/v1: 1.0.0", "default-channel v1", "warning v3")
+	wantSelected(t, u, request(config.Package{Name: "a", Channels: channels("v1")}), "a/v1: 1.0.0", "default-channel v1")
+	wantSelected(t, u, request(config.Package{Name: "a", Channels: channels("v1", "v2")}), "a/v1: 1.0.0", "a/v2: 2.0.0", "default-channel v1")
+	wantSelected(t, u, request(config.Package{Name: "a", Versions: "<3"}), "a/v1: 1.0.0", "a/v2: 2.0.0", "default-channel v2")
+	wantSelected(t, u, request(config.Package{Name: "a", Channels: channels("v1", "v3"), Versions: "1.x"}), "a/v1: 1.0.0", "default-channel v1", "warning v3")
 }
 
 func TestHeadsKeepThePathFromWhatWasPublished(t *testing.T) {
 	r := func() selection.Request { return withHistory(request(), "stable", "a.v1.0.0") }
-	got := expect(t, new(upstream).channel("a", "stable", line("1.0.0", "1.1.0", "1.2.0")...), r(), "a/stable: 1.1.0 1.2.0", "bridge a.v1.1.0")
-	mustContain(t, got[0].Bundles[0].Reasons[0], "upgrade path from a.v1.0.0")
+	got := wantSelected(t, new(upstream).channel("a", "stable", line("1.0.0", "1.1.0", "1.2.0")...), r(), "a/stable: 1.1.0 1.2.0", "bridge a.v1.1.0")
+	expect.Contains(t, got[0].Bundles[0].Reasons[0], "upgrade path from a.v1.0.0")
 
-	expect(t, new(upstream).channel("a", "stable", "1.0.0", "1.1.0 replaces=1.0.0", "1.2.0 replaces=1.1.0 range=<1.2.0"), r(), "a/stable: 1.2.0")
-	expect(t, new(upstream).channel("a", "stable", "1.1.0 replaces=1.0.0", "1.2.0 replaces=1.1.0 skips=1.0.0"), r(), "a/stable: 1.2.0")
-	expect(t, new(upstream).channel("a", "stable", line("1.1.0", "1.2.0")...), r(), "a/stable: 1.2.0", "stranded a.v1.0.0")
+	wantSelected(t, new(upstream).channel("a", "stable", "1.0.0", "1.1.0 replaces=1.0.0", "1.2.0 replaces=1.1.0 range=<1.2.0"), r(), "a/stable: 1.2.0")
+	wantSelected(t, new(upstream).channel("a", "stable", "1.1.0 replaces=1.0.0", "1.2.0 replaces=1.1.0 skips=1.0.0"), r(), "a/stable: 1.2.0")
+	wantSelected(t, new(upstream).channel("a", "stable", line("1.1.0", "1.2.0")...), r(), "a/stable: 1.2.0", "stranded a.v1.0.0")
 }
 
 func TestPathThroughASkippedBundleIsKeptAndReported(t *testing.T) {
 	u := new(upstream).channel("a", "stable", "1.0.0", "1.1.0 skips=1.0.0", "1.2.0 skips=1.1.0")
-	got := expect(t, u, withHistory(request(), "stable", "a.v1.0.0"), "a/stable: 1.1.0 1.2.0", "bridge a.v1.1.0", "stranded a.v1.0.0")
-	mustContain(t, got[0].Findings[0].Why, "1.2.0 skips it")
-	mustContain(t, got[0].Findings[1].Why, "OLM v0 does not")
+	got := wantSelected(t, u, withHistory(request(), "stable", "a.v1.0.0"), "a/stable: 1.1.0 1.2.0", "bridge a.v1.1.0", "stranded a.v1.0.0")
+	expect.Contains(t, got[0].Findings[0].Why, "1.2.0 skips it")
+	expect.Contains(t, got[0].Findings[1].Why, "OLM v0 does not")
 }
 
 func TestClustersOfARemovedChannelGetAPathInAnother(t *testing.T) {
 	u := new(upstream).channel("a", "stable", line("1.0.0", "1.1.0", "1.2.0")...)
-	got := expect(t, u, withHistory(request(), "alpha", "a.v1.0.0"), "a/stable: 1.1.0 1.2.0", "bridge a.v1.1.0", "stranded a.v1.0.0")
-	mustContain(t, got[0].Findings[1].Next, "to channel stable")
-	expect(t, u, withHistory(request(config.Package{Name: "a", Channels: channels("stable")}), "alpha", "a.v1.1.0"), "a/stable: 1.2.0")
+	got := wantSelected(t, u, withHistory(request(), "alpha", "a.v1.0.0"), "a/stable: 1.1.0 1.2.0", "bridge a.v1.1.0", "stranded a.v1.0.0")
+	expect.Contains(t, got[0].Findings[1].Next, "to channel stable")
+	wantSelected(t, u, withHistory(request(config.Package{Name: "a", Channels: channels("stable")}), "alpha", "a.v1.1.0"), "a/stable: 1.2.0")
 }
 
 func TestSkippedHeadFallsBackToAnOlderVersion(t *testing.T) {
 	u := new(upstream).channel("a", "stable", "1.0.0", "1.1.0 replaces=1.0.0", "1.2.0 replaces=1.0.0 skips=1.1.0")
-	expect(t, u, withBroken(request(), "a", "1.2.0"), "a/stable: 1.1.0")
-	expect(t, u, withBroken(request(), "a", "1.0.0", "1.1.0", "1.2.0"), "a: nothing")
-	got := expect(t, u, withHistory(withBroken(request(), "a", "1.2.0"), "stable", "a.v1.2.0"), "a/stable: 1.1.0", "stranded a.v1.2.0")
-	mustContain(t, got[0].Findings[0].Why, "newer than that head")
+	wantSelected(t, u, withBroken(request(), "a", "1.2.0"), "a/stable: 1.1.0")
+	wantSelected(t, u, withBroken(request(), "a", "1.0.0", "1.1.0", "1.2.0"), "a: nothing")
+	got := wantSelected(t, u, withHistory(withBroken(request(), "a", "1.2.0"), "stable", "a.v1.2.0"), "a/stable: 1.1.0", "stranded a.v1.2.0")
+	expect.Contains(t, got[0].Findings[0].Why, "newer than that head")
 }
 
 func TestSkippedBundleStrandsThoseBelowIt(t *testing.T) {
 	u := new(upstream).channel("a", "stable", line("1.0.0", "1.1.0", "1.2.0")...)
-	got := expect(t, u, withHistory(withBroken(request(), "a", "1.1.0"), "stable", "a.v1.0.0"), "a/stable: 1.2.0", "stranded a.v1.0.0")
-	mustContain(t, got[0].Findings[0].Why, "a.v1.1.0, which was skipped")
+	got := wantSelected(t, u, withHistory(withBroken(request(), "a", "1.1.0"), "stable", "a.v1.0.0"), "a/stable: 1.2.0", "stranded a.v1.0.0")
+	expect.Contains(t, got[0].Findings[0].Why, "a.v1.1.0, which was skipped")
 }
 
 func TestSkipRangeCrossesASkippedBundle(t *testing.T) {
@@ -176,7 +168,7 @@ func TestSkipRangeCrossesASkippedBundle(t *testing.T) {
 		{"1.2.5 replaces=1.2.0", "1.3.0 replaces=1.2.5 range=>=1.1.0,<1.3.0"},
 	} {
 		u := new(upstream).channel("a", "stable", append(line("1.0.0", "1.1.0", "1.2.0"), tail...)...)
-		got := expect(t, u, withHistory(withBroken(request(), "a", "1.2.0"), "stable", "a.v1.0.0"), "a/stable: 1.1.0 1.3.0", "bridge a.v1.1.0")
+		got := wantSelected(t, u, withHistory(withBroken(request(), "a", "1.2.0"), "stable", "a.v1.0.0"), "a/stable: 1.1.0 1.3.0", "bridge a.v1.1.0")
 		if steps, _ := upgrade(got[0].Channels[0], "a.v1.0.0"); !slices.Equal(steps, []string{"a.v1.1.0", "a.v1.3.0"}) {
 			t.Errorf("upgrades by %v", steps)
 		}
@@ -196,11 +188,11 @@ const oldB = `{"packageName":"b","versionRange":"<2.0.0"}`
 
 func TestDependenciesAreFollowed(t *testing.T) {
 	u := providers().property("a.v1.0.0", "olm.package.required", oldB).property("b.v1.5.0", "olm.gvk.required", widget)
-	got := expect(t, u, request(config.Package{Name: "a"}), "a/stable: 1.0.0", "b/stable: 1.5.0", "c/stable: 1.1.0")
-	mustContain(t, got[1].Bundles[0].Reasons[0], "required by a.v1.0.0", "package b <2.0.0")
-	mustContain(t, got[2].Bundles[0].Reasons[0], "required by b.v1.5.0", "Widget")
+	got := wantSelected(t, u, request(config.Package{Name: "a"}), "a/stable: 1.0.0", "b/stable: 1.5.0", "c/stable: 1.1.0")
+	expect.Contains(t, got[1].Bundles[0].Reasons[0], "required by a.v1.0.0", "package b <2.0.0")
+	expect.Contains(t, got[2].Bundles[0].Reasons[0], "required by b.v1.5.0", "Widget")
 
-	expect(t, u, request(config.Package{Name: "a"}, config.Package{Name: "b"}),
+	wantSelected(t, u, request(config.Package{Name: "a"}, config.Package{Name: "b"}),
 		"a/stable: 1.0.0", "b/stable: 1.5.0 2.0.0", "bridge b.v1.5.0", "c/stable: 1.1.0")
 }
 
@@ -216,15 +208,15 @@ func TestConstraintsAreFollowed(t *testing.T) {
 		`[]`:                      {"dependency a.v1.0.0"},
 	} {
 		u := providers().property("a.v1.0.0", "olm.constraint", constraint)
-		expect(t, u, request(config.Package{Name: "a"}), append([]string{"a/stable: 1.0.0"}, want...)...)
+		wantSelected(t, u, request(config.Package{Name: "a"}), append([]string{"a/stable: 1.0.0"}, want...)...)
 	}
 }
 
 func TestSkippedDependencyIsReported(t *testing.T) {
 	u := providers().property("a.v1.0.0", "olm.package.required", oldB)
-	expect(t, u, withBroken(request(config.Package{Name: "a"}), "b", "1.5.0"), "a/stable: 1.0.0", "b/stable: 1.0.0")
-	got := expect(t, u, withBroken(request(config.Package{Name: "a"}), "b", "1.0.0", "1.5.0"), "a/stable: 1.0.0", "dependency a.v1.0.0", "b: nothing")
-	mustContain(t, got[0].Findings[0].Why, "were skipped")
+	wantSelected(t, u, withBroken(request(config.Package{Name: "a"}), "b", "1.5.0"), "a/stable: 1.0.0", "b/stable: 1.0.0")
+	got := wantSelected(t, u, withBroken(request(config.Package{Name: "a"}), "b", "1.0.0", "1.5.0"), "a/stable: 1.0.0", "dependency a.v1.0.0", "b: nothing")
+	expect.Contains(t, got[0].Findings[0].Why, "were skipped")
 }
 
 func TestHeldPackageStaysAsItWas(t *testing.T) {
@@ -246,7 +238,7 @@ func TestHeldPackageStaysAsItWas(t *testing.T) {
 	if diff := cmp.Diff([]string{"a/stable: 1.0.0", "dependency a.v1.0.0", "b/stable: 2.0.0", "c/stable: 1.1.0"}, summary(got)); diff != "" {
 		t.Fatal(diff)
 	}
-	mustContain(t, got[0].Findings[0].Why, "held back")
+	expect.Contains(t, got[0].Findings[0].Why, "held back")
 }
 
 func TestConfigErrorsAreReportedTogether(t *testing.T) {
@@ -259,15 +251,15 @@ func TestConfigErrorsAreReportedTogether(t *testing.T) {
 	if _, ok := errors.AsType[*fault.Usage](err); !ok {
 		t.Fatalf("got %v", err)
 	}
-	mustContain(t, err.Error(), `did you mean "etcd"`, "package old was published before", `did you mean "stable"`,
+	expect.Contains(t, err.Error(), `did you mean "etcd"`, "package old was published before", `did you mean "stable"`,
 		"channel beta was published before", "from 1.0.0 to 2.0.0", `"newest" is not heads`)
 }
 
 func TestInvalidPackageStopsOnlyARunThatSelectsIt(t *testing.T) {
 	u := providers().channel("forked", "stable", "1.0.0", "2.0.0")
-	expect(t, u, request(config.Package{Name: "a"}), "a/stable: 1.0.0")
+	wantSelected(t, u, request(config.Package{Name: "a"}), "a/stable: 1.0.0")
 	_, err := selection.Select(u.load(t, t.TempDir()), request())
-	mustContain(t, fmt.Sprint(err), "package forked is invalid", "multiple channel heads")
+	expect.Contains(t, fmt.Sprint(err), "package forked is invalid", "multiple channel heads")
 }
 
 func TestRangeSyntax(t *testing.T) {

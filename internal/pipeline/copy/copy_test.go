@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/pipeline/copy"
@@ -46,11 +47,11 @@ func checkCopied(t *testing.T, e *pipelinetest.Env, discovered *workspace.Plan) 
 	t.Helper()
 	for _, image := range discovered.Publication.Contents() {
 		for _, digest := range image.Digests() {
-			pipelinetest.Equal(t, "keep tag in "+image.Path, e.Mirror.Digest(inMirror(image.Path+":"+ref.KeepTag(digest))), digest)
+			expect.EqualFor(t, "keep tag in "+image.Path, e.Mirror.Digest(inMirror(image.Path+":"+ref.KeepTag(digest))), digest)
 		}
 	}
 	for _, tag := range discovered.Tags {
-		pipelinetest.Equal(t, "tag in "+tag.Path, e.Mirror.Digest(inMirror(tag.Path+":"+tag.Tag)), tag.Digest)
+		expect.EqualFor(t, "tag in "+tag.Path, e.Mirror.Digest(inMirror(tag.Path+":"+tag.Tag)), tag.Digest)
 	}
 }
 
@@ -62,20 +63,20 @@ func TestCopiesImagesAndFilesAndThenHasNothingToDo(t *testing.T) {
 	e.Upstream.ClearCalls()
 
 	result, err := copyAll(t, e, discovered)
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 
-	pipelinetest.Equal(t, "images", result.Images, 3)
-	pipelinetest.Equal(t, "files", len(discovered.Files), 1)
+	expect.EqualFor(t, "images", result.Images, 3)
+	expect.EqualFor(t, "files", len(discovered.Files), 1)
 	checkCopied(t, e, discovered)
-	pipelinetest.Equal(t, "the index", e.Mirror.Digest(inMirror(operand)), e.Upstream.Digest(operand))
-	pipelinetest.Equal(t, "reads of what discover stored", e.Upstream.Calls(pipelinetest.Resolve, pipelinetest.Manifest, pipelinetest.File), nil)
+	expect.EqualFor(t, "the index", e.Mirror.Digest(inMirror(operand)), e.Upstream.Digest(operand))
+	expect.EqualFor(t, "reads of what discover stored", e.Upstream.Calls(pipelinetest.Resolve, pipelinetest.Manifest, pipelinetest.File), nil)
 
 	e.Upstream.ClearCalls()
 	e.Mirror.ClearCalls()
 	_, err = copyAll(t, e, discovered)
-	pipelinetest.Check(t, err)
-	pipelinetest.Equal(t, "calls upstream in a rerun", e.Upstream.Calls(), nil)
-	pipelinetest.Equal(t, "writes in a rerun", e.Mirror.Writes(), nil)
+	expect.NoError(t, err)
+	expect.EqualFor(t, "calls upstream in a rerun", e.Upstream.Calls(), nil)
+	expect.EqualFor(t, "writes in a rerun", e.Mirror.Writes(), nil)
 }
 
 func TestSharedBlobIsDownloadedOnce(t *testing.T) {
@@ -91,7 +92,7 @@ func TestSharedBlobIsDownloadedOnce(t *testing.T) {
 	e.Upstream.ClearCalls()
 
 	result, err := copyAll(t, e, discovered)
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 
 	var read []string
 	var total int64
@@ -100,8 +101,8 @@ func TestSharedBlobIsDownloadedOnce(t *testing.T) {
 		read = append(read, digest)
 		total += sizes[digest]
 	}
-	pipelinetest.Equal(t, "blobs read", slices.Sorted(slices.Values(read)), slices.Sorted(maps.Keys(sizes)))
-	pipelinetest.Equal(t, "bytes", result.Bytes, total)
+	expect.EqualFor(t, "blobs read", slices.Sorted(slices.Values(read)), slices.Sorted(maps.Keys(sizes)))
+	expect.EqualFor(t, "bytes", result.Bytes, total)
 	checkCopied(t, e, discovered)
 }
 
@@ -118,7 +119,7 @@ func TestShardsPartitionThePlanByRepository(t *testing.T) {
 			for index := 1; index <= count; index++ {
 				e.Mirror.ClearCalls()
 				result, err := e.CopyStage().Run(t.Context(), discovered, workspace.Shard{Index: index, Count: count})
-				pipelinetest.Check(t, err)
+				expect.NoError(t, err)
 				images = append(images, result.Images)
 				for _, call := range e.Mirror.Calls(pipelinetest.Tags, pipelinetest.Resolve, pipelinetest.PutManifest) {
 					repo := pipelinetest.Parse(t, call.Name).Name()
@@ -128,7 +129,7 @@ func TestShardsPartitionThePlanByRepository(t *testing.T) {
 					owners[repo] = index
 				}
 			}
-			pipelinetest.Equal(t, "images by shard", images, want)
+			expect.EqualFor(t, "images by shard", images, want)
 			checkCopied(t, e, discovered)
 		})
 	}
@@ -143,9 +144,9 @@ func TestTagThatWasTakenAfterDiscoverIsNotMoved(t *testing.T) {
 	_, err := copyAll(t, e, discovered)
 
 	failure := pipelinetest.OneFailure(t, err)
-	pipelinetest.Contains(t, failure.Cause, "v1.0.0", theirs)
-	pipelinetest.Contains(t, failure.Next, "discover")
-	pipelinetest.Equal(t, "the tag", e.Mirror.Digest(inMirror(operator)), theirs)
+	expect.Contains(t, failure.Cause, "v1.0.0", theirs)
+	expect.Contains(t, failure.Next, "discover")
+	expect.EqualFor(t, "the tag", e.Mirror.Digest(inMirror(operator)), theirs)
 }
 
 func TestTagThatThePlanMovesIsLeftToPublish(t *testing.T) {
@@ -157,10 +158,10 @@ func TestTagThatThePlanMovesIsLeftToPublish(t *testing.T) {
 	e.Refresh = true
 
 	_, err := copyAll(t, e, e.Discover())
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 
-	pipelinetest.Equal(t, "the tag", e.Mirror.Digest(inMirror(operator)), old)
-	pipelinetest.Equal(t, "the new image", e.Mirror.Digest(inMirror(operator+"@"+next)), next)
+	expect.EqualFor(t, "the tag", e.Mirror.Digest(inMirror(operator)), old)
+	expect.EqualFor(t, "the new image", e.Mirror.Digest(inMirror(operator+"@"+next)), next)
 }
 
 func TestFailureNamesItsBundlesAndStopsNoOtherImage(t *testing.T) {
@@ -176,13 +177,13 @@ func TestFailureNamesItsBundlesAndStopsNoOtherImage(t *testing.T) {
 			_, err := copyAll(t, e, discovered)
 
 			failure := pipelinetest.OneFailure(t, err)
-			pipelinetest.Equal(t, "image", failure.Image, operand+"@"+e.Upstream.Digest(operand))
-			pipelinetest.Equal(t, "bundles", failure.Bundles, []string{"etcd.v1.0.0", "etcd.v1.1.0"})
-			pipelinetest.Contains(t, failure.Next, advice)
-			pipelinetest.ErrorIs(t, err, class)
-			pipelinetest.Equal(t, "the failed image", e.Mirror.Digest(inMirror(operand)), "")
+			expect.EqualFor(t, "image", failure.Image, operand+"@"+e.Upstream.Digest(operand))
+			expect.EqualFor(t, "bundles", failure.Bundles, []string{"etcd.v1.0.0", "etcd.v1.1.0"})
+			expect.Contains(t, failure.Next, advice)
+			expect.ErrorIs(t, err, class)
+			expect.EqualFor(t, "the failed image", e.Mirror.Digest(inMirror(operand)), "")
 			for _, name := range []string{operator, "quay.io/etcd/operator:v1.1.0"} {
-				pipelinetest.Equal(t, name, e.Mirror.Digest(inMirror(name)), e.Upstream.Digest(name))
+				expect.EqualFor(t, name, e.Mirror.Digest(inMirror(name)), e.Upstream.Digest(name))
 			}
 		})
 	}
@@ -195,10 +196,10 @@ func TestRunReportsAnEarlyFailureWithoutTryingAgain(t *testing.T) {
 	stage := e.CopyStage()
 	e.Upstream.Fail(pipelinetest.Blob, "", store.ErrUnavailable)
 	err := stage.Image(t.Context(), discovered.Copies[0])
-	pipelinetest.ErrorIs(t, err, store.ErrUnavailable)
+	expect.ErrorIs(t, err, store.ErrUnavailable)
 	e.Upstream.Fail(pipelinetest.Blob, "", nil)
 
 	_, err = stage.Run(t.Context(), discovered, workspace.Unsharded())
 
-	pipelinetest.Equal(t, "image", pipelinetest.OneFailure(t, err).Image, discovered.Copies[0].From.String())
+	expect.EqualFor(t, "image", pipelinetest.OneFailure(t, err).Image, discovered.Copies[0].From.String())
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/ref"
@@ -61,20 +62,20 @@ func TestPlacesTheSameImagesUnderEachDestination(t *testing.T) {
 			stage.OnResolved = func(image workspace.ImageCopy) { announced = append(announced, image) }
 
 			discovered, err := stage.Run(t.Context())
-			pipelinetest.Check(t, err)
+			expect.NoError(t, err)
 
 			pub := discovered.Publication
-			pipelinetest.Equal(t, "copies", discovered.Copies, []workspace.ImageCopy{{Image: model.Image{Path: c.imagePath, Digest: digest}, From: pipelinetest.Parse(t, operator+"@"+digest)}})
-			pipelinetest.Equal(t, "announced copies", announced, discovered.Copies)
-			pipelinetest.Equal(t, "tags", discovered.Tags, []workspace.Tag{{Path: c.imagePath, Tag: "v1.0.0", Digest: digest}})
-			pipelinetest.Equal(t, "reference's path", bundleOf(discovered, 0).References[0].Path, c.imagePath)
-			pipelinetest.Equal(t, "bundle's path", bundleOf(discovered, 0).Path, "bundles/etcd")
-			pipelinetest.Equal(t, "catalog's path", pub.Catalog.Path, c.catalogPath)
-			pipelinetest.Equal(t, "pullAs", pub.PullAs, c.pullAs)
-			pipelinetest.Equal(t, "writes to the mirror", e.Mirror.Writes(), nil)
+			expect.EqualFor(t, "copies", discovered.Copies, []workspace.ImageCopy{{Image: model.Image{Path: c.imagePath, Digest: digest}, From: pipelinetest.Parse(t, operator+"@"+digest)}})
+			expect.EqualFor(t, "announced copies", announced, discovered.Copies)
+			expect.EqualFor(t, "tags", discovered.Tags, []workspace.Tag{{Path: c.imagePath, Tag: "v1.0.0", Digest: digest}})
+			expect.EqualFor(t, "reference's path", bundleOf(discovered, 0).References[0].Path, c.imagePath)
+			expect.EqualFor(t, "bundle's path", bundleOf(discovered, 0).Path, "bundles/etcd")
+			expect.EqualFor(t, "catalog's path", pub.Catalog.Path, c.catalogPath)
+			expect.EqualFor(t, "pullAs", pub.PullAs, c.pullAs)
+			expect.EqualFor(t, "writes to the mirror", e.Mirror.Writes(), nil)
 			stored, err := e.Workspace.ReadPlan(e.Config)
-			pipelinetest.Check(t, err)
-			pipelinetest.Equal(t, "stored copies", stored.Copies, discovered.Copies)
+			expect.NoError(t, err)
+			expect.EqualFor(t, "stored copies", stored.Copies, discovered.Copies)
 		})
 	}
 }
@@ -94,9 +95,9 @@ func TestInputHashIsTheReleasedOne(t *testing.T) {
 			e.Upstream.PutFile("https://example.com/rules.txt", []byte("rules"))
 			var err error
 			e.Config, err = config.Read(filepath.Join("testdata", name))
-			pipelinetest.Check(t, err)
+			expect.NoError(t, err)
 
-			pipelinetest.Equal(t, "input hash", bundleOf(e.Discover(), 0).InputHash, want)
+			expect.EqualFor(t, "input hash", bundleOf(e.Discover(), 0).InputHash, want)
 		})
 	}
 }
@@ -111,18 +112,18 @@ func TestUnchangedRunAsksUpstreamOnlyForTheCatalogsDigest(t *testing.T) {
 		image.Files[name] = []byte(text)
 	}
 	manifest, blobs, err := image.Build()
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 	e.Upstream.Put(source, manifest, blobs...)
 	e.Config.Source.Catalog = source
 	published := e.Publish()
 
 	discovered := e.Discover()
 
-	pipelinetest.Equal(t, "calls upstream", e.Upstream.Calls(), []pipelinetest.Call{{Op: pipelinetest.Resolve, Name: source}})
-	pipelinetest.Equal(t, "changed", discovered.Changed, false)
-	pipelinetest.Equal(t, "copies", discovered.Copies, nil)
-	pipelinetest.Equal(t, "catalog", discovered.Publication.Catalog.Digest, published.Catalog.Digest)
-	pipelinetest.Equal(t, "signers", discovered.Signers, []string{e.Keys.Key})
+	expect.EqualFor(t, "calls upstream", e.Upstream.Calls(), []pipelinetest.Call{{Op: pipelinetest.Resolve, Name: source}})
+	expect.EqualFor(t, "changed", discovered.Changed, false)
+	expect.EqualFor(t, "copies", discovered.Copies, nil)
+	expect.EqualFor(t, "catalog", discovered.Publication.Catalog.Digest, published.Catalog.Digest)
+	expect.EqualFor(t, "signers", discovered.Signers, []string{e.Keys.Key})
 }
 
 func TestCheckSaysWhyARunWouldChangeSomething(t *testing.T) {
@@ -149,10 +150,10 @@ func TestCheckSaysWhyARunWouldChangeSomething(t *testing.T) {
 			c.change(e, stage)
 
 			status, err := stage.Check(t.Context())
-			pipelinetest.Check(t, err)
+			expect.NoError(t, err)
 
-			pipelinetest.Equal(t, "reasons", strings.Join(status.Reasons, "; "), c.reason)
-			pipelinetest.Equal(t, "changed", status.Changed, c.reason != "")
+			expect.EqualFor(t, "reasons", strings.Join(status.Reasons, "; "), c.reason)
+			expect.EqualFor(t, "changed", status.Changed, c.reason != "")
 		})
 	}
 }
@@ -165,10 +166,10 @@ func TestNewVersionLeavesThePublishedOneUnread(t *testing.T) {
 
 	discovered := e.Discover()
 
-	pipelinetest.Equal(t, "copies", copied(discovered), []string{"quay.io/etcd/operator:v1.1.0"})
-	pipelinetest.Equal(t, "digests", []string{bundleOf(discovered, 0).Digest, bundleOf(discovered, 1).Digest}, []string{published.Digest, ""})
-	pipelinetest.Equal(t, "reused", discovered.Reused[published.Image().Key()], true)
-	pipelinetest.Equal(t, "manifests read", e.Upstream.Calls(pipelinetest.Manifest), []pipelinetest.Call{
+	expect.EqualFor(t, "copies", copied(discovered), []string{"quay.io/etcd/operator:v1.1.0"})
+	expect.EqualFor(t, "digests", []string{bundleOf(discovered, 0).Digest, bundleOf(discovered, 1).Digest}, []string{published.Digest, ""})
+	expect.EqualFor(t, "reused", discovered.Reused[published.Image().Key()], true)
+	expect.EqualFor(t, "manifests read", e.Upstream.Calls(pipelinetest.Manifest), []pipelinetest.Call{
 		{Op: pipelinetest.Manifest, Name: "quay.io/etcd/bundle:v1.1.0"}, {Op: pipelinetest.Manifest, Name: "quay.io/etcd/operator:v1.1.0"}})
 }
 
@@ -180,10 +181,10 @@ func TestNewPullAsRebuildsAndSignsAgainButCopiesNothing(t *testing.T) {
 
 	discovered := e.Discover()
 
-	pipelinetest.Equal(t, "bundle's digest", bundleOf(discovered, 0).Digest, "")
-	pipelinetest.Equal(t, "signers", discovered.Signers, nil)
-	pipelinetest.Equal(t, "reused", len(discovered.Reused), 0)
-	pipelinetest.Equal(t, "copies", discovered.Copies, nil)
+	expect.EqualFor(t, "bundle's digest", bundleOf(discovered, 0).Digest, "")
+	expect.EqualFor(t, "signers", discovered.Signers, nil)
+	expect.EqualFor(t, "reused", len(discovered.Reused), 0)
+	expect.EqualFor(t, "copies", discovered.Copies, nil)
 }
 
 func TestHeldPackageStaysAsItWasPublished(t *testing.T) {
@@ -195,9 +196,9 @@ func TestHeldPackageStaysAsItWasPublished(t *testing.T) {
 
 	discovered, pub := e.ThroughRewrite()
 
-	pipelinetest.Equal(t, "held", discovered.Publication.Packages[0].Held, true)
-	pipelinetest.Equal(t, "copies", discovered.Copies, nil)
-	pipelinetest.Equal(t, "catalog", pub.Catalog.Digest, published.Catalog.Digest)
+	expect.EqualFor(t, "held", discovered.Publication.Packages[0].Held, true)
+	expect.EqualFor(t, "copies", discovered.Copies, nil)
+	expect.EqualFor(t, "catalog", pub.Catalog.Digest, published.Catalog.Digest)
 }
 
 func TestImageThatUpstreamRemovedIsTakenFromTheMirror(t *testing.T) {
@@ -210,9 +211,9 @@ func TestImageThatUpstreamRemovedIsTakenFromTheMirror(t *testing.T) {
 
 	discovered := e.Discover()
 
-	pipelinetest.Equal(t, "copies", discovered.Copies, []workspace.ImageCopy{{Image: model.Image{Path: operatorPath, Digest: digest},
+	expect.EqualFor(t, "copies", discovered.Copies, []workspace.ImageCopy{{Image: model.Image{Path: operatorPath, Digest: digest},
 		From: pipelinetest.Parse(t, pipelinetest.Repository+"/"+operatorPath+"@"+digest), FromMirror: true}})
-	pipelinetest.Equal(t, "findings", pipelinetest.Kinds(bundleOf(discovered, 0).Findings), []model.FindingKind{model.RemovedUpstream})
+	expect.EqualFor(t, "findings", pipelinetest.Kinds(bundleOf(discovered, 0).Findings), []model.FindingKind{model.RemovedUpstream})
 }
 
 func TestUnsignedLockIsRefusedUntilItIsReset(t *testing.T) {
@@ -223,13 +224,13 @@ func TestUnsignedLockIsRefusedUntilItIsReset(t *testing.T) {
 	stage := e.DiscoverStage()
 
 	_, err := stage.Run(t.Context())
-	pipelinetest.ErrorIs(t, err, signature.ErrUnsigned)
-	pipelinetest.Equal(t, "the last plan is still there", e.Workspace.HasPlan(), false)
+	expect.ErrorIs(t, err, signature.ErrUnsigned)
+	expect.EqualFor(t, "the last plan is still there", e.Workspace.HasPlan(), false)
 
 	stage.ResetLock = true
 	discovered, err := stage.Run(t.Context())
-	pipelinetest.Check(t, err)
-	pipelinetest.Equal(t, "previous catalog", discovered.Previous.CatalogDigest, published.Catalog.Digest)
-	pipelinetest.Equal(t, "previous bundles", discovered.Previous.Bundles, nil)
-	pipelinetest.Equal(t, "copies", copied(discovered), []string{operator})
+	expect.NoError(t, err)
+	expect.EqualFor(t, "previous catalog", discovered.Previous.CatalogDigest, published.Catalog.Digest)
+	expect.EqualFor(t, "previous bundles", discovered.Previous.Bundles, nil)
+	expect.EqualFor(t, "copies", copied(discovered), []string{operator})
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/pipeline/pipelinetest"
@@ -50,10 +51,10 @@ func TestCheckSeesTheCureOfWhatCouldBeReadButNotUsed(t *testing.T) {
 			e := pipelinetest.New(t, app, sandbox.Operator{Package: "db", Version: "1.0.0"})
 			e.Config.OnMissing = config.Hold
 			c.cause(e)
-			pipelinetest.Equal(t, "held", e.Publish().Count().Held, 1)
-			pipelinetest.Equal(t, "reasons before the cure", reasons(t, e), []string{})
+			expect.EqualFor(t, "held", e.Publish().Count().Held, 1)
+			expect.EqualFor(t, "reasons before the cure", reasons(t, e), []string{})
 			c.cure(e)
-			pipelinetest.Equal(t, "reasons", reasons(t, e), []string{c.reason})
+			expect.EqualFor(t, "reasons", reasons(t, e), []string{c.reason})
 		})
 	}
 }
@@ -71,20 +72,20 @@ func TestNewRulesRetryABundleThatWasLeftOut(t *testing.T) {
 		plan, pub := e.ThroughRewrite()
 		pub.Rules, pub.Packages[0].Findings = 1, c.findings
 		_, err := e.SignStage().Run(t.Context(), plan, pub)
-		pipelinetest.Check(t, err)
+		expect.NoError(t, err)
 		_, err = e.PublishStage().Run(t.Context(), plan, pub)
-		pipelinetest.Check(t, err)
+		expect.NoError(t, err)
 
-		pipelinetest.Equal(t, "reasons", reasons(t, e), c.want)
+		expect.EqualFor(t, "reasons", reasons(t, e), c.want)
 
 		e.Publish()
-		pipelinetest.Equal(t, "reasons after a run", reasons(t, e), []string{})
+		expect.EqualFor(t, "reasons after a run", reasons(t, e), []string{})
 	}
 }
 
 func reasons(t *testing.T, e *pipelinetest.Env) []string {
 	t.Helper()
 	status, err := e.DiscoverStage().Check(t.Context())
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 	return status.Reasons
 }

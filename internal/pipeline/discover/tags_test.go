@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/pipeline/pipelinetest"
@@ -47,7 +48,7 @@ func losers(t *testing.T, discovered *workspace.Plan) (names []string) {
 	t.Helper()
 	for _, b := range discovered.Publication.Bundles() {
 		lost := slices.ContainsFunc(b.References, func(r model.Reference) bool { return r.TagTaken })
-		pipelinetest.Equal(t, b.Name+" has a finding", slices.Contains(pipelinetest.Kinds(b.Findings), model.TagConflict), lost)
+		expect.EqualFor(t, b.Name+" has a finding", slices.Contains(pipelinetest.Kinds(b.Findings), model.TagConflict), lost)
 		if lost {
 			names = append(names, b.Name)
 		}
@@ -62,8 +63,8 @@ func TestContestedTagGoesToTheNewestBundle(t *testing.T) {
 
 	discovered := c.Discover()
 
-	pipelinetest.Equal(t, "tags", operandTags(discovered), []workspace.Tag{{Path: operandPath, Tag: "v1", Digest: c.newer}})
-	pipelinetest.Equal(t, "losers", losers(t, discovered), []string{"etcd.v1.9.0"})
+	expect.EqualFor(t, "tags", operandTags(discovered), []workspace.Tag{{Path: operandPath, Tag: "v1", Digest: c.newer}})
+	expect.EqualFor(t, "losers", losers(t, discovered), []string{"etcd.v1.9.0"})
 }
 
 func TestContestedTagGoesToAUseWithNoDigest(t *testing.T) {
@@ -73,8 +74,8 @@ func TestContestedTagGoesToAUseWithNoDigest(t *testing.T) {
 
 	discovered := c.Discover()
 
-	pipelinetest.Equal(t, "tags", operandTags(discovered), []workspace.Tag{{Path: operandPath, Tag: "v1", Digest: c.older}})
-	pipelinetest.Equal(t, "losers", losers(t, discovered), []string{"etcd.v1.1.0"})
+	expect.EqualFor(t, "tags", operandTags(discovered), []workspace.Tag{{Path: operandPath, Tag: "v1", Digest: c.older}})
+	expect.EqualFor(t, "losers", losers(t, discovered), []string{"etcd.v1.1.0"})
 }
 
 func TestPublishedTagMovesOnlyOnARefreshOnceNothingNamesItsDigest(t *testing.T) {
@@ -89,15 +90,15 @@ func TestPublishedTagMovesOnlyOnARefreshOnceNothingNamesItsDigest(t *testing.T) 
 	}{{"all", false}, {"all", true}, {"heads", false}} {
 		c.Config.Versions, c.Refresh = step.versions, step.refresh
 		discovered := c.Discover()
-		pipelinetest.Equal(t, fmt.Sprint("tags of ", step), operandTags(discovered), nil)
-		pipelinetest.Equal(t, fmt.Sprint("losers of ", step), losers(t, discovered), []string{"etcd.v1.1.0"})
+		expect.EqualFor(t, fmt.Sprint("tags of ", step), operandTags(discovered), nil)
+		expect.EqualFor(t, fmt.Sprint("losers of ", step), losers(t, discovered), []string{"etcd.v1.1.0"})
 	}
 	c.Config.Versions, c.Refresh = "heads", true
 
 	discovered := c.Discover()
 
-	pipelinetest.Equal(t, "tags", operandTags(discovered), []workspace.Tag{{Path: operandPath, Tag: "v1", Digest: c.newer, Move: true}})
-	pipelinetest.Equal(t, "losers", losers(t, discovered), nil)
+	expect.EqualFor(t, "tags", operandTags(discovered), []workspace.Tag{{Path: operandPath, Tag: "v1", Digest: c.newer, Move: true}})
+	expect.EqualFor(t, "losers", losers(t, discovered), nil)
 }
 
 func TestSomeoneElsesTagStaysAndIsNotInTheLock(t *testing.T) {
@@ -108,9 +109,9 @@ func TestSomeoneElsesTagStaysAndIsNotInTheLock(t *testing.T) {
 
 	discovered := c.Discover()
 
-	pipelinetest.Equal(t, "tags", operandTags(discovered), nil)
-	pipelinetest.Equal(t, "losers", losers(t, discovered), []string{"etcd.v1.0.0"})
-	pipelinetest.Equal(t, "the lock's tags", slices.Collect(maps.Keys(discovered.Publication.Tags)), []string{operatorPath + ":v1.0.0"})
+	expect.EqualFor(t, "tags", operandTags(discovered), nil)
+	expect.EqualFor(t, "losers", losers(t, discovered), []string{"etcd.v1.0.0"})
+	expect.EqualFor(t, "the lock's tags", slices.Collect(maps.Keys(discovered.Publication.Tags)), []string{operatorPath + ":v1.0.0"})
 }
 
 func TestReservedTagIsGivenToNoImage(t *testing.T) {
@@ -120,6 +121,6 @@ func TestReservedTagIsGivenToNoImage(t *testing.T) {
 
 	discovered := c.Discover()
 
-	pipelinetest.Equal(t, "tags", operandTags(discovered), nil)
-	pipelinetest.Equal(t, "losers", losers(t, discovered), []string{"etcd.v1.0.0"})
+	expect.EqualFor(t, "tags", operandTags(discovered), nil)
+	expect.EqualFor(t, "losers", losers(t, discovered), []string{"etcd.v1.0.0"})
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"testing"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/pipeline/pending"
@@ -55,22 +56,22 @@ func TestFailedReadIsPendingUntilItSucceeds(t *testing.T) {
 		for _, cause := range []error{store.ErrForbidden, fmt.Errorf("the connection was dropped: %w", io.EOF)} {
 			upstream.Fail(c.op, "", cause)
 			err := fmt.Errorf("wrapped: %w", c.read())
-			pipelinetest.ErrorIs(t, err, cause)
-			pipelinetest.Equal(t, fmt.Sprint(c.op, " after ", cause), pending.Of(err), want)
+			expect.ErrorIs(t, err, cause)
+			expect.EqualFor(t, fmt.Sprint(c.op, " after ", cause), pending.Of(err), want)
 			if c.op != pipelinetest.Resolve { // it is tried again as a read of the manifest
-				pipelinetest.Equal(t, fmt.Sprint(c.op, " available after ", cause), pending.Available(ctx, upstream, want), nil)
+				expect.EqualFor(t, fmt.Sprint(c.op, " available after ", cause), pending.Available(ctx, upstream, want), nil)
 			}
 		}
 		upstream.Fail(c.op, "", nil)
-		pipelinetest.Check(t, c.read())
-		pipelinetest.Equal(t, fmt.Sprint(c.op, " available"), pending.Available(ctx, upstream, want), []string{c.name})
+		expect.NoError(t, c.read())
+		expect.EqualFor(t, fmt.Sprint(c.op, " available"), pending.Available(ctx, upstream, want), []string{c.name})
 	}
 }
 
 func TestOtherErrorsNameNoRead(t *testing.T) {
 	t.Parallel()
-	pipelinetest.Equal(t, "no error", pending.Of(nil), nil)
-	pipelinetest.Equal(t, "an untracked error", pending.Of(store.ErrNotFound), nil)
+	expect.EqualFor(t, "no error", pending.Of(nil), nil)
+	expect.EqualFor(t, "an untracked error", pending.Of(store.ErrNotFound), nil)
 }
 
 func TestAvailableAsksOnceForEachAndShowsNoSecret(t *testing.T) {
@@ -85,8 +86,8 @@ func TestAvailableAsksOnceForEachAndShowsNoSecret(t *testing.T) {
 
 	got := pending.Available(t.Context(), upstream, reads)
 
-	pipelinetest.Equal(t, "available", got, []string{crdsURL, empty, operator})
-	pipelinetest.Equal(t, "requests", len(upstream.Calls()), len(reads))
+	expect.EqualFor(t, "available", got, []string{crdsURL, empty, operator})
+	expect.EqualFor(t, "requests", len(upstream.Calls()), len(reads))
 }
 
 func TestSortedListsEachReadOnce(t *testing.T) {
@@ -96,5 +97,5 @@ func TestSortedListsEachReadOnce(t *testing.T) {
 
 	got := pending.Sorted([]model.Pending{blob, manifest, file, blob, file})
 
-	pipelinetest.Equal(t, "reads", got, []model.Pending{file, manifest, blob})
+	expect.EqualFor(t, "reads", got, []model.Pending{file, manifest, blob})
 }

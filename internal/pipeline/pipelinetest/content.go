@@ -9,6 +9,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/oci/store"
@@ -22,7 +23,7 @@ import (
 func Parse(t *testing.T, name string) ref.Image {
 	t.Helper()
 	image, err := ref.Parse(name)
-	Check(t, err)
+	expect.NoError(t, err)
 	return image
 }
 
@@ -31,9 +32,9 @@ func (s *Store) Put(name string, manifest *oci.Manifest, blobs ...[]byte) *oci.M
 	s.t.Helper()
 	image := Parse(s.t, name)
 	for _, blob := range blobs {
-		Check(s.t, s.repo(image).PutBlob(s.t.Context(), image, oci.Describe("", blob), bytes.NewReader(blob), ""))
+		expect.NoError(s.t, s.repo(image).PutBlob(s.t.Context(), image, oci.Describe("", blob), bytes.NewReader(blob), ""))
 	}
-	Check(s.t, s.repo(image).PutManifest(s.t.Context(), image, manifest))
+	expect.NoError(s.t, s.repo(image).PutManifest(s.t.Context(), image, manifest))
 	return manifest
 }
 
@@ -69,7 +70,7 @@ func (s *Store) PutIndex(name string, architectures ...string) *oci.Manifest {
 // PutFile stores a download.
 func (s *Store) PutFile(url string, content []byte) {
 	s.t.Helper()
-	Check(s.t, s.repo(ref.Image{}).PutFile(s.t.Context(), url, bytes.NewReader(content), ""))
+	expect.NoError(s.t, s.repo(ref.Image{}).PutFile(s.t.Context(), url, bytes.NewReader(content), ""))
 }
 
 // Digest is what name resolves to, or "".
@@ -78,7 +79,7 @@ func (s *Store) Digest(name string) string {
 	image := Parse(s.t, name)
 	digest, err := s.repo(image).Resolve(s.t.Context(), image)
 	if !errors.Is(err, store.ErrNotFound) {
-		Check(s.t, err)
+		expect.NoError(s.t, err)
 	}
 	return digest
 }
@@ -86,7 +87,7 @@ func (s *Store) Digest(name string) string {
 // Remove deletes the manifest that name resolves to, with all its tags.
 func (s *Store) Remove(name string) {
 	s.t.Helper()
-	Check(s.t, s.Delete(s.t.Context(), Parse(s.t, name).At(s.Digest(name))))
+	expect.NoError(s.t, s.Delete(s.t.Context(), Parse(s.t, name).At(s.Digest(name))))
 }
 
 // Unpack returns the files of an image.
@@ -94,9 +95,9 @@ func (s *Store) Unpack(name string) sandbox.Files {
 	s.t.Helper()
 	ctx, image := s.t.Context(), Parse(s.t, name)
 	manifest, err := s.repo(image).Manifest(ctx, image)
-	Check(s.t, err)
+	expect.NoError(s.t, err)
 	content, err := bundle.Read(ctx, manifest, func(blob oci.Descriptor) (io.ReadCloser, error) { return s.repo(image).Blob(ctx, image, blob), nil })
-	Check(s.t, err)
+	expect.NoError(s.t, err)
 	files := sandbox.Files{}
 	for path, data := range content.Files {
 		files[path] = string(data)

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/mirror"
 	"github.com/recatalog/recatalog/internal/mirror/publication"
 	"github.com/recatalog/recatalog/internal/mirror/runs"
@@ -72,7 +73,7 @@ func (e *Env) Add(operators ...sandbox.Operator) {
 			content.Files[name] = []byte(text)
 		}
 		manifest, blobs, err := content.Build()
-		Check(e.t, err)
+		expect.NoError(e.t, err)
 		e.Upstream.Put(b.Image, manifest, blobs...)
 		if o.Image == "" {
 			e.Upstream.PutImage("quay.io/" + o.Package + "/operator:v" + o.Version)
@@ -128,7 +129,7 @@ func (e *Env) PublishStage() publish.Stage {
 func (e *Env) Discover() *workspace.Plan {
 	e.t.Helper()
 	discovered, err := e.DiscoverStage().Run(e.t.Context())
-	Check(e.t, err)
+	expect.NoError(e.t, err)
 	return discovered
 }
 
@@ -137,9 +138,9 @@ func (e *Env) ThroughRewrite() (*workspace.Plan, *model.Publication) {
 	e.t.Helper()
 	discovered := e.Discover()
 	_, err := e.CopyStage().Run(e.t.Context(), discovered, workspace.Unsharded())
-	Check(e.t, err)
+	expect.NoError(e.t, err)
 	pub, err := e.RewriteStage().Run(e.t.Context(), discovered)
-	Check(e.t, err)
+	expect.NoError(e.t, err)
 	return discovered, pub
 }
 
@@ -148,7 +149,7 @@ func (e *Env) ThroughSign() (*workspace.Plan, *model.Publication) {
 	e.t.Helper()
 	discovered, pub := e.ThroughRewrite()
 	_, err := e.SignStage().Run(e.t.Context(), discovered, pub)
-	Check(e.t, err)
+	expect.NoError(e.t, err)
 	return discovered, pub
 }
 
@@ -156,9 +157,9 @@ func (e *Env) ThroughSign() (*workspace.Plan, *model.Publication) {
 func (e *Env) Publish() *model.Publication {
 	e.t.Helper()
 	discovered, pub := e.ThroughSign()
-	Check(e.t, runs.Record(e.t.Context(), e.Store().Mirror, runs.Run{Catalog: e.Store().Name(), Started: discovered.Started}))
+	expect.NoError(e.t, runs.Record(e.t.Context(), e.Store().Mirror, runs.Run{Catalog: e.Store().Name(), Started: discovered.Started}))
 	_, err := e.PublishStage().Run(e.t.Context(), discovered, pub)
-	Check(e.t, err)
+	expect.NoError(e.t, err)
 	e.Upstream.ClearCalls()
 	e.Mirror.ClearCalls()
 	e.Keys.TakeCalls()

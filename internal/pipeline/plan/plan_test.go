@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/ref"
@@ -47,7 +48,7 @@ func estimate(t *testing.T, e *pipelinetest.Env, blocked string) (*plan.Estimate
 	stage, upstream := e.DiscoverStage(), plan.Count(e.Upstream)
 	stage.Upstream, stage.Preview = upstream, true
 	discovered, err := stage.Run(t.Context())
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 	e.Upstream.ClearCalls()
 	return plan.Estimator{Config: e.Config, Upstream: upstream, Network: &network{blocked: blocked}, Mirror: e.Store().Mirror, Blobs: e.Workspace.Blobs()}.Run(t.Context(), discovered)
 }
@@ -70,9 +71,9 @@ func TestFirstRunCountsEachBlobOnceAndWritesNothing(t *testing.T) {
 	e.Config.Packages = []config.Package{{Name: "etcd", Recipe: config.Recipe{Files: []config.File{{URL: url}}}}}
 
 	got, err := estimate(t, e, "")
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 
-	pipelinetest.Equal(t, "estimate", got, &plan.Estimate{
+	expect.EqualFor(t, "estimate", got, &plan.Estimate{
 		Changed: true, Changes: model.Changes{Added: []model.BundleID{{Package: "etcd", Bundle: "etcd.v1.0.0"}}},
 		Images: 2, Files: 1, Bytes: images - int64(len(base)) + int64(len(rules)),
 		Repositories: model.Convert([]string{"bundles/etcd", "catalog", "files", "ghcr.io/etcd/operand", "quay.io/etcd/operator", "runs"},
@@ -80,8 +81,8 @@ func TestFirstRunCountsEachBlobOnceAndWritesNothing(t *testing.T) {
 		Hosts:        []string{"cdn.ghcr.io", "cdn.quay.io", "files.example.com", "ghcr.io", "quay.io"},
 		ManifestGets: map[string]int{"ghcr.io": 1, "quay.io": 2},
 	})
-	pipelinetest.Equal(t, "writes", e.Mirror.Writes(), nil)
-	pipelinetest.Equal(t, "downloads", e.Upstream.Calls(pipelinetest.Blob, pipelinetest.File), nil)
+	expect.EqualFor(t, "writes", e.Mirror.Writes(), nil)
+	expect.EqualFor(t, "downloads", e.Upstream.Calls(pipelinetest.Blob, pipelinetest.File), nil)
 }
 
 func TestLaterRunCountsOnlyWhatTheMirrorLacks(t *testing.T) {
@@ -95,9 +96,9 @@ func TestLaterRunCountsOnlyWhatTheMirrorLacks(t *testing.T) {
 	e.Config.Versions = "heads"
 
 	got, err := estimate(t, e, "")
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 
-	pipelinetest.Equal(t, "estimate", got, &plan.Estimate{
+	expect.EqualFor(t, "estimate", got, &plan.Estimate{
 		Changed: true, Changes: model.Changes{Previous: published.Catalog.Digest,
 			Added: []model.BundleID{{Package: "etcd", Bundle: "etcd.v1.1.0"}}, Dropped: []model.BundleID{{Package: "etcd", Bundle: "etcd.v1.0.0"}}},
 		Images: 1, Bytes: size(next) - int64(len(base)), Repositories: []string{}, Hosts: []string{"cdn.quay.io", "quay.io"},
@@ -112,9 +113,9 @@ func TestBlockedHostIsAFailureBesideTheEstimate(t *testing.T) {
 
 	got, err := estimate(t, e, "ghcr.io")
 
-	pipelinetest.Equal(t, "image", pipelinetest.OneFailure(t, err).Image, operand+"@"+index.Digest)
-	pipelinetest.ErrorIs(t, err, store.ErrUnreachable)
-	pipelinetest.Equal(t, "hosts", got.Hosts, []string{"cdn.ghcr.io", "cdn.quay.io", "ghcr.io", "quay.io"})
+	expect.EqualFor(t, "image", pipelinetest.OneFailure(t, err).Image, operand+"@"+index.Digest)
+	expect.ErrorIs(t, err, store.ErrUnreachable)
+	expect.EqualFor(t, "hosts", got.Hosts, []string{"cdn.ghcr.io", "cdn.quay.io", "ghcr.io", "quay.io"})
 }
 
 func TestUnchangedRunListsEveryHostButNeedsNone(t *testing.T) {
@@ -124,11 +125,11 @@ func TestUnchangedRunListsEveryHostButNeedsNone(t *testing.T) {
 	published := e.Publish()
 
 	got, err := estimate(t, e, "ghcr.io")
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 
-	pipelinetest.Equal(t, "estimate", got, &plan.Estimate{Changes: model.Changes{Previous: published.Catalog.Digest},
+	expect.EqualFor(t, "estimate", got, &plan.Estimate{Changes: model.Changes{Previous: published.Catalog.Digest},
 		Repositories: []string{}, Hosts: []string{"cdn.ghcr.io", "cdn.quay.io", "ghcr.io", "quay.io"}, ManifestGets: map[string]int{}})
-	pipelinetest.Equal(t, "pulls", e.Upstream.Calls(pipelinetest.Manifest), nil)
+	expect.EqualFor(t, "pulls", e.Upstream.Calls(pipelinetest.Manifest), nil)
 }
 
 func TestListsHeldPackages(t *testing.T) {
@@ -137,8 +138,8 @@ func TestListsHeldPackages(t *testing.T) {
 	e.Config.OnMissing = config.Hold
 
 	got, err := estimate(t, e, "")
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 
-	pipelinetest.Equal(t, "held", got.Held, []string{"etcd"})
-	pipelinetest.Equal(t, "added", got.Added, []model.BundleID{{Package: "redis", Bundle: "redis.v2.0.0"}})
+	expect.EqualFor(t, "held", got.Held, []string{"etcd"})
+	expect.EqualFor(t, "added", got.Added, []model.BundleID{{Package: "redis", Bundle: "redis.v2.0.0"}})
 }

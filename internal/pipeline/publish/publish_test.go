@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/oci/store"
@@ -46,16 +47,16 @@ func TestMovesTheCatalogsTagLastAndThenMarksTheLock(t *testing.T) {
 	e.Mirror.ClearCalls()
 
 	summary, err := e.PublishStage().Run(t.Context(), discovered, pub)
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 
 	lockTag := pipelinetest.Repository + "/catalog:lock-latest-" + ref.Hex(pub.Catalog.Digest)
 	publishedTag := pipelinetest.Repository + "/catalog:published-latest-" + ref.Hex(e.Mirror.Digest(lockTag))
-	pipelinetest.Equal(t, "tags written", manifestsPut(e), []string{operatorInMirror, lockTag, pipelinetest.CatalogTag, publishedTag})
-	pipelinetest.Equal(t, "the image's tag", e.Mirror.Digest(operatorInMirror), rebuilt)
+	expect.EqualFor(t, "tags written", manifestsPut(e), []string{operatorInMirror, lockTag, pipelinetest.CatalogTag, publishedTag})
+	expect.EqualFor(t, "the image's tag", e.Mirror.Digest(operatorInMirror), rebuilt)
 	current, err := e.Store().Current(t.Context())
-	pipelinetest.Check(t, err)
-	pipelinetest.Equal(t, "the published catalog", current.Catalog.Digest, pub.Catalog.Digest)
-	pipelinetest.Contains(t, summary, "Published a new catalog.")
+	expect.NoError(t, err)
+	expect.EqualFor(t, "the published catalog", current.Catalog.Digest, pub.Catalog.Digest)
+	expect.Contains(t, summary, "Published a new catalog.")
 }
 
 func TestPublishesNothingUnlessAllIsPresentAndSigned(t *testing.T) {
@@ -96,9 +97,9 @@ func TestPublishesNothingUnlessAllIsPresentAndSigned(t *testing.T) {
 
 			_, err := e.PublishStage().Run(t.Context(), discovered, pub)
 
-			pipelinetest.Contains(t, pipelinetest.OneFailure(t, err).String(), c.want...)
-			pipelinetest.Equal(t, "the catalog's tag", e.Mirror.Digest(pipelinetest.CatalogTag), "")
-			pipelinetest.Equal(t, "outputs", len(outputs(t, e)), 0)
+			expect.Contains(t, pipelinetest.OneFailure(t, err).String(), c.want...)
+			expect.EqualFor(t, "the catalog's tag", e.Mirror.Digest(pipelinetest.CatalogTag), "")
+			expect.EqualFor(t, "outputs", len(outputs(t, e)), 0)
 		})
 	}
 }
@@ -126,9 +127,9 @@ func TestNoticesWhatTheMirrorLostOfAnEarlierRun(t *testing.T) {
 			_, err := e.PublishStage().Run(t.Context(), discovered, pub)
 
 			failure := pipelinetest.OneFailure(t, err)
-			pipelinetest.Equal(t, "bundles", failure.Bundles, []string{"etcd.v1.0.0"})
-			pipelinetest.Contains(t, failure.Next, "run again from discover, which repairs what the mirror has lost")
-			pipelinetest.Equal(t, "the catalog's tag", e.Mirror.Digest(pipelinetest.CatalogTag), published.Catalog.Digest)
+			expect.EqualFor(t, "bundles", failure.Bundles, []string{"etcd.v1.0.0"})
+			expect.Contains(t, failure.Next, "run again from discover, which repairs what the mirror has lost")
+			expect.EqualFor(t, "the catalog's tag", e.Mirror.Digest(pipelinetest.CatalogTag), published.Catalog.Digest)
 		})
 	}
 }
@@ -149,8 +150,8 @@ func TestLeavesATagThatAnotherRunMoved(t *testing.T) {
 
 			_, err := e.PublishStage().Run(t.Context(), discovered, pub)
 
-			pipelinetest.Contains(t, pipelinetest.OneFailure(t, err).Cause, "another run has published "+pipelinetest.CatalogTag)
-			pipelinetest.Equal(t, "writes", e.Mirror.Writes(), nil)
+			expect.Contains(t, pipelinetest.OneFailure(t, err).Cause, "another run has published "+pipelinetest.CatalogTag)
+			expect.EqualFor(t, "writes", e.Mirror.Writes(), nil)
 		})
 	}
 }
@@ -161,12 +162,12 @@ func TestLateRerunDoesNotRollTheLockBack(t *testing.T) {
 	discovered, pub := e.ThroughSign()
 	e.Config.Network.Retries++ // another lock for the same catalog
 	later := e.Publish()
-	pipelinetest.Equal(t, "the later catalog", later.Catalog.Digest, pub.Catalog.Digest)
+	expect.EqualFor(t, "the later catalog", later.Catalog.Digest, pub.Catalog.Digest)
 
 	_, err := e.PublishStage().Run(t.Context(), discovered, pub)
 
-	pipelinetest.Contains(t, pipelinetest.OneFailure(t, err).Cause, "this run's work was not published")
-	pipelinetest.Equal(t, "writes", e.Mirror.Writes(), nil)
+	expect.Contains(t, pipelinetest.OneFailure(t, err).Cause, "this run's work was not published")
+	expect.EqualFor(t, "writes", e.Mirror.Writes(), nil)
 }
 
 func TestNeedsNoSignatureWhenSigningIsDisabled(t *testing.T) {
@@ -176,9 +177,9 @@ func TestNeedsNoSignatureWhenSigningIsDisabled(t *testing.T) {
 	discovered, pub := e.ThroughRewrite()
 
 	_, err := e.PublishStage().Run(t.Context(), discovered, pub)
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 
-	pipelinetest.Equal(t, "the catalog's tag", e.Mirror.Digest(pipelinetest.CatalogTag), pub.Catalog.Digest)
+	expect.EqualFor(t, "the catalog's tag", e.Mirror.Digest(pipelinetest.CatalogTag), pub.Catalog.Digest)
 }
 
 func TestUnchangedRunWritesTheOutputsAndNothingElse(t *testing.T) {
@@ -192,15 +193,15 @@ func TestUnchangedRunWritesTheOutputsAndNothingElse(t *testing.T) {
 	discovered, pub := e.ThroughSign()
 
 	summary, err := e.PublishStage().Run(t.Context(), discovered, pub)
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 
-	pipelinetest.Contains(t, summary, "The catalog has not changed.")
-	pipelinetest.Equal(t, "writes", e.Mirror.Writes(), nil)
+	expect.Contains(t, summary, "The catalog has not changed.")
+	expect.EqualFor(t, "writes", e.Mirror.Writes(), nil)
 	second := outputs(t, e)
 	second["result.json"] = first["result.json"] // it holds the summary
-	pipelinetest.Equal(t, "outputs", second, first)
-	pipelinetest.Contains(t, first["report.json"], pub.Catalog.Digest)
-	pipelinetest.Equal(t, "images.txt", strings.Fields(first["images.txt"]), []string{
+	expect.EqualFor(t, "outputs", second, first)
+	expect.Contains(t, first["report.json"], pub.Catalog.Digest)
+	expect.EqualFor(t, "images.txt", strings.Fields(first["images.txt"]), []string{
 		pullAs + "/bundles/etcd@" + pub.Packages[0].Bundles[0].Digest,
 		pullAs + "/catalog@" + pub.Catalog.Digest,
 		pullAs + "/" + operator + "@" + e.Upstream.Digest(operator),
@@ -214,10 +215,10 @@ func TestDroppedPackageLosesItsSubscription(t *testing.T) {
 		return slices.DeleteFunc(slices.Sorted(maps.Keys(outputs(t, e))), func(name string) bool { return !strings.HasPrefix(name, "subscriptions/") })
 	}
 	e.Publish()
-	pipelinetest.Equal(t, "before", subscriptions(), []string{"subscriptions/etcd.yaml", "subscriptions/redis.yaml"})
+	expect.EqualFor(t, "before", subscriptions(), []string{"subscriptions/etcd.yaml", "subscriptions/redis.yaml"})
 	e.Config.Packages = []config.Package{{Name: "etcd"}}
 
 	e.Publish()
 
-	pipelinetest.Equal(t, "after", subscriptions(), []string{"subscriptions/etcd.yaml"})
+	expect.EqualFor(t, "after", subscriptions(), []string{"subscriptions/etcd.yaml"})
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/oci/store"
@@ -44,21 +45,21 @@ func TestBundleAndCatalogNameTheMirrorAsTheClusterDoes(t *testing.T) {
 	stage.OnPushed = func(image model.Image) { pushed = append(pushed, image) }
 
 	pub, err := stage.Run(t.Context(), discovered)
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 
 	b := pub.Packages[0].Bundles[0]
-	pipelinetest.Equal(t, "announced bundles", pushed, []model.Image{{Path: "bundles/etcd", Digest: b.Digest}})
-	pipelinetest.Equal(t, "changes", pub.Changes, model.Changes{Added: []model.BundleID{{Package: "etcd", Bundle: "etcd.v1.0.0"}}})
+	expect.EqualFor(t, "announced bundles", pushed, []model.Image{{Path: "bundles/etcd", Digest: b.Digest}})
+	expect.EqualFor(t, "changes", pub.Changes, model.Changes{Added: []model.BundleID{{Package: "etcd", Bundle: "etcd.v1.0.0"}}})
 	files := e.Mirror.Unpack(inMirror(b.Image()))
 	configs := e.Mirror.Unpack(inMirror(pub.Catalog.Image()))["configs/"+catalogimage.PackageFile("etcd")]
-	pipelinetest.Contains(t, configs, `"`+pullAs+"bundles/etcd@"+b.Digest+`"`)
+	expect.Contains(t, configs, `"`+pullAs+"bundles/etcd@"+b.Digest+`"`)
 	for _, text := range []string{files.CSV(), configs} {
-		pipelinetest.Contains(t, text, pullAs+operator+"@"+e.Upstream.Digest(operator), pullAs+operand+"@"+e.Upstream.Digest(operand))
+		expect.Contains(t, text, pullAs+operator+"@"+e.Upstream.Digest(operator), pullAs+operand+"@"+e.Upstream.Digest(operand))
 		for _, host := range []string{"quay.io", "ghcr.io"} {
-			pipelinetest.Equal(t, "uses of "+host+" outside the mirror", strings.Count(text, host)-strings.Count(text, pullAs+host), 0)
+			expect.EqualFor(t, "uses of "+host+" outside the mirror", strings.Count(text, host)-strings.Count(text, pullAs+host), 0)
 		}
 	}
-	pipelinetest.Equal(t, "manifests pushed", e.Mirror.Calls(pipelinetest.PutManifest), []pipelinetest.Call{ // under no tag that a cluster follows
+	expect.EqualFor(t, "manifests pushed", e.Mirror.Calls(pipelinetest.PutManifest), []pipelinetest.Call{ // under no tag that a cluster follows
 		{Op: pipelinetest.PutManifest, Name: pipelinetest.Repository + "/bundles/etcd:" + ref.KeepTag(b.Digest)},
 		{Op: pipelinetest.PutManifest, Name: pipelinetest.Repository + "/bundles/etcd:" + ref.KeepTag(pub.Packages[0].Originals)},
 		{Op: pipelinetest.PutManifest, Name: pipelinetest.Repository + "/catalog:" + ref.KeepTag(pub.Catalog.Digest)}})
@@ -72,14 +73,14 @@ func TestLeavesThePlanAsItIs(t *testing.T) {
 	e.Config.Packages = []config.Package{{Name: "etcd", Recipe: config.Recipe{Env: map[string]string{"LOG_LEVEL": "debug"}}}}
 	discovered := e.Discover()
 	before, err := json.MarshalIndent(discovered, "", " ")
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 
 	_, err = e.RewriteStage().Run(t.Context(), discovered)
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 
 	after, err := json.MarshalIndent(discovered, "", " ")
-	pipelinetest.Check(t, err)
-	pipelinetest.Equal(t, "plan", string(after), string(before))
+	expect.NoError(t, err)
+	expect.EqualFor(t, "plan", string(after), string(before))
 }
 
 func TestSameInputGivesTheSameDigestsInAnotherMirror(t *testing.T) {
@@ -92,7 +93,7 @@ func TestSameInputGivesTheSameDigestsInAnotherMirror(t *testing.T) {
 	_, want := first.ThroughRewrite()
 	_, got := second.ThroughRewrite()
 
-	pipelinetest.Equal(t, "publication", got, want)
+	expect.EqualFor(t, "publication", got, want)
 }
 
 func TestUnchangedPlanTouchesNothing(t *testing.T) {
@@ -103,10 +104,10 @@ func TestUnchangedPlanTouchesNothing(t *testing.T) {
 	e.Mirror.ClearCalls()
 
 	pub, err := e.RewriteStage().Run(t.Context(), discovered)
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 
-	pipelinetest.Equal(t, "catalog", pub.Catalog.Digest, published.Catalog.Digest)
-	pipelinetest.Equal(t, "calls", e.Mirror.Calls(), nil)
+	expect.EqualFor(t, "catalog", pub.Catalog.Digest, published.Catalog.Digest)
+	expect.EqualFor(t, "calls", e.Mirror.Calls(), nil)
 }
 
 func TestBuildsOnlyTheNewBundle(t *testing.T) {
@@ -120,10 +121,10 @@ func TestBuildsOnlyTheNewBundle(t *testing.T) {
 	stage.OnPushed = func(image model.Image) { pushed = append(pushed, image.Path) }
 
 	pub, err := stage.Run(t.Context(), discovered)
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 
-	pipelinetest.Equal(t, "bundles built", pushed, []string{"bundles/redis"})
-	pipelinetest.Equal(t, "changes", pub.Changes, model.Changes{Previous: published.Catalog.Digest, Added: []model.BundleID{{Package: "redis", Bundle: "redis.v2.0.0"}}})
+	expect.EqualFor(t, "bundles built", pushed, []string{"bundles/redis"})
+	expect.EqualFor(t, "changes", pub.Changes, model.Changes{Previous: published.Catalog.Digest, Added: []model.BundleID{{Package: "redis", Bundle: "redis.v2.0.0"}}})
 }
 
 func TestSameCatalogKeepsItsChangesAndSoItsLock(t *testing.T) {
@@ -134,7 +135,7 @@ func TestSameCatalogKeepsItsChangesAndSoItsLock(t *testing.T) {
 
 	_, pub := e.ThroughRewrite()
 
-	pipelinetest.Equal(t, "publication", pub, published)
+	expect.EqualFor(t, "publication", pub, published)
 }
 
 func TestFailedBundleIsNamedAndNoCatalogIsPushed(t *testing.T) {
@@ -147,21 +148,21 @@ func TestFailedBundleIsNamedAndNoCatalogIsPushed(t *testing.T) {
 	_, err := e.RewriteStage().Run(t.Context(), discovered)
 
 	failure := pipelinetest.OneFailure(t, err)
-	pipelinetest.Equal(t, "image", failure.Image, "quay.io/etcd/bundle:v1.0.0")
-	pipelinetest.Equal(t, "bundles", failure.Bundles, []string{"etcd.v1.0.0"})
-	pipelinetest.ErrorIs(t, err, store.ErrCreateRepository)
+	expect.EqualFor(t, "image", failure.Image, "quay.io/etcd/bundle:v1.0.0")
+	expect.EqualFor(t, "bundles", failure.Bundles, []string{"etcd.v1.0.0"})
+	expect.ErrorIs(t, err, store.ErrCreateRepository)
 	pushed := model.Convert(e.Mirror.Calls(pipelinetest.PutManifest), func(call pipelinetest.Call) string { return pipelinetest.Parse(t, call.Name).Name() })
-	pipelinetest.Equal(t, "repositories pushed to", pushed, []string{pipelinetest.Repository + "/bundles/redis"})
+	expect.EqualFor(t, "repositories pushed to", pushed, []string{pipelinetest.Repository + "/bundles/redis"})
 }
 
 func TestLostCatalogFileAsksForDiscover(t *testing.T) {
 	t.Parallel()
 	e := newEnv(t)
 	discovered := e.Discover()
-	pipelinetest.Check(t, os.Remove(e.Workspace.PackagePath("etcd")))
+	expect.NoError(t, os.Remove(e.Workspace.PackagePath("etcd")))
 
 	_, err := e.RewriteStage().Run(t.Context(), discovered)
 
-	pipelinetest.ErrorIs(t, err, os.ErrNotExist)
-	pipelinetest.Contains(t, err.Error(), "(in etcd)", "discover again")
+	expect.ErrorIs(t, err, os.ErrNotExist)
+	expect.Contains(t, err.Error(), "(in etcd)", "discover again")
 }

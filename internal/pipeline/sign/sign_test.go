@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/store"
@@ -39,22 +40,22 @@ func TestSignsEveryManifestAndTheLockLast(t *testing.T) {
 	discovered, pub := e.ThroughRewrite()
 
 	written, err := e.SignStage().Run(t.Context(), discovered, pub)
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 
 	calls := e.Keys.TakeCalls()
-	pipelinetest.Equal(t, "subjects", paths(calls), everything)
-	pipelinetest.Equal(t, "written", written, len(everything))
+	expect.EqualFor(t, "subjects", paths(calls), everything)
+	expect.EqualFor(t, "written", written, len(everything))
 	for _, digest := range []string{index.Digest, index.Manifests[0].Digest, index.Manifests[1].Digest} {
-		pipelinetest.Equal(t, digest+" is signed", slices.Contains(calls, signature.Subject{Path: "quay.io/etcd/operator", Digest: digest}), true)
+		expect.EqualFor(t, digest+" is signed", slices.Contains(calls, signature.Subject{Path: "quay.io/etcd/operator", Digest: digest}), true)
 	}
 	last := calls[len(calls)-1]
-	pipelinetest.Equal(t, "the last claims", last.Claims, signature.Claims{Type: "lock", Destination: pipelinetest.CatalogTag, Catalog: pub.Catalog.Digest})
-	pipelinetest.Equal(t, "the stored lock", e.Mirror.Digest(pipelinetest.Repository+"/catalog@"+last.Digest), last.Digest)
-	pipelinetest.Equal(t, "the catalog's tag", e.Mirror.Digest(pipelinetest.CatalogTag), "")
+	expect.EqualFor(t, "the last claims", last.Claims, signature.Claims{Type: "lock", Destination: pipelinetest.CatalogTag, Catalog: pub.Catalog.Digest})
+	expect.EqualFor(t, "the stored lock", e.Mirror.Digest(pipelinetest.Repository+"/catalog@"+last.Digest), last.Digest)
+	expect.EqualFor(t, "the catalog's tag", e.Mirror.Digest(pipelinetest.CatalogTag), "")
 
 	written, err = e.SignStage().Run(t.Context(), discovered, pub)
-	pipelinetest.Check(t, err)
-	pipelinetest.Equal(t, "written in a rerun", written, 0)
+	expect.NoError(t, err)
+	expect.EqualFor(t, "written in a rerun", written, 0)
 }
 
 func TestSkipsWhatThisKeySignedInAnEarlierRun(t *testing.T) {
@@ -77,7 +78,7 @@ func TestSkipsWhatThisKeySignedInAnEarlierRun(t *testing.T) {
 
 			e.ThroughSign()
 
-			pipelinetest.Equal(t, "subjects", paths(e.Keys.TakeCalls()), c.want)
+			expect.EqualFor(t, "subjects", paths(e.Keys.TakeCalls()), c.want)
 		})
 	}
 }
@@ -90,7 +91,7 @@ func TestNewKeySignsEarlierPublicationsToo(t *testing.T) {
 		e.Add(sandbox.Operator{Package: name, Version: "1.0.0"})
 		e.Publish()
 		locked, err := e.Store().Current(t.Context())
-		pipelinetest.Check(t, err)
+		expect.NoError(t, err)
 		want = append(want, e.Store().LockSubjects(locked.LockDigest, locked.Catalog.Digest)...)
 		for _, image := range locked.Contents() {
 			for _, digest := range image.Digests() {
@@ -104,8 +105,8 @@ func TestNewKeySignsEarlierPublicationsToo(t *testing.T) {
 
 	for _, subject := range want {
 		signers, err := e.Keys.Verify(t.Context(), subject)
-		pipelinetest.Check(t, err)
-		pipelinetest.Equal(t, "signers of "+subject.Path+"@"+subject.Digest, signers, []string{"first-key", "second-key"})
+		expect.NoError(t, err)
+		expect.EqualFor(t, "signers of "+subject.Path+"@"+subject.Digest, signers, []string{"first-key", "second-key"})
 	}
 }
 
@@ -114,12 +115,12 @@ func TestCountsTheSignaturesWrittenBeforeRun(t *testing.T) {
 	e, _ := newEnv(t)
 	discovered, pub := e.ThroughRewrite()
 	stage := e.SignStage()
-	pipelinetest.Check(t, stage.Image(t.Context(), pub.Images[0]))
+	expect.NoError(t, stage.Image(t.Context(), pub.Images[0]))
 
 	written, err := stage.Run(t.Context(), discovered, pub)
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 
-	pipelinetest.Equal(t, "written", written, len(everything))
+	expect.EqualFor(t, "written", written, len(everything))
 }
 
 func TestFailureLeavesTheLockUnsignedAndStopsNoOtherImage(t *testing.T) {
@@ -132,9 +133,9 @@ func TestFailureLeavesTheLockUnsignedAndStopsNoOtherImage(t *testing.T) {
 	_, err := e.SignStage().Run(t.Context(), discovered, pub)
 
 	failure := pipelinetest.OneFailure(t, err)
-	pipelinetest.Equal(t, "image", failure.Image, pipelinetest.Repository+"/quay.io/etcd/operator@"+index.Digest)
-	pipelinetest.Equal(t, "bundles", failure.Bundles, []string{"etcd.v1.0.0"})
-	pipelinetest.ErrorIs(t, err, store.ErrUnavailable)
-	pipelinetest.Equal(t, "subjects", paths(e.Keys.TakeCalls()), slices.DeleteFunc(slices.Clone(everything), func(path string) bool { return path == "lock" }))
-	pipelinetest.Equal(t, "writes", e.Mirror.Writes(), nil)
+	expect.EqualFor(t, "image", failure.Image, pipelinetest.Repository+"/quay.io/etcd/operator@"+index.Digest)
+	expect.EqualFor(t, "bundles", failure.Bundles, []string{"etcd.v1.0.0"})
+	expect.ErrorIs(t, err, store.ErrUnavailable)
+	expect.EqualFor(t, "subjects", paths(e.Keys.TakeCalls()), slices.DeleteFunc(slices.Clone(everything), func(path string) bool { return path == "lock" }))
+	expect.EqualFor(t, "writes", e.Mirror.Writes(), nil)
 }

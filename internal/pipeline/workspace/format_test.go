@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
@@ -85,48 +86,48 @@ func emptyFields(path string, value reflect.Value) (empty []string) {
 func TestPlanSurvivesItsFile(t *testing.T) {
 	t.Parallel()
 	w, want := workspace.Workspace{Dir: t.TempDir()}, fullPlan(t)
-	pipelinetest.Equal(t, "fields that the fixture lacks", emptyFields("Plan", reflect.ValueOf(*want)), nil)
-	pipelinetest.Check(t, w.WritePlan(want))
+	expect.EqualFor(t, "fields that the fixture lacks", emptyFields("Plan", reflect.ValueOf(*want)), nil)
+	expect.NoError(t, w.WritePlan(want))
 
 	got, err := w.ReadPlan(config.Defaults())
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 
-	pipelinetest.Equal(t, "plan", got, want, cmp.AllowUnexported(workspace.Plan{}))
+	expect.EqualFor(t, "plan", got, want, cmp.AllowUnexported(workspace.Plan{}))
 }
 
 // The first release wrote these files. Do not regenerate them.
 func TestFormat1StillOpens(t *testing.T) {
 	t.Parallel()
 	w := workspace.Workspace{Dir: sandbox.ReadFiles(t, os.DirFS("testdata/format-1")).Write(t, t.TempDir())}
-	pipelinetest.Check(t, os.Chtimes(w.Path(workspace.Discover, "plan.json"), started, started))
+	expect.NoError(t, os.Chtimes(w.Path(workspace.Discover, "plan.json"), started, started))
 	want := planOfFormat1(t)
 	want.Started, want.Previous.Serial.Number, want.Publication.Number = started, 1, 1
 
 	got, err := w.ReadPlan(config.Defaults())
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 
-	pipelinetest.Equal(t, "plan", got, want, cmpopts.IgnoreUnexported(workspace.Plan{}))
+	expect.EqualFor(t, "plan", got, want, cmpopts.IgnoreUnexported(workspace.Plan{}))
 	rewritten, err := w.Rewritten(got)
-	pipelinetest.Check(t, err)
-	pipelinetest.Equal(t, "publication", rewritten, want.Publication)
-	pipelinetest.Check(t, w.Signed(got))
-	pipelinetest.Equal(t, "next step", stepAfterCopy(w, got), "run recatalog copy --shard 2/2 first")
+	expect.NoError(t, err)
+	expect.EqualFor(t, "publication", rewritten, want.Publication)
+	expect.NoError(t, w.Signed(got))
+	expect.EqualFor(t, "next step", stepAfterCopy(w, got), "run recatalog copy --shard 2/2 first")
 	text, _, err := w.Summary()
-	pipelinetest.Check(t, err)
-	pipelinetest.Contains(t, text, "The sign stage failed", "check the name")
+	expect.NoError(t, err)
+	expect.Contains(t, text, "The sign stage failed", "check the name")
 }
 
 func TestFilesHaveFormat2(t *testing.T) {
 	t.Parallel()
 	w, p := workspace.Workspace{Dir: t.TempDir()}, fullPlan(t)
 	failures := fault.List{{Image: "quay.io/etcd/operator:v1", Bundles: []string{"etcd.v1.0.0"}, Cause: "not found", Next: "check the name"}}
-	pipelinetest.Check(t, w.WritePlan(p))
+	expect.NoError(t, w.WritePlan(p))
 	finishPublish(t, w, p)
-	pipelinetest.Check(t, w.FinishCopy(p, workspace.Shard{Index: 1, Count: 2}, nil))
-	pipelinetest.Check(t, w.RecordFailures(workspace.Copy, workspace.Shard{Index: 2, Count: 2}, failures))
-	pipelinetest.Check(t, w.FinishRewrite(p, p.Publication))
-	pipelinetest.Check(t, w.FinishSign(p))
-	pipelinetest.Check(t, w.RecordFailures(workspace.Sign, workspace.Unsharded(), failures))
+	expect.NoError(t, w.FinishCopy(p, workspace.Shard{Index: 1, Count: 2}, nil))
+	expect.NoError(t, w.RecordFailures(workspace.Copy, workspace.Shard{Index: 2, Count: 2}, failures))
+	expect.NoError(t, w.FinishRewrite(p, p.Publication))
+	expect.NoError(t, w.FinishSign(p))
+	expect.NoError(t, w.RecordFailures(workspace.Sign, workspace.Unsharded(), failures))
 
 	got := sandbox.ReadFiles(t, os.DirFS(w.Dir))
 
@@ -134,14 +135,14 @@ func TestFilesHaveFormat2(t *testing.T) {
 	if *update {
 		got.Write(t, golden)
 	}
-	pipelinetest.Equal(t, "files", got, sandbox.ReadFiles(t, os.DirFS(golden)))
+	expect.EqualFor(t, "files", got, sandbox.ReadFiles(t, os.DirFS(golden)))
 }
 
 func finishPublish(t *testing.T, w workspace.Workspace, p *workspace.Plan) {
 	t.Helper()
 	staged, err := w.StageOutputs(p, "Published a new catalog.\n", nil)
-	pipelinetest.Check(t, err)
-	pipelinetest.Check(t, staged.Commit())
+	expect.NoError(t, err)
+	expect.NoError(t, staged.Commit())
 }
 
 func TestUnusablePlanIsRefused(t *testing.T) {
@@ -158,7 +159,7 @@ func TestUnusablePlanIsRefused(t *testing.T) {
 
 			_, err := w.ReadPlan(config.Defaults())
 
-			pipelinetest.Contains(t, pipelinetest.OneFailure(t, err).String(), c.cause, c.next)
+			expect.Contains(t, pipelinetest.OneFailure(t, err).String(), c.cause, c.next)
 		})
 	}
 }

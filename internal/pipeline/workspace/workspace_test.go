@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/pipeline/pipelinetest"
@@ -19,7 +20,7 @@ import (
 func withPlan(t *testing.T) (workspace.Workspace, *workspace.Plan) {
 	t.Helper()
 	w, p := workspace.Workspace{Dir: t.TempDir()}, fullPlan(t)
-	pipelinetest.Check(t, w.WritePlan(p))
+	expect.NoError(t, w.WritePlan(p))
 	return w, p
 }
 
@@ -41,11 +42,11 @@ func TestPlanBelongsToItsConfigExceptForTheNetwork(t *testing.T) {
 	c := config.Defaults()
 	c.Network.Proxy = "http://proxy.example.com"
 	_, err := w.ReadPlan(c)
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 
 	c.Versions = "all"
 	_, err = w.ReadPlan(c)
-	pipelinetest.Contains(t, pipelinetest.OneFailure(t, err).Cause, "made with another config")
+	expect.Contains(t, pipelinetest.OneFailure(t, err).Cause, "made with another config")
 }
 
 func stepAfterCopy(w workspace.Workspace, p *workspace.Plan) string {
@@ -61,23 +62,23 @@ func TestResultsBelongToOnePlan(t *testing.T) {
 		return []string{stepAfterCopy(w, p), nextStep(err), nextStep(w.Signed(p))}
 	}
 	unfinished := []string{runFirst(workspace.Copy), runFirst(workspace.Rewrite), runFirst(workspace.Sign)}
-	pipelinetest.Equal(t, "before the stages", nextSteps(p), unfinished)
+	expect.EqualFor(t, "before the stages", nextSteps(p), unfinished)
 
 	rebuilt := p.Publication.Clone()
 	rebuilt.Catalog.Digest = digest("0")
-	pipelinetest.Check(t, w.FinishCopy(p, workspace.Unsharded(), nil))
-	pipelinetest.Check(t, w.FinishRewrite(p, rebuilt))
-	pipelinetest.Check(t, w.FinishSign(p))
+	expect.NoError(t, w.FinishCopy(p, workspace.Unsharded(), nil))
+	expect.NoError(t, w.FinishRewrite(p, rebuilt))
+	expect.NoError(t, w.FinishSign(p))
 	read, err := w.ReadPlan(config.Defaults())
-	pipelinetest.Check(t, err)
-	pipelinetest.Equal(t, "after the stages", nextSteps(read), []string{"", "", ""})
+	expect.NoError(t, err)
+	expect.EqualFor(t, "after the stages", nextSteps(read), []string{"", "", ""})
 	got, err := w.Rewritten(read)
-	pipelinetest.Check(t, err)
-	pipelinetest.Equal(t, "publication", got, rebuilt)
+	expect.NoError(t, err)
+	expect.EqualFor(t, "publication", got, rebuilt)
 
 	p.Refresh = false
-	pipelinetest.Check(t, w.WritePlan(p))
-	pipelinetest.Equal(t, "for another plan", nextSteps(p), unfinished)
+	expect.NoError(t, w.WritePlan(p))
+	expect.EqualFor(t, "for another plan", nextSteps(p), unfinished)
 }
 
 func TestCopyIsFinishedOnceAllShardsOfOneCountAre(t *testing.T) {
@@ -94,9 +95,9 @@ func TestCopyIsFinishedOnceAllShardsOfOneCountAre(t *testing.T) {
 	} {
 		w, p := withPlan(t)
 		for _, shard := range c.done {
-			pipelinetest.Check(t, w.FinishCopy(p, workspace.Shard{Index: shard[0], Count: shard[1]}, nil))
+			expect.NoError(t, w.FinishCopy(p, workspace.Shard{Index: shard[0], Count: shard[1]}, nil))
 		}
-		pipelinetest.Equal(t, fmt.Sprint("next step after ", c.done), stepAfterCopy(w, p), c.next)
+		expect.EqualFor(t, fmt.Sprint("next step after ", c.done), stepAfterCopy(w, p), c.next)
 	}
 }
 
@@ -106,33 +107,33 @@ func TestSummaryFollowsTheRun(t *testing.T) {
 	check := func(part string, want ...workspace.Failed) {
 		t.Helper()
 		text, failed, err := w.Summary()
-		pipelinetest.Check(t, err)
-		pipelinetest.Contains(t, text, part)
-		pipelinetest.Equal(t, "failed stages", failed, want)
+		expect.NoError(t, err)
+		expect.Contains(t, text, part)
+		expect.EqualFor(t, "failed stages", failed, want)
 	}
 	check("No stage has run")
 
-	pipelinetest.Check(t, w.WritePlan(p))
+	expect.NoError(t, w.WritePlan(p))
 	check("ended before publish")
 
 	first, second := workspace.Shard{Index: 1, Count: 2}, workspace.Shard{Index: 2, Count: 2}
 	failures := fault.List{{Image: "quay.io/etcd/operator:v1", Bundles: []string{"etcd.v1.0.0"}, Cause: "not found", Next: "check the name"}}
-	pipelinetest.Check(t, w.RecordFailures(workspace.Copy, first, failures))
-	pipelinetest.Check(t, w.RecordFailures(workspace.Copy, second, nil)) // one shard's success clears no other's failure
+	expect.NoError(t, w.RecordFailures(workspace.Copy, first, failures))
+	expect.NoError(t, w.RecordFailures(workspace.Copy, second, nil)) // one shard's success clears no other's failure
 	check("The copy stage failed:\n"+failures.Error(), workspace.Failed{Stage: workspace.Copy, Failures: failures})
 
 	finishPublish(t, w, p) // a copy with another number of shards has made the failure good
 	check("Published a new catalog.\n")
 
-	pipelinetest.Check(t, w.RecordFailures(workspace.Sign, workspace.Unsharded(), failures))
+	expect.NoError(t, w.RecordFailures(workspace.Sign, workspace.Unsharded(), failures))
 	check("The sign stage failed", workspace.Failed{Stage: workspace.Sign, Failures: failures})
 
-	pipelinetest.Check(t, w.Reset())
+	expect.NoError(t, w.Reset())
 	check("No stage has run")
 	_, err := w.ReadPlan(config.Defaults())
-	pipelinetest.Equal(t, "next step", nextStep(err), runFirst(workspace.Discover))
+	expect.EqualFor(t, "next step", nextStep(err), runFirst(workspace.Discover))
 
-	pipelinetest.Check(t, w.RecordFailures(workspace.Discover, workspace.Unsharded(), fault.Advise(errors.New("no catalog"), "check the name")))
+	expect.NoError(t, w.RecordFailures(workspace.Discover, workspace.Unsharded(), fault.Advise(errors.New("no catalog"), "check the name")))
 	check("The discover stage failed", workspace.Failed{Stage: workspace.Discover, Failures: fault.List{{Cause: "no catalog", Next: "check the name"}}})
 }
 
@@ -140,26 +141,26 @@ func TestFailureInAMistypedWorkspaceLeavesNoDirectory(t *testing.T) {
 	t.Parallel()
 	w := workspace.Workspace{Dir: filepath.Join(t.TempDir(), "typo")}
 
-	pipelinetest.Check(t, w.RecordFailures(workspace.Copy, workspace.Unsharded(), errors.New("no plan")))
+	expect.NoError(t, w.RecordFailures(workspace.Copy, workspace.Unsharded(), errors.New("no plan")))
 
 	_, err := os.Stat(w.Dir)
-	pipelinetest.ErrorIs(t, err, os.ErrNotExist)
+	expect.ErrorIs(t, err, os.ErrNotExist)
 }
 
 func TestScratchReplacesWhatAKilledRunLeft(t *testing.T) {
 	t.Parallel()
 	w := workspace.Workspace{Dir: t.TempDir()}
 	dir, _, err := w.Scratch(workspace.Rewrite)
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 	sandbox.Files{"stale": "data"}.Write(t, dir)
 
 	dir, remove, err := w.Scratch(workspace.Rewrite)
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 
-	pipelinetest.Equal(t, "files", len(sandbox.ReadFiles(t, os.DirFS(dir))), 0)
+	expect.EqualFor(t, "files", len(sandbox.ReadFiles(t, os.DirFS(dir))), 0)
 	remove()
 	_, err = os.Stat(dir)
-	pipelinetest.ErrorIs(t, err, os.ErrNotExist)
+	expect.ErrorIs(t, err, os.ErrNotExist)
 }
 
 func TestChangesCompareBundlesByDigest(t *testing.T) {
@@ -169,7 +170,7 @@ func TestChangesCompareBundlesByDigest(t *testing.T) {
 	pub := &model.Publication{Packages: []model.Package{{Name: "etcd", Bundles: []*model.Bundle{
 		{Name: "same", Digest: digest("1")}, {Name: "rebuilt", Digest: digest("5")}, {Name: "added", Digest: digest("6")}}}}}
 
-	pipelinetest.Equal(t, "changes", p.Changes(pub), model.Changes{Previous: digest("0"),
+	expect.EqualFor(t, "changes", p.Changes(pub), model.Changes{Previous: digest("0"),
 		Added:   []model.BundleID{{Package: "etcd", Bundle: "added"}},
 		Rebuilt: []model.BundleID{{Package: "etcd", Bundle: "rebuilt"}},
 		Dropped: []model.BundleID{{Package: "etcd", Bundle: "dropped"}, {Package: "redis", Bundle: "same"}}})
@@ -179,14 +180,14 @@ func TestOnlyAChangedPublicationGetsTheNextNumber(t *testing.T) {
 	t.Parallel()
 	p := fullPlan(t)
 	last := p.Publication.Clone()
-	pipelinetest.Check(t, p.SetPrevious(last))
+	expect.NoError(t, p.SetPrevious(last))
 	p.Started = started.Add(time.Hour)
 
 	same, changed := last.Clone(), last.Clone()
 	changed.ConfigHash = digest("0")
-	pipelinetest.Check(t, p.Stamp(same))
-	pipelinetest.Check(t, p.Stamp(changed))
+	expect.NoError(t, p.Stamp(same))
+	expect.NoError(t, p.Stamp(changed))
 
-	pipelinetest.Equal(t, "the same", same.Serial, last.Serial)
-	pipelinetest.Equal(t, "changed", changed.Serial, model.Serial{Number: 8, Time: p.Started, Predecessor: p.Previous.LockDigest})
+	expect.EqualFor(t, "the same", same.Serial, last.Serial)
+	expect.EqualFor(t, "changed", changed.Serial, model.Serial{Number: 8, Time: p.Started, Predecessor: p.Previous.LockDigest})
 }

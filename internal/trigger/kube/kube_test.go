@@ -17,19 +17,13 @@ import (
 
 	"k8s.io/client-go/util/cert"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/trigger/kube"
 )
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func write(t *testing.T, dir, name, content string) {
 	t.Helper()
-	check(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+	expect.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 }
 
 // serve starts an API server, and returns its URL and the directory of a service account for it.
@@ -48,7 +42,7 @@ func connect(t *testing.T, handler http.HandlerFunc) (client *kube.Client, accou
 	t.Helper()
 	url, account := serve(t, handler)
 	client, err := kube.New(url, account)
-	check(t, err)
+	expect.NoError(t, err)
 	return client, account
 }
 
@@ -119,10 +113,10 @@ func TestEndlessResponseIsCutOff(t *testing.T) {
 func TestTokenIsNotSentToAnUntrustedServer(t *testing.T) {
 	url, account := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("the server got a request") })
 	otherCA, _, err := cert.GenerateSelfSignedCertKey("other.test", nil, nil)
-	check(t, err)
+	expect.NoError(t, err)
 	write(t, account, "ca.crt", string(otherCA))
 	client, err := kube.New(url, account)
-	check(t, err)
+	expect.NoError(t, err)
 	_, err = client.Do(t.Context(), http.MethodGet, "/", nil)
 	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); !untrusted {
 		t.Errorf("got %v", err)
@@ -132,7 +126,7 @@ func TestTokenIsNotSentToAnUntrustedServer(t *testing.T) {
 func TestIncompleteServiceAccountIsReported(t *testing.T) {
 	for _, file := range []string{"namespace", "ca.crt", "token"} {
 		url, account := serve(t, http.NotFound)
-		check(t, os.Remove(filepath.Join(account, file)))
+		expect.NoError(t, os.Remove(filepath.Join(account, file)))
 		client, err := kube.New(url, account)
 		if err == nil {
 			_, err = client.Do(t.Context(), http.MethodGet, "/", nil)

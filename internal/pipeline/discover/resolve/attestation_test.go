@@ -7,6 +7,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/store"
@@ -51,18 +52,18 @@ func TestIndexIsMirroredWithoutItsLostAttestation(t *testing.T) {
 			pub := e.Publish()
 
 			b := pub.Packages[0].Bundles[0]
-			pipelinetest.Equal(t, "findings", pipelinetest.Kinds(b.Findings), []model.FindingKind{model.LostAttestation})
-			pipelinetest.Contains(t, b.Findings[0].Why, "attestation", "signature of "+index.Digest)
-			pipelinetest.Equal(t, "manifests", len(pub.Images[0].Children), c.manifests)
+			expect.EqualFor(t, "findings", pipelinetest.Kinds(b.Findings), []model.FindingKind{model.LostAttestation})
+			expect.Contains(t, b.Findings[0].Why, "attestation", "signature of "+index.Digest)
+			expect.EqualFor(t, "manifests", len(pub.Images[0].Children), c.manifests)
 			mirrored := pipelinetest.Repository + "/" + operandRepo + "@" + pub.Images[0].Digest
-			pipelinetest.Equal(t, "the new index", e.Mirror.Digest(mirrored), pub.Images[0].Digest)
-			pipelinetest.Contains(t, fmt.Sprint(e.Mirror.Unpack(pipelinetest.Repository+"/"+b.Image().Key())), mirrored)
+			expect.EqualFor(t, "the new index", e.Mirror.Digest(mirrored), pub.Images[0].Digest)
+			expect.Contains(t, fmt.Sprint(e.Mirror.Unpack(pipelinetest.Repository+"/"+b.Image().Key())), mirrored)
 
 			next := needing(operandRepo + "@" + index.Digest)
 			next.Version, next.Replaces = "1.1.0", "1.0.0"
 			e.Add(next)
 			reusing := e.Discover().Publication.Packages[0].Bundles[1]
-			pipelinetest.Equal(t, "a later bundle's findings", pipelinetest.Kinds(reusing.Findings), []model.FindingKind{model.LostAttestation})
+			expect.EqualFor(t, "a later bundle's findings", pipelinetest.Kinds(reusing.Findings), []model.FindingKind{model.LostAttestation})
 		})
 	}
 }
@@ -79,7 +80,7 @@ func TestOnlyAnAttestationThatIsNotFoundIsLeftOut(t *testing.T) {
 
 		_, err := run(t, e)
 
-		pipelinetest.ErrorIs(t, err, c.class)
+		expect.ErrorIs(t, err, c.class)
 	}
 }
 
@@ -91,5 +92,5 @@ func TestPublishedIndexKeepsAnAttestationThatUpstreamLosesLater(t *testing.T) {
 	e.Upstream.Remove(attestation)
 	e.Refresh, e.Workspace.Dir = true, t.TempDir()
 
-	pipelinetest.Equal(t, "the catalog", e.Publish().Catalog.Digest, before.Catalog.Digest)
+	expect.EqualFor(t, "the catalog", e.Publish().Catalog.Digest, before.Catalog.Digest)
 }

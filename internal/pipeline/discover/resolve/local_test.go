@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/pipeline/pipelinetest"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
@@ -21,6 +22,6 @@ func TestFaultOfThisMachineIsNeverAFinding(t *testing.T) {
 		e.Config.OnMissing = config.Skip
 		e.Upstream.Fail(call.Op, call.Name, &fs.PathError{Op: "write", Path: "blob", Err: syscall.ENOSPC})
 		_, err := e.DiscoverStage().Run(t.Context())
-		pipelinetest.ErrorIs(t, err, syscall.ENOSPC)
+		expect.ErrorIs(t, err, syscall.ENOSPC)
 	}
 }

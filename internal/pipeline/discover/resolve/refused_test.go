@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/pipeline/pipelinetest"
@@ -33,9 +34,9 @@ func TestQuarantinedImageStopsOnlyItsPackage(t *testing.T) {
 
 			result := mustRun(t, e)
 
-			pipelinetest.Equal(t, "bundles", bundleNames(result), []string{"redis.v2.0.0"})
+			expect.EqualFor(t, "bundles", bundleNames(result), []string{"redis.v2.0.0"})
 			failed := slices.DeleteFunc(result.Pending, func(read model.Pending) bool { return read.Unusable != "" })
-			pipelinetest.Equal(t, "pending reads", len(failed), 1)
+			expect.EqualFor(t, "pending reads", len(failed), 1)
 		})
 	}
 }
@@ -54,7 +55,7 @@ func TestNotFoundIsPendingOnlyIfACacheSaidSo(t *testing.T) {
 			e := pipelinetest.New(t, sandbox.Operator{Package: "etcd", Version: "1.0.0", Env: map[string]string{"OPERAND": operand}})
 			e.Upstream.Fail(pipelinetest.Manifest, operand, c.err)
 
-			pipelinetest.Equal(t, "pending reads", len(mustRun(t, e).Pending), c.pending)
+			expect.EqualFor(t, "pending reads", len(mustRun(t, e).Pending), c.pending)
 		})
 	}
 }

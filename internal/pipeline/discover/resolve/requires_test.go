@@ -3,6 +3,7 @@ package resolve_test
 import (
 	"testing"
 
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/pipeline/pipelinetest"
 	"github.com/recatalog/recatalog/internal/sandbox"
@@ -25,6 +26,6 @@ func TestBundleRecordsThePackagesThatMeetItsDependencies(t *testing.T) {
 	for _, b := range pub.Bundles() {
 		got[b.Name] = b.Requires
 	}
-	pipelinetest.Equal(t, "requires", got, map[string][]string{
+	expect.EqualFor(t, "requires", got, map[string][]string{
 		"app.v1.0.0": {"etcd", "redis"}, "app.v2.0.0": nil, "app.v3.0.0": {"etcd"}, "etcd.v1.0.0": nil, "etcd.v1.1.0": nil, "redis.v2.0.0": nil})
 }

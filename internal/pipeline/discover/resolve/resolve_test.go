@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/files/artifact"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
@@ -43,7 +44,7 @@ func run(t *testing.T, e *pipelinetest.Env) (*resolve.Result, error) {
 func mustRun(t *testing.T, e *pipelinetest.Env) *resolve.Result {
 	t.Helper()
 	result, err := run(t, e)
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 	return result
 }
 
@@ -66,24 +67,24 @@ func TestResolvesToDigestsWithNoDestination(t *testing.T) {
 	o.OnResolved = func(images []*resolve.Image) { announced = images }
 
 	result, err := resolve.Run(t.Context(), o, "sha256:source")
-	pipelinetest.Check(t, err)
+	expect.NoError(t, err)
 
-	pipelinetest.Equal(t, "source digest", result.Source.Digest, "sha256:source")
-	pipelinetest.Equal(t, "bundles", bundleNames(result), []string{"etcd.v1.0.0"})
+	expect.EqualFor(t, "source digest", result.Source.Digest, "sha256:source")
+	expect.EqualFor(t, "bundles", bundleNames(result), []string{"etcd.v1.0.0"})
 	b := result.Packages[0].Bundles[0]
-	pipelinetest.Equal(t, "bundle digest", b.SourceDigest, e.Upstream.Digest("quay.io/etcd/bundle:v1.0.0"))
+	expect.EqualFor(t, "bundle digest", b.SourceDigest, e.Upstream.Digest("quay.io/etcd/bundle:v1.0.0"))
 	got := b.References[0]
-	pipelinetest.Equal(t, "references", b.References, []model.Reference{{Source: pipelinetest.Parse(t, operator), Kind: model.Declared,
+	expect.EqualFor(t, "references", b.References, []model.Reference{{Source: pipelinetest.Parse(t, operator), Kind: model.Declared,
 		Upstream: pipelinetest.Parse(t, operator+"@"+index.Digest), Tag: "v1.0.0", Digest: index.Digest, Uses: got.Uses}})
 	children := slices.Sorted(slices.Values([]string{index.Manifests[0].Digest, index.Manifests[1].Digest}))
-	pipelinetest.Equal(t, "image", result.Images[0].Image, model.Image{Digest: index.Digest, Children: children})
-	pipelinetest.Equal(t, "announced images", announced, result.Images)
+	expect.EqualFor(t, "image", result.Images[0].Image, model.Image{Digest: index.Digest, Children: children})
+	expect.EqualFor(t, "announced images", announced, result.Images)
 	for _, digest := range append(children, index.Digest, b.SourceDigest) {
 		_, err := o.Blobs.Manifest(digest)
-		pipelinetest.Check(t, err)
+		expect.NoError(t, err)
 	}
 	for _, call := range e.Upstream.Calls(pipelinetest.Blob) {
-		pipelinetest.Contains(t, call.Name, "quay.io/etcd/bundle@") // the images' layers are left to copy
+		expect.Contains(t, call.Name, "quay.io/etcd/bundle@") // the images' layers are left to copy
 	}
 }
 
@@ -101,19 +102,19 @@ func TestDestinationDoesNotShapeTheResult(t *testing.T) {
 
 	second := mustRun(t, e)
 
-	pipelinetest.Equal(t, "the caller's config", e.Config.Destination.Repository, "other.example.com/a")
-	pipelinetest.Equal(t, "files", len(second.Files), 1)
+	expect.EqualFor(t, "the caller's config", e.Config.Destination.Repository, "other.example.com/a")
+	expect.EqualFor(t, "files", len(second.Files), 1)
 	first.Catalog, second.Catalog = nil, nil // they differ in their scratch directories
-	pipelinetest.Equal(t, "result", second, first)
+	expect.EqualFor(t, "result", second, first)
 	pub := model.Publication{Packages: second.Packages, Extra: second.Extra}
 	for _, b := range pub.Bundles() {
-		pipelinetest.Equal(t, "path of "+b.Name, b.Path, "")
+		expect.EqualFor(t, "path of "+b.Name, b.Path, "")
 	}
 	for reference := range pub.References() {
-		pipelinetest.Equal(t, "path of "+reference.Source.String(), reference.Path, "")
+		expect.EqualFor(t, "path of "+reference.Source.String(), reference.Path, "")
 	}
 	for _, image := range second.Images {
-		pipelinetest.Equal(t, "path of "+image.From.String(), image.Path, "")
+		expect.EqualFor(t, "path of "+image.From.String(), image.Path, "")
 	}
 }
 
@@ -124,12 +125,12 @@ func TestOnMissingFailNamesEveryBundleThatNeedsTheImage(t *testing.T) {
 	_, err := run(t, e)
 
 	failure := pipelinetest.OneFailure(t, err)
-	pipelinetest.Equal(t, "image", failure.Image, operand)
-	pipelinetest.Equal(t, "bundles", failure.Bundles, []string{"etcd.v1.1.0", "redis.v2.0.0"})
-	pipelinetest.Contains(t, failure.Next, "images.substitute", "onMissing")
-	pipelinetest.ErrorIs(t, err, store.ErrNotFound)
+	expect.EqualFor(t, "image", failure.Image, operand)
+	expect.EqualFor(t, "bundles", failure.Bundles, []string{"etcd.v1.1.0", "redis.v2.0.0"})
+	expect.Contains(t, failure.Next, "images.substitute", "onMissing")
+	expect.ErrorIs(t, err, store.ErrNotFound)
 	lookUps := slices.DeleteFunc(e.Upstream.Calls(), func(call pipelinetest.Call) bool { return call.Name != operand })
-	pipelinetest.Equal(t, "look-ups of the image", len(lookUps), 1)
+	expect.EqualFor(t, "look-ups of the image", len(lookUps), 1)
 }
 
 func TestOnMissingHoldsThePackageOrSkipsTheBundle(t *testing.T) {
@@ -148,12 +149,12 @@ func TestOnMissingHoldsThePackageOrSkipsTheBundle(t *testing.T) {
 
 			result := mustRun(t, e)
 
-			pipelinetest.Equal(t, "bundles", bundleNames(result), want.bundles)
-			pipelinetest.Equal(t, "images", len(result.Images), len(want.bundles))
+			expect.EqualFor(t, "bundles", bundleNames(result), want.bundles)
+			expect.EqualFor(t, "images", len(result.Images), len(want.bundles))
 			pkg := result.Packages[0]
-			pipelinetest.Equal(t, "held", pkg.Held, onMissing == config.Hold)
-			pipelinetest.Equal(t, "findings", pipelinetest.Kinds(pkg.Findings), []model.FindingKind{model.Missing, want.finding})
-			pipelinetest.Equal(t, "what is missing", []string{pkg.Findings[0].Bundle, pkg.Findings[0].Value}, []string{"etcd.v1.1.0", operand})
+			expect.EqualFor(t, "held", pkg.Held, onMissing == config.Hold)
+			expect.EqualFor(t, "findings", pipelinetest.Kinds(pkg.Findings), []model.FindingKind{model.Missing, want.finding})
+			expect.EqualFor(t, "what is missing", []string{pkg.Findings[0].Bundle, pkg.Findings[0].Value}, []string{"etcd.v1.1.0", operand})
 		})
 	}
 }
@@ -166,7 +167,7 @@ func TestSkippingEveryBundleIsAFailure(t *testing.T) {
 
 	_, err := run(t, e)
 
-	pipelinetest.Contains(t, fmt.Sprint(err), "no bundle is left to publish", operator)
+	expect.Contains(t, fmt.Sprint(err), "no bundle is left to publish", operator)
 }
 
 func TestOnMissingCoversOnlyWhatCannotBeHad(t *testing.T) {
@@ -199,12 +200,12 @@ func TestOnMissingCoversOnlyWhatCannotBeHad(t *testing.T) {
 			result, err := run(t, e)
 
 			if c.missing {
-				pipelinetest.Check(t, err)
-				pipelinetest.Equal(t, "bundles", bundleNames(result), []string{"redis.v2.0.0"})
+				expect.NoError(t, err)
+				expect.EqualFor(t, "bundles", bundleNames(result), []string{"redis.v2.0.0"})
 				return
 			}
-			pipelinetest.Equal(t, "bundles of the failure", pipelinetest.OneFailure(t, err).Bundles, []string{"etcd.v1.0.0"})
-			pipelinetest.ErrorIs(t, err, c.class)
+			expect.EqualFor(t, "bundles of the failure", pipelinetest.OneFailure(t, err).Bundles, []string{"etcd.v1.0.0"})
+			expect.ErrorIs(t, err, c.class)
 		})
 	}
 }
@@ -228,8 +229,8 @@ func TestUndeclaredImageThatCannotBeHadIsAFinding(t *testing.T) {
 
 			b := mustRun(t, e).Packages[0].Bundles[0]
 
-			pipelinetest.Equal(t, "findings", pipelinetest.Kinds(b.Findings), []model.FindingKind{c.finding})
-			pipelinetest.Equal(t, "unmirrored", b.Unmirrored, []model.Unmirrored{{Source: pipelinetest.Parse(t, operand), Retry: c.retry}})
+			expect.EqualFor(t, "findings", pipelinetest.Kinds(b.Findings), []model.FindingKind{c.finding})
+			expect.EqualFor(t, "unmirrored", b.Unmirrored, []model.Unmirrored{{Source: pipelinetest.Parse(t, operand), Retry: c.retry}})
 		})
 	}
 }
@@ -242,9 +243,9 @@ func TestImageRules(t *testing.T) {
 		e := pipelinetest.New(t, etcd)
 		e.Config.Images.Ignore = []string{operator}
 		result := mustRun(t, e)
-		pipelinetest.Equal(t, "findings", pipelinetest.Kinds(result.Packages[0].Bundles[0].Findings), []model.FindingKind{model.Ignored})
-		pipelinetest.Equal(t, "images", result.Images, nil)
-		pipelinetest.Equal(t, "manifests read", e.Upstream.Calls(pipelinetest.Manifest), []pipelinetest.Call{{Op: pipelinetest.Manifest, Name: "quay.io/etcd/bundle:v1.0.0"}})
+		expect.EqualFor(t, "findings", pipelinetest.Kinds(result.Packages[0].Bundles[0].Findings), []model.FindingKind{model.Ignored})
+		expect.EqualFor(t, "images", result.Images, nil)
+		expect.EqualFor(t, "manifests read", e.Upstream.Calls(pipelinetest.Manifest), []pipelinetest.Call{{Op: pipelinetest.Manifest, Name: "quay.io/etcd/bundle:v1.0.0"}})
 	})
 	t.Run("substitute", func(t *testing.T) {
 		t.Parallel()
@@ -252,9 +253,9 @@ func TestImageRules(t *testing.T) {
 		digest := e.Upstream.PutImage(substitute).Digest
 		e.Config.Images.Substitute = []config.Substitute{{From: operator, To: substitute}}
 		b := mustRun(t, e).Packages[0].Bundles[0]
-		pipelinetest.Equal(t, "findings", pipelinetest.Kinds(b.Findings), []model.FindingKind{model.Substituted})
-		pipelinetest.Equal(t, "source", b.References[0].Source.String(), operator)
-		pipelinetest.Equal(t, "upstream", b.References[0].Upstream.String(), substitute+"@"+digest)
+		expect.EqualFor(t, "findings", pipelinetest.Kinds(b.Findings), []model.FindingKind{model.Substituted})
+		expect.EqualFor(t, "source", b.References[0].Source.String(), operator)
+		expect.EqualFor(t, "upstream", b.References[0].Upstream.String(), substitute+"@"+digest)
 	})
 	t.Run("platforms", func(t *testing.T) {
 		t.Parallel()
@@ -262,18 +263,18 @@ func TestImageRules(t *testing.T) {
 		index := e.Upstream.PutIndex(operator, "amd64", "arm64")
 		e.Config.Images.Platforms = []string{"linux/arm64"}
 		result := mustRun(t, e)
-		pipelinetest.Equal(t, "findings", pipelinetest.Kinds(result.Packages[0].Bundles[0].Findings), []model.FindingKind{model.Filtered})
-		pipelinetest.Equal(t, "children", result.Images[0].Children, []string{index.Manifests[1].Digest})
-		pipelinetest.Equal(t, "upstream's digest", result.Images[0].Upstream.Digest, index.Digest)
+		expect.EqualFor(t, "findings", pipelinetest.Kinds(result.Packages[0].Bundles[0].Findings), []model.FindingKind{model.Filtered})
+		expect.EqualFor(t, "children", result.Images[0].Children, []string{index.Manifests[1].Digest})
+		expect.EqualFor(t, "upstream's digest", result.Images[0].Upstream.Digest, index.Digest)
 	})
 	t.Run("a missing extra image", func(t *testing.T) {
 		t.Parallel()
 		e := pipelinetest.New(t, etcd)
 		e.Config.OnMissing, e.Config.Images.Extra = config.Hold, []string{operand}
 		result := mustRun(t, e)
-		pipelinetest.Equal(t, "missing", result.ExtraMissing, true)
-		pipelinetest.Equal(t, "findings", pipelinetest.Kinds(result.Findings), []model.FindingKind{model.Missing})
-		pipelinetest.Equal(t, "bundles", bundleNames(result), []string{"etcd.v1.0.0"})
+		expect.EqualFor(t, "missing", result.ExtraMissing, true)
+		expect.EqualFor(t, "findings", pipelinetest.Kinds(result.Findings), []model.FindingKind{model.Missing})
+		expect.EqualFor(t, "bundles", bundleNames(result), []string{"etcd.v1.0.0"})
 	})
 }
 
@@ -285,13 +286,13 @@ func TestListedFileMustMatchItsChecksum(t *testing.T) {
 	sum := ref.Hex(ref.Digest([]byte("rules")))
 	e.Config.Packages = []config.Package{{Name: "etcd", Recipe: config.Recipe{Files: []config.File{{URL: url, SHA256: sum}}}}}
 	want := artifact.Describe(url, oci.Describe("", []byte("rules")))
-	pipelinetest.Equal(t, "files", mustRun(t, e).Files, []resolve.File{{File: want, Fetched: true}})
+	expect.EqualFor(t, "files", mustRun(t, e).Files, []resolve.File{{File: want, Fetched: true}})
 
 	e.Upstream.PutFile(url, []byte("other rules"))
 	_, err := run(t, e)
 
-	pipelinetest.Contains(t, pipelinetest.OneFailure(t, err).Cause, "checksum", sum)
-	pipelinetest.ErrorIs(t, err, oci.ErrInvalid)
+	expect.Contains(t, pipelinetest.OneFailure(t, err).Cause, "checksum", sum)
+	expect.ErrorIs(t, err, oci.ErrInvalid)
 }
 
 func TestDigestOfADirectoryCoversNamesAndBytesButNotGit(t *testing.T) {
@@ -300,13 +301,13 @@ func TestDigestOfADirectoryCoversNamesAndBytesButNotGit(t *testing.T) {
 		c := config.Defaults()
 		c.Source.Catalog = files.Write(t, t.TempDir())
 		digest, err := resolve.SourceDigest(t.Context(), c, nil)
-		pipelinetest.Check(t, err)
+		expect.NoError(t, err)
 		return digest
 	}
 	base := digest(sandbox.Files{"a.json": "1"})
-	pipelinetest.Equal(t, "same with .git", digest(sandbox.Files{"a.json": "1", ".git/HEAD": "main"}) == base, true)
-	pipelinetest.Equal(t, "same with other bytes", digest(sandbox.Files{"a.json": "2"}) == base, false)
-	pipelinetest.Equal(t, "same with another name", digest(sandbox.Files{"b.json": "1"}) == base, false)
+	expect.EqualFor(t, "same with .git", digest(sandbox.Files{"a.json": "1", ".git/HEAD": "main"}) == base, true)
+	expect.EqualFor(t, "same with other bytes", digest(sandbox.Files{"a.json": "2"}) == base, false)
+	expect.EqualFor(t, "same with another name", digest(sandbox.Files{"b.json": "1"}) == base, false)
 }
 
 func TestCatalogThatCannotBeReadIsNamed(t *testing.T) {
@@ -317,6 +318,6 @@ func TestCatalogThatCannotBeReadIsNamed(t *testing.T) {
 
 	_, err := resolve.SourceDigest(t.Context(), e.Config, e.Upstream)
 
-	pipelinetest.Equal(t, "image", pipelinetest.OneFailure(t, err).Image, e.Config.Source.Catalog)
-	pipelinetest.ErrorIs(t, err, store.ErrUnavailable)
+	expect.EqualFor(t, "image", pipelinetest.OneFailure(t, err).Image, e.Config.Source.Catalog)
+	expect.ErrorIs(t, err, store.ErrUnavailable)
 }
