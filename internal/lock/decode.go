@@ -13,12 +13,14 @@ func (d *Document) publication() *model.Publication {
 		Findings: model.Convert(d.Findings, finding.decode),
 		Changes:  d.Changes.Decode(),
 		Pending:  model.Convert(d.Pending, Pending.Decode),
+
+		Inspections: model.Convert(d.Inspections, inspection.decode),
 	}
 }
 
 // Decode converts p to the model.
 func (p Pending) Decode() model.Pending {
-	return model.Pending{Image: p.Image, Blob: model.Blob(p.Blob), URL: p.URL, Whole: p.Whole, Unusable: p.Unusable, Path: p.Path, Manifest: p.Manifest}
+	return model.Pending{Image: p.Image, Blob: model.Blob(p.Blob), URL: p.URL, Tags: p.Tags, Whole: p.Whole, Unusable: p.Unusable, Path: p.Path, Manifest: p.Manifest}
 }
 
 // Decode converts c to the model.
@@ -49,8 +51,9 @@ func (b bundle) decode() *model.Bundle {
 			return model.Download{File: model.File(d.File), Kind: model.Kind(d.Kind), Uses: model.Convert(d.Uses, use.decode)}
 		}),
 		Unmirrored: model.Convert(b.Left, func(u unmirrored) model.Unmirrored { return model.Unmirrored(u) }),
-		Settings:   model.Convert(b.Settings, func(s setting) model.Setting { return model.Setting(s) }),
+		Settings:   model.Convert(b.Settings, setting.decode),
 		Findings:   model.Convert(b.Findings, finding.decode),
+		Inspected:  b.Inspected, ImageEnv: model.Convert(b.ImageEnv, setting.decode),
 	}
 }
 
@@ -59,8 +62,10 @@ func (r reference) decode() model.Reference {
 		Unpinned: r.Unpinned, TagTaken: r.TagLost, Uses: model.Convert(r.Uses, use.decode)}
 }
 
+func (s setting) decode() model.Setting { return model.Setting(s) }
+
 func (u use) decode() model.Use { return model.Use(u) }
 
 func (f finding) decode() model.Finding {
-	return model.Finding{Kind: model.FindingKind(f.Kind), Bundle: f.Bundle, File: f.File, Field: f.Field, Value: f.Value, Why: f.Why, Next: f.Next}
+	return model.Finding{Kind: model.FindingKind(f.Kind), Bundle: f.Bundle, File: f.File, Field: f.Field, Value: f.Value, Why: f.Why, Next: f.Next, Offline: model.Offline(f.Offline)}
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // Document is the lock's JSON. Its keys never change, and the model says what they mean. Format 2 adds to format 1:
-// number, time, predecessor, pending, originals, entry, original, requires and encoding.
+// number, time, predecessor, pending, originals, entry, original, requires, encoding, and all that comes of inspecting images.
 type Document struct {
 	Version int `json:"version"`
 	Serial
@@ -27,6 +27,8 @@ type Document struct {
 	Findings  []finding           `json:"findings,omitempty"`
 	Changes   Changes             `json:"changes"`
 	Pending   []Pending           `json:"pending,omitempty"`
+
+	Inspections []inspection `json:"inspections,omitempty"`
 }
 
 // Serial is a stored model.Serial.
@@ -41,6 +43,7 @@ type Pending struct {
 	Image    ref.Image `json:"image,omitzero"`
 	Blob     blob      `json:"blob,omitzero"`
 	URL      string    `json:"url,omitempty"`
+	Tags     bool      `json:"tags,omitempty"`
 	Whole    bool      `json:"whole,omitempty"`
 	Unusable string    `json:"unusable,omitempty"`
 	Path     string    `json:"path,omitempty"`
@@ -153,6 +156,8 @@ type bundle struct {
 	Left         []unmirrored `json:"left,omitempty"`
 	Settings     []setting    `json:"settings,omitempty"`
 	Findings     []finding    `json:"findings,omitempty"`
+	Inspected    int          `json:"inspected,omitempty"`
+	ImageEnv     []setting    `json:"imageEnv,omitempty"`
 }
 
 type install struct {
@@ -182,6 +187,8 @@ type unmirrored struct {
 	Source ref.Image `json:"source,omitzero"`
 	URL    string    `json:"url,omitempty"`
 	Retry  bool      `json:"again,omitempty"`
+
+	Listing string `json:"listing,omitempty"`
 }
 
 type use struct {
@@ -189,6 +196,10 @@ type use struct {
 	Field  string `json:"field"`
 	Before string `json:"before"`
 	After  string `json:"after,omitempty"`
+
+	Image    string `json:"image,omitempty"`
+	Override string `json:"override,omitempty"`
+	Guessed  bool   `json:"guessed,omitempty"`
 }
 
 type setting struct {
@@ -207,4 +218,6 @@ type finding struct {
 	Value  string `json:"value,omitempty"`
 	Why    string `json:"why"`
 	Next   string `json:"next,omitempty"`
+
+	Offline string `json:"offline,omitempty"`
 }

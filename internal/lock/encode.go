@@ -14,7 +14,7 @@ func Encode(p *model.Publication) *Document {
 
 // EncodePending converts p to the current format.
 func EncodePending(p model.Pending) Pending {
-	return Pending{p.Image, blob(p.Blob), p.URL, p.Whole, p.Unusable, p.Path, p.Manifest}
+	return Pending{p.Image, blob(p.Blob), p.URL, p.Tags, p.Whole, p.Unusable, p.Path, p.Manifest}
 }
 
 func encode(p *model.Publication) *Document {
@@ -28,6 +28,8 @@ func encode(p *model.Publication) *Document {
 		Files:    model.Convert(p.Files, func(f model.File) File { return File(f) }),
 		Findings: model.Convert(p.Findings, encodeFinding),
 		Changes:  EncodeChanges(p.Changes),
+
+		Inspections: model.Convert(p.Inspections, encodeInspection),
 	}
 }
 
@@ -59,8 +61,10 @@ func encodeBundle(b *model.Bundle) bundle {
 			return download{File(d.File), string(d.Kind), model.Convert(d.Uses, encodeUse)}
 		}),
 		Left:     model.Convert(b.Unmirrored, func(u model.Unmirrored) unmirrored { return unmirrored(u) }),
-		Settings: model.Convert(b.Settings, func(s model.Setting) setting { return setting(s) }),
+		Settings: model.Convert(b.Settings, encodeSetting),
 		Findings: model.Convert(b.Findings, encodeFinding),
+
+		Inspected: b.Inspected, ImageEnv: model.Convert(b.ImageEnv, encodeSetting),
 	}
 }
 
@@ -69,8 +73,10 @@ func encodeReference(r model.Reference) reference {
 		Unpinned: r.Unpinned, TagLost: r.TagTaken, Uses: model.Convert(r.Uses, encodeUse)}
 }
 
+func encodeSetting(s model.Setting) setting { return setting(s) }
+
 func encodeUse(u model.Use) use { return use(u) }
 
 func encodeFinding(f model.Finding) finding {
-	return finding{Kind: string(f.Kind), Bundle: f.Bundle, File: f.File, Field: f.Field, Value: f.Value, Why: f.Why, Next: f.Next}
+	return finding{Kind: string(f.Kind), Bundle: f.Bundle, File: f.File, Field: f.Field, Value: f.Value, Why: f.Why, Next: f.Next, Offline: string(f.Offline)}
 }

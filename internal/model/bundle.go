@@ -28,6 +28,9 @@ type Bundle struct {
 	Unmirrored []Unmirrored
 	Settings   []Setting
 	Findings   []Finding
+
+	Inspected int       // the version of the inspection that its images got; 0 for none
+	ImageEnv  []Setting // variables of its images' own ENV to override, with a recipe's placeholders in each Value
 }
 
 // Install is what a Subscription must know of a bundle.
@@ -45,6 +48,7 @@ const (
 	Found      Kind = "found"    // a complete reference anywhere else
 	Partial    Kind = "partial"  // put together from split fields, or a name with no tag
 	FromRecipe Kind = "guessed"  // named by a built-in recipe
+	Embedded   Kind = "embedded" // named only inside an operator's image
 )
 
 // Reference is an image that a bundle names and the mirror holds.
@@ -86,6 +90,9 @@ type Unmirrored struct {
 	Source ref.Image
 	URL    string
 	Retry  bool // upstream neither confirmed nor denied it, or it is a file
+
+	// Listing is set if Source is a repository whose tag is not known. It is a digest of the tags that upstream had.
+	Listing string
 }
 
 // Use is one place where a reference occurs.
@@ -94,11 +101,18 @@ type Use struct {
 	Field  string // the path within it
 	Before string
 	After  string
+
+	Image    string // the operator's image, if File is in that
+	Override string // the flag or variable that stands nearest to it there
+	Guessed  bool   // its tag is a version from elsewhere in the program
 }
+
+// IsEmbedded says whether the use is inside an operator's image.
+func (u Use) IsEmbedded() bool { return u.Image != "" }
 
 // Setting is one thing that a recipe or the config set in a bundle.
 type Setting struct {
-	By     string // "recipe NAME" or "config"
+	By     string // "recipe NAME", "config" or "image"
 	Kind   string // env, arg, default, pin or pullSecret
 	Target string // the container or the CRD
 	Name   string

@@ -112,6 +112,17 @@ func (p *Publication) BundlesByImage() map[string][]string {
 	return users
 }
 
+// OnlyEmbedded holds the Key of each image that nothing names but an operator's image. A run can do without those.
+func (p *Publication) OnlyEmbedded() map[string]bool {
+	only := map[string]bool{}
+	for r := range p.References() {
+		key := r.Image().Key()
+		so, isKnown := only[key]
+		only[key] = r.Kind == Embedded && (so || !isKnown)
+	}
+	return only
+}
+
 // TagsByImage lists, for each Image's Key, the tags that references name it by.
 func (p *Publication) TagsByImage() map[string][]string {
 	tags := map[string][]string{}

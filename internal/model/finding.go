@@ -9,6 +9,8 @@ type Finding struct {
 	Value  string
 	Why    string
 	Next   string
+
+	Offline Offline // the best verdict that it allows, where its Kind does not say
 }
 
 // FindingKind classifies a Finding.
@@ -32,6 +34,14 @@ const (
 	Warning         FindingKind = "warning"          // a known trap of this operator or image
 )
 
+// Findings about what an operator's image holds.
+const (
+	EmbeddedMissing FindingKind = "embedded"       // it names an image, or a part of one, that is not mirrored
+	OtherVersions   FindingKind = "other-versions" // it has a table of versions, of which its default is mirrored
+	NotInspected    FindingKind = "unchecked"      // it could not be read, or is of no known kind
+	NotRepointed    FindingKind = "redirect"       // it names a mirrored image by its upstream name
+)
+
 // Findings about selection.
 const (
 	KeptForGraph   FindingKind = "bridge"          // not selected, but the upgrade graph needs it
@@ -49,7 +59,7 @@ const (
 // NeedsAttention says whether something may not work offline, as opposed to a note on what was done.
 func (k FindingKind) NeedsAttention() bool {
 	switch k {
-	case NotFound, Substituted, Filtered, LostAttestation, RemovedUpstream, KeptForGraph, DefaultChannel, TagConflict, Repaired, Removed:
+	case NotFound, Substituted, Filtered, LostAttestation, RemovedUpstream, KeptForGraph, DefaultChannel, TagConflict, Repaired, Removed, OtherVersions:
 		return false
 	}
 	return true
@@ -58,7 +68,7 @@ func (k FindingKind) NeedsAttention() bool {
 // LeavesReference says whether the finding is about a reference that stays as it was.
 func (k FindingKind) LeavesReference() bool {
 	switch k {
-	case Unconfirmed, NotFound, NotRewritten, Invalid, Ignored, PrivateHost, OtherDownload:
+	case Unconfirmed, NotFound, NotRewritten, Invalid, Ignored, PrivateHost, OtherDownload, EmbeddedMissing, OtherVersions:
 		return true
 	}
 	return false

@@ -26,6 +26,8 @@ type Publication struct {
 	ExtraHeld bool        // one of them is missing, under onMissing: hold
 	Images    []Image     // every copied image that a reference names
 
+	Inspections []Inspection // of the Images that run an operator
+
 	// Files, Tags and MountHints also hold what earlier publications left in the mirror.
 	Files      []File
 	Tags       map[string]string   // "path:tag" to digest
@@ -45,9 +47,10 @@ type Serial struct {
 
 // Pending is a request that failed, and whose success would change the publication. Every run tries it again.
 type Pending struct {
-	Image ref.Image // a manifest upstream, or with Blob a repository
+	Image ref.Image // a manifest upstream, or with Blob or Tags a repository
 	Blob  Blob      // with URL, the digest that the file must have
 	URL   string
+	Tags  bool // the request is for the list of tags
 	Whole bool // the blob's or the file's first byte shows nothing, since the read failed later
 
 	Unusable string // the digest that Image's tag named; any other is worth a try

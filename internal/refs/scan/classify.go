@@ -29,12 +29,28 @@ var (
 
 func isVersion(tag string) bool { return versionTag.MatchString(tag) }
 
-// isRegistry says whether a name starts with a host that is clearly a registry's.
-func isRegistry(name string) bool { return registryHost.MatchString(name) }
+// IsRegistry says whether a name starts with a host that is clearly a registry's.
+func IsRegistry(name string) bool { return registryHost.MatchString(name) }
 
 func hasHost(name string) bool {
 	host, _, hasPath := strings.Cut(name, "/")
 	return hasPath && (strings.ContainsAny(host, ".:") || host == "localhost")
+}
+
+// Word is a text that has the form of an image's name.
+type Word struct {
+	Image        ref.Image
+	HasHost      bool
+	OnRegistry   bool // the host is clearly a registry's
+	HasPath      bool // it is not a single name, as in redis:7
+	IsVersionTag bool
+}
+
+// ParseWord reads a text that stands alone, with no key to say what it is.
+func ParseWord(text string) (Word, bool) {
+	image, shape := classify(text)
+	_, name := ref.CutScheme(text)
+	return Word{image, hasHost(name), IsRegistry(name), strings.Contains(name, "/"), isVersion(image.Tag)}, shape != noImage
 }
 
 // classifyKeyed also finds a reference after keys, as in 4.2:quay.io/org/name:tag, and says where it starts.

@@ -32,6 +32,8 @@ type Match struct {
 	Kind model.Kind
 	// Rest is what other fields add to a Registry to make the repository.
 	Rest string
+	// InProse means that it is one word of several, and is assigned to no key.
+	InProse bool
 
 	Span Span
 }
@@ -56,4 +58,6 @@ func (s Span) part(start, end int) Span {
 type Result struct {
 	Matches  []Match
 	Findings []model.Finding
+	// Incomplete has the names that Findings report for want of a tag or of a registry, each as far as it is known.
+	Incomplete []Match
 }

@@ -191,7 +191,7 @@ func partsOf(f *field, key string, group siblings, at scope) (parts, bool) {
 	versioned := p.tag != nil && stem != ""
 	switch {
 	case isInformational(f.key) && p.tag == nil,
-		namesNonImage(key) && (!versioned || endsInWord(f.key, nonImageWords...) && !isRegistry(f.text())):
+		namesNonImage(key) && (!versioned || endsInWord(f.key, nonImageWords...) && !IsRegistry(f.text())):
 		return p, false
 	case versioned && containsAny(key, "image", "img") && strings.Contains(f.text(), "/"):
 		return p, true
@@ -201,7 +201,7 @@ func partsOf(f *field, key string, group siblings, at scope) (parts, bool) {
 		return p, true
 	case suffix == "repository" || suffix == "repo":
 		return p, p.tag != nil && !strings.HasSuffix(normalizeKey(p.tag.key), "version") && strings.Contains(f.text(), "/") ||
-			p.registry != nil || isRegistry(f.text()) || namesImage(at.key, at.parent)
+			p.registry != nil || IsRegistry(f.text()) || namesImage(at.key, at.parent)
 	case suffix == "name" || suffix == "nametag":
 		return p, p.registry != nil && (stem != "" || p.tag != nil) || key == "name" && endsWith(normalizeKey(at.key), "image") && strings.Contains(f.text(), "/")
 	}
@@ -280,6 +280,10 @@ func (s *scanner) joinName(f *field, key string, group siblings, at scope) {
 		return
 	}
 	s.report(model.NotRewritten, f.text(), why, listImages)
+	if p.registry == nil && !hasHost(f.text()) && at.inherited.registry != "" {
+		image, _ = ref.Parse(strings.TrimSuffix(at.inherited.registry, "/") + "/" + p.join(tag))
+	}
+	s.addIncomplete(image, f.text())
 	if p.registry == nil && shape == untagged {
 		s.add(Match{Form: Name, Image: alone, Span: withoutScheme(f.value)})
 	}

@@ -100,6 +100,7 @@ func assignedTo(previous, gap string) string {
 // text searches a value that is not a YAML or JSON document.
 func (s *scanner) text(value Span, at scope) {
 	text := value.text()
+	hasSpaces := strings.Contains(text, " ")
 	for t := range tokens(text) {
 		if s.stopped() {
 			return
@@ -119,7 +120,7 @@ func (s *scanner) text(value Span, at scope) {
 				return
 			}
 		default:
-			s.word(span, where, alone)
+			s.word(span, where, alone, hasSpaces && !alone)
 		}
 	}
 }
@@ -127,19 +128,20 @@ func (s *scanner) text(value Span, at scope) {
 const listImages = "if the operator uses it, list the full reference under the package's images, and set the field with env, args or defaults"
 
 // word classifies one token. It is alone if it is the entire value, or assigned to a key.
-func (s *scanner) word(span Span, at scope, alone bool) {
+func (s *scanner) word(span Span, at scope, alone, inProse bool) {
 	image, shape, start := classifyKeyed(span.text())
 	if shape == noImage {
 		return
 	}
 	span = span.part(start, len(span.text()))
-	match := Match{Form: Full, Image: image, Span: withoutScheme(span)}
+	match := Match{Form: Full, Image: image, InProse: inProse, Span: withoutScheme(span)}
 	hinted := shape != qualified && namesImage(at.key, at.parent)
 	switch shape {
 	case untagged:
 		match.Form = Name
-		if alone && isRegistry(span.text()) && !isInformational(at.key) {
+		if alone && IsRegistry(span.text()) && !isInformational(at.key) {
 			s.report(model.NotRewritten, span.text(), "it looks like an image name but has no tag, so it was not mirrored", listImages)
+			s.addIncomplete(image, span.text())
 		}
 	case withPath:
 		if hinted || alone && !namesNonImage(normalizeKey(at.key)) || isVersion(image.Tag) {

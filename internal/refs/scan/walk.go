@@ -272,6 +272,10 @@ func (s *scanner) add(match Match) {
 	s.Matches = append(s.Matches, match)
 }
 
+func (s *scanner) addIncomplete(image ref.Image, text string) {
+	s.Incomplete = append(s.Incomplete, Match{Field: s.field(), Text: strings.Clone(text), Form: Name, Image: image})
+}
+
 func (s *scanner) report(kind model.FindingKind, value, why, next string) {
 	s.Findings = append(s.Findings, model.Finding{Kind: kind, Field: s.field(), Value: strings.Clone(Shorten(value)), Why: why, Next: next})
 }
