@@ -31,6 +31,7 @@ type planned struct {
 	Hosts           []string       `json:"hosts"`
 	ManifestGets    map[string]int `json:"manifestGets"`
 	UnreadManifests int            `json:"unreadManifests"`
+	NotInspected    int            `json:"notInspected"`
 	Failures        fault.List     `json:"failures,omitempty"`
 }
 
@@ -73,7 +74,7 @@ func describePlan(e *plan.Estimate) planned {
 	}
 	return planned{Changed: e.Changed, Added: ids(e.Added), Rebuilt: ids(e.Rebuilt), Dropped: ids(e.Dropped), Held: append([]string{}, e.Held...),
 		Images: e.Images, Files: e.Files, Bytes: e.Bytes, Repositories: e.Repositories, Hosts: e.Hosts,
-		ManifestGets: e.ManifestGets, UnreadManifests: e.UnreadManifests}
+		ManifestGets: e.ManifestGets, UnreadManifests: e.UnreadManifests, NotInspected: e.NotInspected}
 }
 
 func writePlan(out io.Writer, e *plan.Estimate) {
@@ -86,6 +87,9 @@ func writePlan(out io.Writer, e *plan.Estimate) {
 		size += fmt.Sprintf(" and the layers of %s, left unread to spare Docker Hub's pull limit", count(e.UnreadManifests, "manifest"))
 	}
 	fmt.Fprintf(out, "A run would copy %s and %s, downloading %s.\n", count(e.Images, "image"), count(e.Files, "file"), size)
+	if e.NotInspected > 0 {
+		fmt.Fprintf(out, "That leaves out the embedded images of %s, and their hosts: only a run looks inside an operator's image.\n", count(e.NotInspected, "bundle"))
+	}
 	var gets []string
 	for _, host := range slices.Sorted(maps.Keys(e.ManifestGets)) {
 		gets = append(gets, fmt.Sprintf("%d from %s", e.ManifestGets[host], host))

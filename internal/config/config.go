@@ -106,6 +106,7 @@ type Images struct {
 	Ignore     []string     `yaml:"ignore" doc:"Images not to mirror or rewrite: a reference, a repository, a prefix, or a pattern with *."`
 	Platforms  []string     `yaml:"platforms" doc:"The platforms to keep, as os/arch[/variant]. Omitted: all."`
 	Substitute []Substitute `yaml:"substitute" doc:"Images to pull from another location."`
+	Inspect    bool         `yaml:"inspect" doc:"Search each operator's image for the images that it names, and mirror those."`
 }
 
 // Substitute fetches one image, repository or prefix in place of another.
@@ -162,7 +163,7 @@ func Defaults() *Config {
 		Destination: Destination{Catalog: "catalog:latest"},
 		Versions:    "heads",
 		OnMissing:   Fail,
-		Images:      Images{Pin: PinDeclared},
+		Images:      Images{Pin: PinDeclared, Inspect: true},
 		Files:       Files{BaseURL: "http://recatalog-files.olm.svc.cluster.local"},
 		Network:     Network{Concurrency: 16, Retries: 8},
 		Cluster:     Cluster{Namespace: "olm", Domain: "cluster.local"},

@@ -18,6 +18,7 @@ func (c *Config) Hash() string {
 		*proxy = (*proxy)[strings.LastIndex(*proxy, "@")+1:]
 	}
 	hashed.Network.Concurrency = 0
+	hashed.Images.Inspect = !c.Images.Inspect // the default must count as no value
 	return hash(reflect.ValueOf(hashed))
 }
 

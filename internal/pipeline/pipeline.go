@@ -54,6 +54,7 @@ type Pipeline struct {
 
 	// Run sets these, to start on an image before the stage that needs it.
 	onResolved func(workspace.ImageCopy)
+	copyEarly  func(context.Context, workspace.ImageCopy) error
 	onPushed   func(model.Image)
 }
 
@@ -80,7 +81,7 @@ func isPullLimit(f fault.Failure) bool {
 func (p *Pipeline) discoverStage() *discover.Stage {
 	p.Store.Mirror.Recheck = p.Refresh
 	stage := &discover.Stage{Config: p.Config, Workspace: p.Workspace, Upstream: p.Upstream, Store: p.Store,
-		Meter: p.meter(workspace.Discover), Started: p.Started, Refresh: p.Refresh, ResetLock: p.ResetLock, Preview: p.preview, OnResolved: p.onResolved}
+		Meter: p.meter(workspace.Discover), Started: p.Started, Refresh: p.Refresh, ResetLock: p.ResetLock, Preview: p.preview, OnResolved: p.onResolved, Copy: p.copyEarly}
 	if p.Signer != nil {
 		stage.SigningKey = p.Signer.Fingerprint()
 	}

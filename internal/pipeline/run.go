@@ -72,6 +72,10 @@ func (p *Pipeline) startEarlyWork(ctx context.Context) (wait, stop func()) {
 			}
 		})
 	}
+	p.copyEarly = func(_ context.Context, image workspace.ImageCopy) error { // under the run's context, since the result is remembered
+		p.onResolved(image)
+		return copier.Image(inStage(ctx, workspace.Copy), image)
+	}
 	p.onPushed = func(image model.Image) { running.Go(func() { sign(image) }) }
 	return running.Wait, func() {
 		cancel()

@@ -38,6 +38,8 @@ func (e storeError) Is(class error) bool {
 		return e.failed.Code == nameUnknown
 	case store.ErrNoAccess:
 		return kind == transport.NoAccess
+	case store.ErrDenied:
+		return kind == transport.Denied
 	case store.ErrForbidden:
 		return e.failed.Status == http.StatusForbidden
 	case store.ErrWithheld:

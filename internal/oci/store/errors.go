@@ -13,6 +13,8 @@ var (
 	// ErrNoAccess means that our credentials are valid, but not for this repository.
 	// Many registries answer so for a repository that does not exist.
 	ErrNoAccess = errors.New("no access to the repository")
+	// ErrDenied means that it wants credentials, and none cover it. Docker Hub answers so for a repository that does not exist.
+	ErrDenied = errors.New("credentials needed")
 	// ErrForbidden means that something on the way answered 403.
 	ErrForbidden = errors.New("forbidden")
 	// ErrWithheld means that the registry itself will not serve it, and not for a wrong password: a 403 for an image in quarantine, or a 451.

@@ -18,6 +18,7 @@ import (
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/blobdir"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/parallel"
 	"github.com/recatalog/recatalog/internal/pipeline/late"
@@ -80,8 +81,15 @@ func (s *Stage) jobs(ctx context.Context, plan *workspace.Plan, isMine func(path
 			jobs = append(jobs, byKey[image.Key()])
 		}
 	}
+	isOptional := plan.Publication.OnlyEmbedded()
 	for _, c := range plan.Copies {
-		add(c.From.String(), c.Image, func() error { return s.Image(ctx, c) })
+		add(c.From.String(), c.Image, func() error {
+			err := s.Image(ctx, c)
+			if err != nil && isOptional[c.Key()] {
+				return late.BlameOptional(late.Subject{Image: c.From.At(c.Digest)}, err)
+			}
+			return err
+		})
 	}
 	images = len(jobs)
 	for _, file := range plan.Files {
@@ -158,17 +166,25 @@ func (s *Stage) manifest(ctx context.Context, c workspace.ImageCopy, digest stri
 		for _, blob := range manifest.Blobs() {
 			group.Go(func() error {
 				return s.mirror.PutBlob(ctx, c.Path, blob, func() (io.ReadSeekCloser, error) {
-					content := metered{from.Blob(ctx, c.From, blob), s.meter}
-					if blob.Digest == manifest.Config.Digest {
-						return &configWatcher{ReadSeekCloser: content, ctx: ctx, image: c.From, warned: &s.expiring}, nil
+					content, err := s.open(ctx, from, c.From, blob)
+					if err == nil && blob.Digest == manifest.Config.Digest {
+						content = &configWatcher{ReadSeekCloser: content, ctx: ctx, image: c.From, warned: &s.expiring}
 					}
-					return content, nil
+					return content, err
 				})
 			})
 		}
 		return group.Wait()
 	})
 	return pending.MarkRefused(err, c.Path, manifest)
+}
+
+// open takes a blob from the workspace if discover kept it there, having inspected it.
+func (s *Stage) open(ctx context.Context, from store.Source, repo ref.Image, blob oci.Descriptor) (io.ReadSeekCloser, error) {
+	if s.blobs.Has(blob) {
+		return s.blobs.Open(blob.Digest)
+	}
+	return metered{from.Blob(ctx, repo, blob), s.meter}, nil
 }
 
 // children copies what an index lists. It blames attestations only if nothing else has failed.

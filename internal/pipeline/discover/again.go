@@ -26,6 +26,7 @@ func (s *Stage) Again(ctx context.Context, last *workspace.Plan, failed late.Fai
 		return nil, err
 	}
 	p.failed, plan.Signers, plan.Reused = failed, last.Signers, maps.Clone(last.Reused)
+	p.inspected = last.Publication.Inspections
 	if err := p.resolveAndPlace(ctx, plan, s.Workspace.Blobs(), status); err != nil {
 		return nil, err
 	}

@@ -38,6 +38,8 @@ type Stage struct {
 
 	// OnResolved, if set, gets each image to copy as soon as its bundle is complete. It may get one twice.
 	OnResolved func(workspace.ImageCopy)
+	// Copy, if set, returns once an image is in the mirror, from where it is then inspected. Without it, the workspace keeps the layers for copy.
+	Copy func(context.Context, workspace.ImageCopy) error
 }
 
 // Run writes the plan.
@@ -82,7 +84,8 @@ func (p *placer) resolveAndPlace(ctx context.Context, plan *workspace.Plan, blob
 	p.mirror.AddMountHints(p.previous.MountHints)
 	resolved, err := resolve.Run(ctx, resolve.Options{
 		Config: p.Config, Upstream: p.Upstream, Blobs: blobs, Scratch: scratch, Meter: p.Meter, Refresh: p.Refresh, Preview: p.Preview,
-		Previous: p.previous, Stored: p, Failed: p.failed, CheckConfig: p.checkConfig, OnResolved: p.announce,
+		Previous: p.previous, Stored: p, Failed: p.failed, Inspected: p.inspected, RoomForLayers: p.roomForLayers(),
+		CheckConfig: p.checkConfig, OnResolved: p.announce,
 	}, status.Source)
 	if err != nil {
 		return err
@@ -96,6 +99,13 @@ func (p *placer) resolveAndPlace(ctx context.Context, plan *workspace.Plan, blob
 		}
 	}
 	return p.writeCatalog(resolved.Catalog, plan.Publication)
+}
+
+func (p *placer) roomForLayers() int64 {
+	if p.Copy != nil {
+		return 0
+	}
+	return p.Workspace.RoomForLayers()
 }
 
 func (p *placer) announce(images []*resolve.Image) {

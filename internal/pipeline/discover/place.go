@@ -21,7 +21,10 @@ type placer struct {
 	mirror   *mirror.Mirror
 	previous *model.Publication // empty before the first
 	lost     lost
-	failed   late.Failures // of this run's earlier plans
+
+	// These come of this run's earlier plans.
+	failed    late.Failures
+	inspected []model.Inspection
 }
 
 // start returns the plan of a run that changes nothing, and the placer that can change it.
@@ -63,7 +66,7 @@ func (p *placer) place(ctx context.Context, plan *workspace.Plan, resolved *reso
 		Source: model.Source{Catalog: p.Config.Source.Catalog, Digest: source.Digest},
 		Catalog: model.Catalog{Destination: p.Config.Catalog(), Path: path,
 			ConfigsDir: "/" + source.Base.ConfigsDir, DataOnly: !source.Base.Serves(), BaseLayers: source.BaseLayers},
-		Packages: resolved.Packages, Findings: resolved.Findings, Pending: resolved.Pending,
+		Packages: resolved.Packages, Findings: resolved.Findings, Pending: resolved.Pending, Inspections: resolved.Inspections,
 		Extra: resolved.Extra, ExtraHeld: resolved.ExtraMissing && p.Config.OnMissing == config.Hold,
 	}
 	if p.Store.Verifier != nil {
@@ -99,7 +102,7 @@ func (p *placer) place(ctx context.Context, plan *workspace.Plan, resolved *reso
 
 func (p *placer) warnOfOldName(b *model.Bundle) {
 	if !slices.ContainsFunc(b.Findings, func(f model.Finding) bool { return f.Kind == model.Warning && f.Value == p.previous.PullAs }) {
-		b.Findings = append(b.Findings, model.Finding{Kind: model.Warning, Bundle: b.Name, Value: p.previous.PullAs,
+		b.Findings = append(b.Findings, model.Finding{Kind: model.Warning, Bundle: b.Name, Value: p.previous.PullAs, Offline: model.Redirect,
 			Why: "the held bundle still names the mirror by this earlier name", Next: "keep that name working until the package is fixed"})
 	}
 }

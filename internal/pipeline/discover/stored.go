@@ -46,6 +46,9 @@ func (p *placer) inputHash(entry *catalog.Bundle, b *model.Bundle) string {
 			parts = append(parts, fmt.Sprint(c.Images.Ignores(image), c.Images.Fetched(image)))
 		}
 	}
+	if !c.Images.Inspect {
+		parts = append(parts, "not inspected")
+	}
 	if len(b.Downloads) > 0 {
 		parts = append(parts, c.Files.BaseURL)
 	}
@@ -103,6 +106,26 @@ func (p *placer) Locate(wanted model.Reference) (store.Source, ref.Image) {
 func (p *placer) MayHaveManifest(ctx context.Context, upstream ref.Image) bool {
 	tags, err := p.mirror.CachedTags(ctx, p.mirror.Layout.ImagePath(upstream))
 	return err == nil && (tags[ref.KeepTag(upstream.Digest)] || tags == nil && upstream.HasPullLimit())
+}
+
+func (p *placer) FindBlob(ctx context.Context, image *resolve.Image, digest string) (store.Source, ref.Image, error) {
+	placed := p.placeImage(image)
+	switch {
+	case image.Reused:
+	case image.FromStored:
+		return p.mirror.Source(), image.From, nil
+	case p.Copy != nil:
+		if err := p.Copy(ctx, placed); err != nil {
+			return nil, ref.Image{}, err
+		}
+	default:
+		p.mirror.AddMountHint(digest, placed.Path)
+		placed.Path, _ = p.mirror.FindBlob(ctx, digest, "") // on any doubt it is fetched
+		if placed.Path == "" {
+			return nil, ref.Image{}, nil
+		}
+	}
+	return p.mirror.Source(), p.mirror.Repo(placed.Path), nil
 }
 
 func (p *placer) HasFile(ctx context.Context, published model.File) (bool, error) {

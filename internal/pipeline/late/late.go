@@ -1,5 +1,5 @@
 // Package late describes the permanent failures of single images, files and bundles that only copy or rewrite can meet.
-// Under onMissing: hold and skip, the run selects again without them. So it does under fail, if only attestations are lost.
+// Under onMissing: hold and skip, the run selects again without them. So it does under fail, if only attestations or optional images are lost.
 package late
 
 import (
@@ -24,6 +24,7 @@ type Failure struct {
 	Pending     []model.Pending // the request that failed, if there was one
 
 	LostAttestations []string // by digest, if they are all that an index lacks
+	isOptional       bool
 }
 
 // Failures is a set of them.
@@ -31,7 +32,8 @@ type Failures map[Subject]Failure
 
 type subjectError struct {
 	error
-	subject Subject
+	subject    Subject
+	isOptional bool
 }
 
 func (e subjectError) Unwrap() error { return e.error }
@@ -41,7 +43,15 @@ func Blame(subject Subject, err error) error {
 	if fault.IsLocal(err) {
 		return err
 	}
-	return subjectError{err, subject}
+	return subjectError{err, subject, false}
+}
+
+// BlameOptional is Blame for an image that its bundles can do without, whether or not err would recur.
+func BlameOptional(subject Subject, err error) error {
+	if fault.IsLocal(err) {
+		return err
+	}
+	return subjectError{err, subject, true}
 }
 
 type attestationsError struct {
@@ -74,15 +84,15 @@ func Of(err error) Failures {
 		if !ok {
 			return nil
 		}
-		failures[blamed.subject] = Failure{f.Cause, f.Next, pending.Of(f.Err), LostAttestations(f.Err)}
+		failures[blamed.subject] = Failure{f.Cause, f.Next, pending.Of(f.Err), LostAttestations(f.Err), blamed.isOptional}
 	}
 	return failures
 }
 
-// BreakBundles says whether more than attestations is lost.
+// BreakBundles says whether more is lost than attestations and optional images.
 func (f Failures) BreakBundles() bool {
 	for _, failure := range f {
-		if len(failure.LostAttestations) == 0 {
+		if len(failure.LostAttestations) == 0 && !failure.isOptional {
 			return true
 		}
 	}

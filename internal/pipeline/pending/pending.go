@@ -71,6 +71,11 @@ func (t tracked) Manifest(ctx context.Context, image ref.Image) (*oci.Manifest, 
 	return manifest, Mark(err, model.Pending{Image: image})
 }
 
+func (t tracked) Tags(ctx context.Context, repo ref.Image) ([]string, error) {
+	tags, err := t.Source.Tags(ctx, repo)
+	return tags, Mark(err, model.Pending{Image: repo.At(""), Tags: true})
+}
+
 func (t tracked) Blob(ctx context.Context, repo ref.Image, blob oci.Descriptor) io.ReadSeekCloser {
 	content := t.Source.Blob(ctx, repo, blob)
 	return struct {

@@ -41,6 +41,9 @@ func try(ctx context.Context, upstream store.Source, read model.Pending) (name s
 			limit += read.Blob.Size
 		}
 		return "a layer of " + read.Image.Name(), canRead(content, limit)
+	case read.Tags:
+		_, err := upstream.Tags(ctx, read.Image)
+		return "the tags of " + read.Image.Name(), err == nil
 	case read.Unusable != "":
 		digest, err := upstream.Resolve(ctx, read.Image)
 		return "new content at " + read.Image.String(), err == nil && digest != read.Unusable

@@ -18,6 +18,7 @@ import (
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/parallel"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
+	"github.com/recatalog/recatalog/internal/refs/inspect"
 )
 
 // Estimate is what a run would do.
@@ -33,6 +34,7 @@ type Estimate struct {
 
 	ManifestGets    map[string]int // that a run on a new workspace makes, by the images' registry
 	UnreadManifests int            // whose blobs Bytes leaves out, to spare a pull limit
+	NotInspected    int            // bundles whose embedded images nothing here counts
 }
 
 // Network finds out which hosts are on the way to upstream.
@@ -58,6 +60,11 @@ func (e Estimator) Run(ctx context.Context, plan *workspace.Plan) (*Estimate, er
 	for _, pkg := range plan.Publication.Packages {
 		if pkg.Held {
 			estimate.Held = append(estimate.Held, pkg.Name)
+		}
+	}
+	for pkg, b := range plan.Publication.Bundles() {
+		if plan.Changed && e.Config.Images.Inspect && !pkg.Held && b.Inspected < inspect.Rules {
+			estimate.NotInspected++
 		}
 	}
 	var failures fault.Collector

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/recatalog/recatalog/internal/atomicfile"
 	"github.com/recatalog/recatalog/internal/fault"
@@ -45,8 +46,17 @@ func (w Workspace) Path(stage Stage, parts ...string) string {
 	return filepath.Join(append([]string{w.Dir, string(stage)}, parts...)...)
 }
 
-// Blobs holds what discover has fetched, so that no later stage fetches it again: manifests, bundles, the catalog's layers and files.
+// Blobs holds what discover has fetched, so that no later stage fetches it again: manifests, bundles, the catalog's layers, files and inspected layers.
 func (w Workspace) Blobs() *blobdir.Dir { return blobdir.New(w.Path(Discover, "blobs")) }
+
+// RoomForLayers is how many bytes of inspected layers discover may keep for copy: 4 GiB, or a quarter of the free space if that is less.
+func (w Workspace) RoomForLayers() int64 {
+	var disk syscall.Statfs_t
+	if err := syscall.Statfs(w.Dir, &disk); err != nil {
+		return 0
+	}
+	return int64(min(4<<30, disk.Bavail/4*uint64(disk.Bsize)))
+}
 
 // Scratch makes an empty directory for a stage, in place of what a killed run left there.
 func (w Workspace) Scratch(stage Stage) (dir string, remove func(), err error) {

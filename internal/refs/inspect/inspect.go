@@ -176,6 +176,11 @@ func summarize(ctx context.Context, result *model.Inspection, config v1.Config, 
 
 var errTooMany = fmt.Errorf("it names more than the limit of %d images", maxCandidates)
 
+// isFallback says whether a name means latest, which code keeps for builds that set no version.
+func isFallback(c model.Candidate) bool {
+	return c.Form == model.WholeName && (isBare(c.Image) || c.Image.Tag == "latest" && strings.HasPrefix(c.Field, inProgram))
+}
+
 // merge lists each candidate once, the surest first, and drops those that another makes complete.
 func merge(all []model.Candidate) []model.Candidate {
 	type key struct {
@@ -188,10 +193,8 @@ func merge(all []model.Candidate) []model.Candidate {
 		if c.Form == model.NamePart {
 			k.name = c.Text
 		}
-		if c.Form == model.WholeName {
-			isWhole[c.Image.Name()] = true
-			isTagged[c.Image.Name()] = isTagged[c.Image.Name()] || !isBare(c.Image)
-		}
+		isWhole[c.Image.Name()] = isWhole[c.Image.Name()] || c.Form == model.WholeName && !isFallback(c)
+		isTagged[c.Image.Name()] = isTagged[c.Image.Name()] || c.Pattern != "" || c.Form == model.WholeName && !isFallback(c)
 		if first := merged[k]; first != nil {
 			first.Weak, first.Guessed = first.Weak && c.Weak, first.Guessed && c.Guessed
 			first.Tags, first.Override = highestFirst(slices.Concat(first.Tags, c.Tags), maxVersions), cmp.Or(first.Override, c.Override)
@@ -202,7 +205,7 @@ func merge(all []model.Candidate) []model.Candidate {
 	var list []model.Candidate
 	for c := range maps.Values(merged) {
 		isOpen := c.Form == model.RepositoryName && len(c.Tags) == 0 && c.Pattern == "" && isWhole[c.Image.Name()]
-		isLatest := c.Form == model.WholeName && isBare(c.Image) && isTagged[c.Image.Name()]
+		isLatest := isFallback(*c) && isTagged[c.Image.Name()]
 		if c.Variable != "" || !isOpen && !isLatest {
 			list = append(list, *c)
 		}

@@ -87,7 +87,7 @@ func parseName(word string) (n name, ok bool) {
 	isDeep := strings.Contains(w.Image.Path, "/") // the key of a label or an annotation is not
 	n.standsAlone = w.OnRegistry || isVersioned || n.Pattern != "" && (isDeep || !w.HasHost)
 	n.Weak = !w.OnRegistry && (!w.HasHost || !w.IsVersionTag && w.Image.Digest == "")
-	return n, n.standsAlone || !w.HasHost || isDeep
+	return n, w.HasHost && (n.standsAlone || isDeep) || !w.HasHost && strings.Count(w.Image.Path, "/") == 1 // Docker Hub has no deeper names
 }
 
 // cutTag splits a name before its tag, or else its digest.

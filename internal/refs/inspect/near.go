@@ -100,7 +100,7 @@ func (p *program) addNearVersions(found []model.Candidate, uses [][]gobinary.Use
 		for _, at := range row {
 			before, after := names.around(at.Use, nearVersion, isRepository)
 			to := before.index
-			if to < 0 {
+			if to < 0 && !p.versions[at.index].isLinked { // that one may as well be the operator's own
 				to = after.index
 			}
 			if to >= 0 {

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"regexp"
@@ -11,10 +12,14 @@ import (
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/refs/inspect/gobinary"
+	"github.com/recatalog/recatalog/internal/refs/scan"
 )
 
 // maxWords bounds the strings of one program that are kept until all are read.
 const maxWords = 200_000
+
+// inProgram starts the Field of a candidate that is one of a program's strings.
+const inProgram = "a string"
 
 // word is a string of a program, with where it is used.
 type word struct {
@@ -165,18 +170,16 @@ func (p *program) candidate(n name, uses []gobinary.Use, hints places) (model.Ca
 		function := p.Function(use)
 		function = function[strings.LastIndexByte(function, '/')+1:]
 		if function != "" && !isInOwnCode {
-			c.Field, isInOwnCode = "a string in "+function, true
+			c.Field, isInOwnCode = inProgram+" in "+function, true
 		}
 		isHinted = isHinted || mentionsImage(function) || hints.nearest(use, nearHint, nil) >= 0
-		if at := hints.nearest(use, nearHint, func(n int) bool { return overrideName.MatchString(p.hints[n].text) }); at >= 0 && c.Override == "" {
-			c.Override = p.hints[at].text
-		}
+		c.Override = cmp.Or(c.Override, p.override(c, use, hints))
 	}
 	if c.Override != "" && c.Override[0] >= 'a' {
 		c.Override = "--" + c.Override
 	}
 	if c.Field == "" {
-		c.Field = "a string"
+		c.Field = inProgram
 	}
 	c.File = p.path
 	switch isInLibrary := p.isInLibrary(uses); {
@@ -186,6 +189,27 @@ func (p *program) candidate(n name, uses []gobinary.Use, hints places) (model.Ca
 		isOnRegistry := !c.Weak
 		c.Weak = true
 		return c, isOnRegistry
+	case c.Weak && !scan.IsRegistry(c.Image.Name()): // the keys of labels look the same, and a host that does not exist is slow to ask
+		return c, n.standsAlone || c.Override != ""
 	}
 	return c, n.standsAlone || isHinted
+}
+
+// override is the flag or variable nearest to a use. One that shares a word with the name comes first.
+func (p *program) override(c model.Candidate, use gobinary.Use, hints places) string {
+	isOverride := func(n int) bool { return overrideName.MatchString(p.hints[n].text) }
+	at := hints.nearest(use, nearHint, func(n int) bool { return isOverride(n) && SharesWord(p.hints[n].text, c.Image) })
+	if at < 0 {
+		at = hints.nearest(use, nearHint, isOverride)
+	}
+	if at < 0 {
+		return ""
+	}
+	return p.hints[at].text
+}
+
+// SharesWord says whether a flag or a variable has the last word of an image's repository in its name.
+func SharesWord(name string, image ref.Image) bool {
+	last := image.Path[strings.LastIndexAny(image.Path, "/-_")+1:]
+	return last != "" && slices.Contains(strings.FieldsFunc(strings.ToLower(name), func(c rune) bool { return c == '-' || c == '_' }), last)
 }

@@ -68,8 +68,8 @@ type Choice struct {
 	IsComplete bool
 }
 
-// Choose picks among a repository's tags. What was set when the operator was built or is set in its
-// environment (linked) outranks the versions in its code, of which the lower ones are its history.
+// Choose picks among a repository's tags. Those that stand with the repository outrank the other versions in the
+// operator's code. So does what was set when it was built or is set in its environment (linked), since the lower ones are its history.
 func Choose(c model.Candidate, linked, versions, tags []string) Choice {
 	has := map[string]bool{}
 	for _, tag := range tags {
@@ -81,15 +81,18 @@ func Choose(c model.Candidate, linked, versions, tags []string) Choice {
 	}
 	chosen := highestFirst(slices.DeleteFunc(slices.Clone(linked), func(v string) bool { return !isTag(v) }), maxVersions)
 	isLinked := len(chosen) > 0
+	if near := slices.DeleteFunc(slices.Clone(c.Tags), func(v string) bool { return !isTag(v) }); len(near) > 0 {
+		chosen, versions = slices.Concat(near, slices.DeleteFunc(chosen, func(v string) bool { return slices.Contains(near, v) })), nil
+	}
 	for _, v := range versions {
 		if isTag(v) && !slices.Contains(chosen, v) && (!isLinked || compareVersions(v, chosen[0]) > 0) {
 			chosen = append(chosen, v)
 		}
 	}
-	if len(chosen) == 0 && c.Pattern == "" && has["latest"] {
+	if len(chosen) == 0 && c.Pattern == "" && !c.Guessed && has["latest"] {
 		// Nothing shows whether the operator adds a tag, unless there is no other that it could add.
 		isOnly := !slices.ContainsFunc(tags, func(tag string) bool { return tag != "latest" && !ref.IsReservedTag(tag) })
-		return Choice{Images: []ref.Image{c.Image}, Guessed: !isOnly, IsComplete: isOnly}
+		return Choice{Images: []ref.Image{c.Image.Tagged("latest")}, Guessed: !isOnly, IsComplete: isOnly}
 	}
 	choice := Choice{Guessed: len(chosen) > 1, IsComplete: len(chosen) > 0 && len(chosen) <= maxTags}
 	for _, v := range chosen[:min(len(chosen), maxTags)] {

@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/model"
 )
 
 //go:embed builtin/*.yaml
@@ -41,6 +42,8 @@ type warning struct {
 	When condition `yaml:"when"`
 	Why  string    `yaml:"why"`
 	Next string    `yaml:"next"`
+
+	Offline model.Offline `yaml:"offline"` // the best verdict that it allows
 }
 
 type condition string

@@ -18,8 +18,9 @@ func (p *Plan) Place(c *config.Config) (warnings []model.Finding) {
 	if layout.MaxDepth > 0 && p.withoutBuiltin != nil {
 		p.Settings, p.Pin = p.withoutBuiltin.Settings, p.withoutBuiltin.Pin
 		warnings = append(warnings, p.finding(warning{
-			Why:  "the recipe's images are mirrored, but its settings were not applied, because " + errFlattened.Error(),
-			Next: "set the image field of your own resources to the mirrored names, which the report lists",
+			Why:     "the recipe's images are mirrored, but its settings were not applied, because " + errFlattened.Error(),
+			Offline: model.Redirect,
+			Next:    "set the image field of your own resources to the mirrored names, which the report lists",
 		}))
 	}
 	hasPort := strings.Contains(layout.PullAs.Host, ":")
@@ -37,5 +38,5 @@ func (p Part) MirrorPrefix(layout ref.Layout) (string, error) {
 	if layout.MaxDepth > 0 {
 		return "", errFlattened
 	}
-	return strings.TrimSuffix(layout.PullAs.Join(layout.ImagePath(p.upstream.Join("x"))).Name(), "/x"), nil
+	return strings.TrimSuffix(layout.PullAs.Join(layout.ImagePath(p.Upstream.Join("x"))).Name(), "/x"), nil
 }

@@ -22,9 +22,20 @@ const maxValues = 64
 // escaped replaces a literal "${" until all placeholders are read.
 const escaped = "\x00"
 
+// embeddedTag stands for the version in the operator's image, which is known only once that is inspected.
+const embeddedTag = "__embedded__"
+
+// cutEmbedded says whether an image came of ${embedded}, and is then its repository.
+func cutEmbedded(image ref.Image) (ref.Image, bool) {
+	if image.Tag == embeddedTag {
+		return image.Tagged(""), true
+	}
+	return image, false
+}
+
 var (
 	// These are filled in from the bundle, and may be nested in the others.
-	bundlePlaceholder = regexp.MustCompile(`\$\{(version|earlier|operator|sample)((?: [^${}]*)?)\}`)
+	bundlePlaceholder = regexp.MustCompile(`\$\{(version|earlier|operator|sample|embedded)((?: [^${}]*)?)\}`)
 	anyPlaceholder    = regexp.MustCompile(`\$\{(\w*)([^${}]*)\}`)
 	// A sample's value must not be able to add a placeholder, a flag or JSON.
 	sampleValue = regexp.MustCompile(`^\w[\w.+/:@-]{0,255}$`)
@@ -76,6 +87,12 @@ func (b Bundle) values(name string, args []string) ([]string, error) {
 		return slices.Compact(values), nil
 	case name == "sample":
 		return nil, errors.New("it takes a kind and a field, as in ${sample Kibana spec.version}")
+	case name == "embedded":
+		image, err := ref.Parse(strings.Join(args, " "))
+		if err != nil || image != image.Tagged("") {
+			return nil, errors.New("it takes a repository with no tag, as in ${embedded quay.io/acme/agent}")
+		}
+		return []string{image.Tagged(embeddedTag).String()}, nil
 	case name == "earlier":
 		minors, err := strconv.ParseUint(strings.Join(args, " "), 10, 4)
 		if err != nil {
@@ -117,7 +134,8 @@ type Part struct {
 	Form     Form
 	Text     string     // the literal, or the placeholder's argument
 	Image    ref.Image  // for Image, Repository and Tag
-	upstream ref.Prefix // for Prefix
+	Embedded bool       // Image is a repository, whose version is the one in the operator's image
+	Upstream ref.Prefix // for Prefix
 }
 
 // split reads the placeholders that name something in the mirror.
@@ -153,14 +171,18 @@ func readPart(form Form, arg string) (part Part, err error) {
 		if err == nil && form != Image && (part.Image.Tag == "" || part.Image.Digest != "") {
 			err = errors.New("give the image with the tag that the operator will ask for, and no digest")
 		}
+		part.Image, part.Embedded = cutEmbedded(part.Image)
+		if part.Embedded {
+			part.Text = part.Image.Name()
+		}
 		return part, err
 	case File:
 		return part, checkURL(arg)
 	case Prefix:
-		part.upstream, err = ref.ParsePrefix(arg)
+		part.Upstream, err = ref.ParsePrefix(arg)
 		return part, err
 	}
-	known := []string{"version", "earlier", "operator", "sample", string(Image), string(Repository), string(Tag), string(File), string(Prefix)}
+	known := []string{"version", "earlier", "operator", "sample", "embedded", string(Image), string(Repository), string(Tag), string(File), string(Prefix)}
 	return part, fmt.Errorf("no such placeholder; the nearest is ${%s}", fault.Nearest(string(form), known))
 }
 

@@ -13,8 +13,11 @@ import (
 	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
-// ByConfig marks what the config asks for. A built-in recipe is "recipe NAME".
-const ByConfig = "config"
+// Who asks for a setting. A built-in recipe is "recipe NAME".
+const (
+	ByConfig = "config"
+	ByImage  = "image" // it overrides the ENV of an operator's image
+)
 
 // The kinds of model.Setting.
 const (
@@ -32,11 +35,13 @@ type Bundle struct {
 	Container string                            // the container that env and args are for
 	Sample    func(kind, field string) []string // a field's values in the samples of a kind
 	HasEnv    func(name string) bool            // whether the operator's container sets a variable
+	ImageEnv  []model.Setting                   // from ImageEnv
 }
 
 // Plan is all that one bundle gets beyond what it names itself.
 type Plan struct {
 	Images   []ImageNeed
+	Embedded []ImageNeed // the repositories whose version is to come from the operator's image
 	Files    []FileNeed
 	Settings []Setting
 	Pin      config.Pin
@@ -112,7 +117,35 @@ type problem struct {
 }
 
 func newPlanner(pin config.Pin, b Bundle) *planner {
-	return &planner{Plan: Plan{Pin: cmp.Or(pin, config.PinDeclared)}, bundle: b}
+	p := &planner{Plan: Plan{Pin: cmp.Or(pin, config.PinDeclared)}, bundle: b}
+	for _, s := range b.ImageEnv {
+		value := s.Value
+		s.Value = ""
+		p.set(s, value)
+	}
+	return p
+}
+
+// ImageEnv is the setting that overrides a variable of an image's ENV, in whose value each text names an image.
+// A text with no digest gets none unless isPinned, since its reader may not expect one.
+func ImageEnv(container, name, value string, images map[string]ref.Image, isPinned func(ref.Image) bool) model.Setting {
+	pairs := []string{"${", "$${"}
+	for _, text := range slices.Backward(slices.Sorted(maps.Keys(images))) { // a text comes before those that it starts with
+		image := images[text]
+		written, _ := ref.Parse(text)
+		tagged := image.Tagged(image.ImpliedTag())
+		switch {
+		case written != image && image.Digest == "": // its tag is in another variable
+			pairs = append(pairs, text, fmt.Sprintf("${repository %s}", tagged))
+		case image.Digest != "" || isPinned(image):
+			pairs = append(pairs, text, fmt.Sprintf("${image %s}", image))
+		case image.Tag == "":
+			pairs = append(pairs, text, fmt.Sprintf("${repository %s}", tagged))
+		default:
+			pairs = append(pairs, text, fmt.Sprintf("${repository %s}:${tag %[1]s}", image))
+		}
+	}
+	return model.Setting{By: ByImage, Kind: Env, Target: container, Name: name, Value: strings.NewReplacer(pairs...).Replace(value)}
 }
 
 func (p *planner) addBuiltin(by string, matching []section) {
@@ -129,7 +162,7 @@ func (p *planner) addBuiltin(by string, matching []section) {
 }
 
 func (p *Plan) finding(w warning) model.Finding {
-	return model.Finding{Kind: model.Warning, File: p.builtin, Why: w.Why, Next: w.Next}
+	return model.Finding{Kind: model.Warning, File: p.builtin, Why: w.Why, Next: w.Next, Offline: w.Offline}
 }
 
 func kindOf(by string) model.Kind {
@@ -148,7 +181,9 @@ func (p *planner) add(by string, r config.Recipe) {
 	for _, entry := range r.Images {
 		p.each(by, "images", entry, func(text string) error {
 			image, err := ref.Parse(text)
-			if err == nil {
+			if repository, isEmbedded := cutEmbedded(image); isEmbedded {
+				p.Embedded = append(p.Embedded, ImageNeed{Image: repository, Use: model.Use{File: by, Field: "images", Before: repository.Name()}})
+			} else if err == nil {
 				p.Images = append(p.Images, ImageNeed{image, kindOf(by), image.Digest == "", model.Use{File: by, Field: "images", Before: text}})
 			}
 			return err
@@ -207,6 +242,9 @@ func (p *planner) set(setting model.Setting, value string) {
 	if err == nil {
 		parts, err = split(texts[0])
 	}
+	if slices.ContainsFunc(parts, func(part Part) bool { return strings.Contains(part.Text, embeddedTag) }) {
+		err = errors.New("${embedded} must be all that ${image}, ${repository} or ${tag} holds")
+	}
 	field := setting.Kind + " " + setting.Name
 	if err != nil {
 		p.problems = append(p.problems, problem{err, setting.By, field})
@@ -234,9 +272,11 @@ func (p *planner) put(s Setting) {
 func (p *planner) listNeeds() {
 	for _, s := range p.Settings {
 		for _, part := range s.Parts {
-			switch part.Form {
-			case Literal, Prefix:
-			case File:
+			switch {
+			case part.Form == Literal || part.Form == Prefix:
+			case part.Embedded:
+				p.Embedded = append(p.Embedded, ImageNeed{Image: part.Image, Use: s.Use(part)})
+			case part.Form == File:
 				p.Files = append(p.Files, FileNeed{config.File{URL: part.Text}, kindOf(s.By), s.Use(part)})
 			default:
 				unpinned := part.Image.Digest == "" && (part.Form != Image || p.Pin == config.PinNone)

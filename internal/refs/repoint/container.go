@@ -18,11 +18,13 @@ type container struct {
 	node   *yaml.Node
 }
 
-// containers lists each container once, however many aliases name it.
-func containers(csv *yaml.Node) (all []container) {
+func containers(csv *yaml.Node) []container { return containersIn(csv, "containers") }
+
+// containersIn lists each container of the pods' lists at a key once, however many aliases name it.
+func containersIn(csv *yaml.Node, key string) (all []container) {
 	seen := map[*yaml.Node]bool{}
 	for _, pod := range scan.Pods(csv) {
-		list := splice.Get(pod.Spec, "containers")
+		list := splice.Get(pod.Spec, key)
 		if seen[list] {
 			continue
 		}

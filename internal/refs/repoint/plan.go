@@ -18,7 +18,7 @@ import (
 )
 
 // open finds a bundle's CSV, and what the recipe and the config give it.
-func (b Bundle) open(ctx context.Context, files map[string][]byte) (*manifests, *recipe.Plan, error) {
+func (b Bundle) open(ctx context.Context, files map[string][]byte, imageEnv []model.Setting) (*manifests, *recipe.Plan, error) {
 	m, err := readManifests(ctx, files)
 	if err != nil {
 		return nil, nil, err
@@ -28,7 +28,7 @@ func (b Bundle) open(ctx context.Context, files map[string][]byte) (*manifests, 
 	operator := operatorContainer(csv, pkg.Container)
 	image, _ := ref.Parse(splice.Text(operator.node, "image")) // scan.Find reports an invalid one
 	plan, err := recipe.For(b.Config.Images.Pin, pkg, recipe.Bundle{
-		Version: b.Version, Operator: image, Container: operator.target,
+		Version: b.Version, Operator: image, Container: operator.target, ImageEnv: imageEnv,
 		Sample: func(kind, field string) []string { return sampleValues(ctx, csv, kind, field) },
 		HasEnv: func(name string) bool {
 			env := findEnv(operator.node, name)
@@ -74,6 +74,7 @@ func (w *rewriter) resolve(plan *recipe.Plan, csv *yaml.Node, pullSecret string)
 			w.notSet(s.Setting, problem)
 		} else {
 			w.add(s.Setting)
+			w.parts[s.Setting] = s.Parts
 		}
 	}
 	if pullSecret == "" {
@@ -85,8 +86,10 @@ func (w *rewriter) resolve(plan *recipe.Plan, csv *yaml.Node, pullSecret string)
 }
 
 func (w *rewriter) part(part recipe.Part) (string, error) {
-	r := w.images[part.Image]
+	r := w.reference(part.Image)
 	switch {
+	case part.Embedded:
+		return w.embeddedPart(part)
 	case part.Form == recipe.Literal:
 		return part.Text, nil
 	case part.Form == recipe.Prefix:
@@ -103,6 +106,14 @@ func (w *rewriter) part(part recipe.Part) (string, error) {
 		return r.Tag, nil
 	}
 	return name, err
+}
+
+// reference also finds the bare name that latest stands for.
+func (w *rewriter) reference(image ref.Image) *model.Reference {
+	if image == image.Tagged("latest") {
+		return cmp.Or(w.images[image], w.images[image.Tagged("")])
+	}
+	return w.images[image]
 }
 
 // notMirrored blames upstream only if a finding does: the image may also be ignored, or its registry down.
@@ -160,7 +171,7 @@ func (w *rewriter) appliedSettings() (applied []model.Setting) {
 func (w *rewriter) notSet(s model.Setting, why error) {
 	w.findings = append(w.findings, model.Finding{
 		Kind: model.Warning, File: s.By, Field: s.Kind + " " + s.Name, Why: fmt.Sprintf("%s was not set, because %v", s.Name, why),
-		Next: "correct or override it in the package's entry in the config",
+		Next: "correct or override it in the package's entry in the config", Offline: model.Redirect,
 	})
 }
 

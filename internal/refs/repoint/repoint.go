@@ -10,7 +10,7 @@ import (
 )
 
 // RulesVersion is the version of the rewriting rules. It goes up when a bundle could come out differently.
-const RulesVersion = 2
+const RulesVersion = 3
 
 // inCatalog is the File of a use that only the catalog's copy of a manifest has.
 const inCatalog = "catalog"
@@ -42,6 +42,8 @@ type Needs struct {
 	Files    []FileNeed
 	Findings []model.Finding
 	Install  model.Install
+
+	Operator Operator
 }
 
 // CheckRecipe rejects a package entry whose recipe keys no bundle could satisfy.

@@ -10,6 +10,7 @@ import (
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/refs/recipe"
 	"github.com/recatalog/recatalog/internal/refs/scan"
 	"github.com/recatalog/recatalog/internal/refs/splice"
 )
@@ -20,7 +21,7 @@ import (
 // fills in each Use's After and record.Settings, and adds to record.Findings,
 // including the warnings that depend on the destination or the cluster.
 func (b Bundle) Rewrite(ctx context.Context, files map[string][]byte, record *model.Bundle) (map[string][]byte, error) {
-	m, plan, err := b.open(ctx, files)
+	m, plan, err := b.open(ctx, files, record.ImageEnv)
 	if err != nil {
 		return nil, err
 	}
@@ -50,6 +51,7 @@ func (b Bundle) Rewrite(ctx context.Context, files map[string][]byte, record *mo
 		use.After = w.written[useKey{source, model.Use{File: use.File, Field: use.Field, Before: use.Before}}]
 	})
 	record.Settings = w.appliedSettings()
+	w.markRepointed(record.Settings)
 	known := map[model.Finding]bool{}
 	for _, finding := range record.Findings {
 		known[finding] = true
@@ -93,6 +95,7 @@ type rewriter struct {
 	pullSecrets map[string]model.Setting // by deployment
 	crdVersions map[model.Setting]int    // how many a default has met
 	outcomes    map[model.Setting]error  // nil for one that was applied
+	parts       map[model.Setting][]recipe.Part
 
 	tally    tally
 	related  int // entries of relatedImages in all CSVs so far
@@ -104,7 +107,7 @@ func (b Bundle) rewriter(record *model.Bundle) *rewriter {
 	w := &rewriter{
 		bundle: record, layout: b.Config.Layout(), pin: b.Config.Images.Pin,
 		images: map[ref.Image]*model.Reference{}, downloads: map[string]string{}, written: map[useKey]string{},
-		pullSecrets: map[string]model.Setting{}, crdVersions: map[model.Setting]int{}, outcomes: map[model.Setting]error{},
+		pullSecrets: map[string]model.Setting{}, crdVersions: map[model.Setting]int{}, outcomes: map[model.Setting]error{}, parts: map[model.Setting][]recipe.Part{},
 	}
 	for n := range record.References {
 		w.images[record.References[n].Source] = &record.References[n]
@@ -180,7 +183,7 @@ func (w *rewriter) repoint(path string, matches []scan.Match) {
 	text, err := w.commonText(matches)
 	if err != nil {
 		w.findings = append(w.findings, model.Finding{
-			Kind: model.NotRewritten, File: path, Field: first.Field, Value: first.Text, Why: err.Error(),
+			Kind: model.NotRewritten, File: path, Field: first.Field, Value: first.Text, Why: err.Error(), Offline: model.Redirect,
 			Next: "the image is in the mirror; name it there with the package's env, args or defaults, or in your own resources",
 		})
 		return
@@ -191,7 +194,7 @@ func (w *rewriter) repoint(path string, matches []scan.Match) {
 	}
 	if r := w.images[first.Image]; r != nil && r.Kind == model.Partial && first.Image.Tag == "" && first.Image.Digest == "" {
 		w.findings = append(w.findings, model.Finding{
-			Kind: model.Warning, File: path, Field: first.Field, Value: first.Text, Why: "it has no tag, so only latest was mirrored",
+			Kind: model.Warning, File: path, Field: first.Field, Value: first.Text, Why: "it has no tag, so only latest was mirrored", Offline: model.Incomplete,
 			Next: "if the operator adds a tag of its own, list that image under the package's images",
 		})
 	}

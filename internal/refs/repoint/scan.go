@@ -20,7 +20,7 @@ import (
 // to their bytes, and catalogCopies holds the JSON copies in the catalog's entry.
 // Of the config it reads only packages and images.pin, so it needs no destination.
 func (b Bundle) Scan(ctx context.Context, files map[string][]byte, catalogCopies [][]byte) (*Needs, error) {
-	m, plan, err := b.open(ctx, files)
+	m, plan, err := b.open(ctx, files, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +58,9 @@ func (b Bundle) Scan(ctx context.Context, files map[string][]byte, catalogCopies
 	for _, file := range plan.Files {
 		c.file(file.URL, file.SHA256, file.Kind, file.Use)
 	}
-	return c.needs(b.Name, m.install()), nil
+	needs := c.needs(b.Name, m.install())
+	needs.Operator = describeOperator(m.csv, b.Config.Package(b.Package).Container, plan, needs.Images)
+	return needs, nil
 }
 
 type collector struct {

@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/hex"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"github.com/recatalog/recatalog/internal/olm/bundle"
 	"github.com/recatalog/recatalog/internal/olm/catalog"
 	"github.com/recatalog/recatalog/internal/pipeline/pending"
+	"github.com/recatalog/recatalog/internal/refs/inspect"
 	"github.com/recatalog/recatalog/internal/refs/repoint"
 )
 
@@ -28,9 +30,18 @@ func (r *resolver) resolveBundle(ctx context.Context, entry *catalog.Bundle) *re
 		published = nil
 	}
 	upToDate := published != nil && r.Stored.IsUpToDate(entry, published)
-	if upToDate && !r.Refresh && !r.hasLostFiles(published) && !r.hasNewlyAvailable(ctx, published) {
+	isReusable := upToDate && !r.Refresh && !r.hasLostFiles(published) && !r.hasNewlyAvailable(ctx, published)
+	if isReusable && (!r.inspects() || published.Inspected >= inspect.Rules) {
 		return r.reuseBundle(ctx, published)
 	}
+	b := r.scanUpstream(ctx, entry, published, upToDate)
+	if isReusable && !b.isComplete() { // it was scanned only to be inspected, which is no reason to lose it
+		return r.reuseBundle(ctx, published)
+	}
+	return b
+}
+
+func (r *resolver) scanUpstream(ctx context.Context, entry *catalog.Bundle, published *model.Bundle, upToDate bool) *resolved {
 	b := &resolved{label: entry.Name, Bundle: &model.Bundle{Name: entry.Name, Version: entry.Version, Source: entry.Image, Rules: repoint.RulesVersion,
 		EntryHash: hex.EncodeToString(entry.Sum[:8])}}
 	if !strings.Contains(entry.Name, entry.Package) {
@@ -39,7 +50,7 @@ func (r *resolver) resolveBundle(ctx context.Context, entry *catalog.Bundle) *re
 	manifest, missing, err := r.fetchBundle(ctx, b.Bundle, published, upToDate || published != nil && published.EntryHash == b.EntryHash)
 	err = r.abortIfLocal(err)
 	isGone := (missing || manifest == nil && mayBeDeleted(err)) && published != nil
-	if isGone && !upToDate && r.restoreOriginal(ctx, published) {
+	if isGone && (!upToDate || r.inspects() && published.Inspected < inspect.Rules) && r.restoreOriginal(ctx, published) {
 		b.addFinding(model.RemovedUpstream, entry.Image, nil, usesStoredCopy+err.Error(), "")
 		b.SourceDigest = published.SourceDigest
 		manifest, err = r.Blobs.Manifest(b.SourceDigest)
@@ -60,7 +71,7 @@ func (r *resolver) resolveBundle(ctx context.Context, entry *catalog.Bundle) *re
 		b.problems = []problem{{what: entry.Image, use: model.Use{File: "catalog", Field: "image"}, err: err, missing: missing}}
 		return b
 	}
-	b.Install = needs.Install
+	b.Install, b.operator, b.published = needs.Install, &needs.Operator, cmp.Or(published, &model.Bundle{})
 	for _, finding := range needs.Findings {
 		finding.Bundle = b.Name
 		b.Findings = append(b.Findings, finding)

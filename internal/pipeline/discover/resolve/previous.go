@@ -29,6 +29,8 @@ type Stored interface {
 	Locate(wanted model.Reference) (store.Source, ref.Image)
 	// MayHaveManifest says whether it is worth asking for the stored copy of an upstream manifest, published or not.
 	MayHaveManifest(ctx context.Context, upstream ref.Image) bool
+	// FindBlob names a stored repository that has one of an image's blobs, or returns no store. It may wait for the image to be copied, and fails if that does.
+	FindBlob(ctx context.Context, image *Image, digest string) (store.Source, ref.Image, error)
 	// HasFile says whether a published file is still there.
 	HasFile(ctx context.Context, published model.File) (bool, error)
 	// HasCatalogLayer says whether the published catalog's layer is still there.

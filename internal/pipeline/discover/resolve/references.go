@@ -112,6 +112,7 @@ func (r *resolver) recordImage(b *resolved, need repoint.Need, l lookup) {
 	}
 	if l.image.Foreign {
 		b.addFinding(model.Warning, name, need.Uses, "it has foreign layers, which runtimes fetch from outside URLs", "leave its Windows platforms out with images.platforms")
+		b.limit(model.Incomplete)
 	}
 }
 
@@ -176,6 +177,10 @@ func (r *resolver) hasNewlyAvailable(ctx context.Context, published *model.Bundl
 			err = r.lookUpFile(ctx, repoint.FileNeed{URL: u.URL, Kind: model.Found}, &model.Bundle{}).err
 		case r.Config.Images.Ignores(u.Source):
 			return false
+		case u.Listing != "":
+			tags, err := r.listTags(ctx, u.Source)
+			r.addUnconfirmed(model.Embedded, err)
+			return err == nil && listingOf(tags) != u.Listing
 		default:
 			_, err = r.lookUp(ctx, r.Config.Images.Fetched(u.Source))
 		}

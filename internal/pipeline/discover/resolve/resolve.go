@@ -31,7 +31,10 @@ type Options struct {
 	Scratch  string       // an empty directory, which must outlive the Result's Catalog
 	Meter    *progress.Meter
 	Refresh  bool // resolve everything again
-	Preview  bool // count the platforms of an index under a pull limit, and leave them unread; nothing can be copied then
+	Preview  bool // inspect nothing, and leave the platforms of an index under a pull limit unread; nothing can be copied then
+
+	// RoomForLayers is how many bytes of the layers that it downloads to inspect may stay in Blobs.
+	RoomForLayers int64
 
 	// Previous is the last publication, and Stored answers for what earlier runs stored. With no destination, both are nil.
 	Previous *model.Publication
@@ -39,12 +42,14 @@ type Options struct {
 
 	// Failed is what copy and rewrite could not do with this run's earlier plans.
 	Failed late.Failures
+	// Inspected is what those plans found in images.
+	Inspected []model.Inspection
 
 	// CheckConfig, if set, gets the selected packages that the config gives a namespace, each with its resolved head, before
 	// OnResolved gets any image. It returns, by package, why a head cannot be taken, or else an error that ends the run.
 	CheckConfig func(catalogimage.Base, []model.Package) (map[string]error, error)
 
-	// OnResolved, if set, gets each complete bundle's images at once, so that copying need not wait for the Result.
+	// OnResolved, if set, gets each complete bundle's images, those to inspect first, so that copying need not wait for the Result.
 	// Of a bundle that a rate limit stopped, it gets those that were resolved.
 	OnResolved func([]*Image)
 }
@@ -57,6 +62,8 @@ type Result struct {
 	Images   []*Image // of every reference, so some are there twice
 	Files    []File   // those of earlier publications too
 	Pending  []model.Pending
+
+	Inspections []model.Inspection // of those Images that run an operator
 
 	FromOriginals []string // the held packages that Catalog has as they were before they were rewritten
 
@@ -81,7 +88,9 @@ type resolver struct {
 
 	images    parallel.Once[ref.Image, *Image]
 	downloads parallel.Once[fileRequest, model.File]
+	listings  parallel.Once[string, []string]
 	parsers   chan struct{} // bounds the bundles in memory
+	inspector *inspector
 
 	mu      sync.Mutex
 	bundles map[model.BundleID]*resolved
@@ -97,7 +106,8 @@ func Run(ctx context.Context, o Options, sourceDigest string) (*Result, error) {
 	defer r.abort(nil)
 	r.hub, r.lostAttestations = newHub(o.Upstream, o.Blobs), failedAttestations(o.Failed)
 	r.Upstream = r.hub
-	r.images.KeepErrors, r.downloads.KeepErrors = true, true
+	r.images.KeepErrors, r.downloads.KeepErrors, r.listings.KeepErrors = true, true, true
+	r.inspector = newInspector(r)
 	if err := r.findLostFiles(ctx); err != nil {
 		return nil, err
 	}
@@ -111,14 +121,19 @@ func Run(ctx context.Context, o Options, sourceDigest string) (*Result, error) {
 	}
 	result := &Result{Catalog: r.catalog, Source: source, Packages: packages, Images: extra.images,
 		Extra: extra.References, ExtraMissing: !extra.isComplete(), Findings: extra.Findings, FromOriginals: slices.Sorted(maps.Keys(r.fromOriginals))}
-	var files []model.File
+	var kept []*resolved
 	for _, pkg := range packages {
 		for _, b := range pkg.Bundles {
-			kept := r.bundles[model.BundleID{Package: pkg.Name, Bundle: b.Name}]
-			result.Images = append(result.Images, kept.images...)
-			files = append(files, kept.files...)
+			kept = append(kept, r.bundles[model.BundleID{Package: pkg.Name, Bundle: b.Name}])
 		}
 	}
+	r.addEmbedded(ctx, kept)
+	var files []model.File
+	for _, b := range kept {
+		result.Images = append(result.Images, b.images...)
+		files = append(files, b.files...)
+	}
+	result.Inspections = r.inspector.of(result.Images)
 	result.Files = r.listFiles(ctx, files)
 	result.Pending = pending.Sorted(r.pending)
 	addRequires(r.catalog, packages)

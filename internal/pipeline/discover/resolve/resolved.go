@@ -7,6 +7,7 @@ import (
 
 	"github.com/recatalog/recatalog/internal/logging"
 	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/refs/repoint"
 )
 
 // resolved is the result for one bundle, or for images.extra.
@@ -17,6 +18,10 @@ type resolved struct {
 	images   []*Image // of its References
 	files    []model.File
 	problems []problem
+
+	// These are set if it was scanned, and is still to be inspected.
+	operator  *repoint.Operator
+	published *model.Bundle // empty if it is new
 }
 
 // problem is a declared image or file that could not be had.
@@ -40,6 +45,9 @@ func (b *resolved) addFinding(kind model.FindingKind, value string, uses []model
 	use := firstUse(uses)
 	b.Findings = append(b.Findings, model.Finding{Kind: kind, Bundle: b.Name, File: use.File, Field: use.Field, Value: value, Why: why, Next: next})
 }
+
+// limit makes the last finding limit the bundle's verdict.
+func (b *resolved) limit(verdict model.Offline) { b.Findings[len(b.Findings)-1].Offline = verdict }
 
 // addFindingOnce is for a reused bundle, which keeps its findings from run to run.
 func (b *resolved) addFindingOnce(kind model.FindingKind, value, why, next string) {
@@ -82,5 +90,6 @@ func reasonFor(kind model.Kind) string {
 		model.Found:      "a manifest holds it, and upstream has it",
 		model.Partial:    "it was put together from parts, and upstream has it",
 		model.FromRecipe: "a built-in recipe expects it, and upstream has it",
+		model.Embedded:   "the operator's image holds it, and upstream has it",
 	}[kind]
 }

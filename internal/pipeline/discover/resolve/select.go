@@ -52,7 +52,9 @@ func (r *resolver) selectBundles(ctx context.Context, base catalogimage.Base) ([
 		if err := s.checkConfig(ctx, base, packages); err != nil {
 			return nil, nil, err
 		}
-		s.resolveAll(ctx, packages, s.announce)
+		for _, b := range s.resolveAll(ctx, packages, s.announceFirst) {
+			s.announce(b)
+		}
 		if extra == nil {
 			extra = r.resolveExtra(ctx)
 			r.addFailures(model.BundleID{}, extra)
@@ -80,8 +82,8 @@ func (r *resolver) selectBundles(ctx context.Context, base catalogimage.Base) ([
 	}
 }
 
-// resolveAll resolves the selected bundles that no earlier pass has, and gives each to then.
-func (s *selector) resolveAll(ctx context.Context, packages []model.Package, then func(*resolved)) {
+// resolveAll resolves the selected bundles that no earlier pass has, gives each to then, and returns them.
+func (s *selector) resolveAll(ctx context.Context, packages []model.Package, then func(*resolved)) (all []*resolved) {
 	var ids []model.BundleID
 	for _, pkg := range packages {
 		for _, b := range pkg.Bundles {
@@ -101,14 +103,24 @@ func (s *selector) resolveAll(ctx context.Context, packages []model.Package, the
 		then(b)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.bundles[id] = b
+		s.bundles[id], all = b, append(all, b)
 	})
+	return all
 }
 
-func (s *selector) announce(b *resolved) {
-	if (b.isComplete() || b.isRateLimited()) && s.OnResolved != nil {
-		s.OnResolved(b.images)
+func (r *resolver) announce(b *resolved) {
+	if (b.isComplete() || b.isRateLimited()) && r.OnResolved != nil {
+		r.OnResolved(b.images)
 	}
+}
+
+// announceFirst announces the images that the inspection will wait for. With none to wait for, that is all of them.
+func (r *resolver) announceFirst(b *resolved) {
+	first := *b
+	if r.inspects() && b.operator != nil {
+		first.images = slices.DeleteFunc(model.Convert(b.operator.Containers, b.imageOf), func(image *Image) bool { return image == nil })
+	}
+	r.announce(&first)
 }
 
 // findBroken returns the incomplete bundles, and records their problems.

@@ -43,7 +43,8 @@ func (b *Binary) Literals(ctx context.Context, visit func(*Literal) error) error
 			return err
 		}
 		l.Head = data[:min(len(data), size, HeadSize)]
-		l.IsLinked = len(l.headers) > 0 && size < len(data) && data[size] == 0 && b.memory.isWritable(uint64(l.headers[0].at))
+		isTerminated := size >= 3 && size < len(data) && data[size] == 0
+		l.IsLinked = isTerminated && len(l.headers) > 0 && b.memory.isWritable(uint64(l.headers[0].at)) && !b.memory.isWritable(uint64(l.address))
 		return visit(l)
 	}
 	for n, start := range starts {
