@@ -69,6 +69,12 @@ spec:
     - name: held
       description: The number of packages that were held back.
       value: $(tasks.publish.results.held)
+    - name: offline
+      description: "The worst verdict of the packages: ready, redirect, unchecked or incomplete."
+      value: $(tasks.publish.results.offline)
+    - name: verdicts
+      description: Each package as name=verdict, the worst first, up to 2,000 bytes.
+      value: $(tasks.publish.results.verdicts)
     - name: IMAGE_URL
       description: The catalog's name, for Tekton Chains.
       value: $(tasks.publish.results.IMAGE_URL)

@@ -9,8 +9,10 @@ import (
 
 	"github.com/recatalog/recatalog/internal/cluster"
 	"github.com/recatalog/recatalog/internal/logging"
+	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/pipeline"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
+	"github.com/recatalog/recatalog/internal/report"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -32,7 +34,7 @@ func (a *app) runCommand() *cobra.Command {
 }
 
 func publishResults() []string {
-	return []string{"changed", "packages", "bundles", "images", "files", "held", "IMAGE_URL", "IMAGE_DIGEST"}
+	return []string{"changed", "packages", "bundles", "images", "files", "held", "offline", "verdicts", "IMAGE_URL", "IMAGE_DIGEST"}
 }
 
 // emitPublished prints the result of publish or of run.
@@ -42,9 +44,11 @@ func (a *app) emitPublished(ctx context.Context, w *wiring, p *pipeline.Publishe
 		Catalog string `json:"catalog"`
 		Digest  string `json:"digest"`
 		counts
-		SecretNamespaces []string `json:"secretNamespaces,omitempty"`
-		Outputs          string   `json:"outputs"`
-	}{p.Changed, w.Config.Catalog().String(), p.Catalog.Digest, counts(p.Count()), cluster.SecretNamespaces(p.Publication, w.Config), w.Workspace.Path(workspace.Publish)}
+		Offline          model.Offline `json:"offline"`
+		Verdicts         string        `json:"verdicts"`
+		SecretNamespaces []string      `json:"secretNamespaces,omitempty"`
+		Outputs          string        `json:"outputs"`
+	}{p.Changed, w.Config.Catalog().String(), p.Catalog.Digest, counts(p.Count()), p.Offline(), report.Verdicts(p.Publication), cluster.SecretNamespaces(p.Publication, w.Config), w.Workspace.Path(workspace.Publish)}
 	if err := emit(a, result, func(out io.Writer) { fmt.Fprint(out, p.Summary) }); err != nil {
 		// Exit 1 would say that the old catalog is still in place.
 		logging.From(ctx).Error(fmt.Sprintf("the catalog is published, but the result could not be written: %v", err))

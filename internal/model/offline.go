@@ -26,6 +26,15 @@ func Worst(verdicts ...Offline) Offline {
 	return Ready
 }
 
+// Offline is the worst verdict of the bundles in the catalog.
+func (p *Publication) Offline() Offline {
+	worst := Ready
+	for _, b := range p.Bundles() {
+		worst = Worst(worst, b.Offline())
+	}
+	return worst
+}
+
 // Offline is the worst verdict of the package's bundles.
 func (p Package) Offline() Offline {
 	switch {

@@ -72,9 +72,15 @@ func (p *Pipeline) startEarlyWork(ctx context.Context) (wait, stop func()) {
 			}
 		})
 	}
-	p.copyEarly = func(_ context.Context, image workspace.ImageCopy) error { // under the run's context, since the result is remembered
-		p.onResolved(image)
-		return copier.Image(inStage(ctx, workspace.Copy), image)
+	p.copyEarly = func(waiting context.Context, image workspace.ImageCopy) error {
+		done := make(chan error, 1)
+		running.Go(func() { done <- copier.Image(inStage(ctx, workspace.Copy), image) }) // the copy outlives the wait, since its result is remembered
+		select {
+		case err := <-done:
+			return err
+		case <-waiting.Done():
+			return waiting.Err()
+		}
 	}
 	p.onPushed = func(image model.Image) { running.Go(func() { sign(image) }) }
 	return running.Wait, func() {

@@ -11,19 +11,25 @@ import (
 
 // New describes a publication. The config only gives the names that the cluster uses.
 func New(pub *model.Publication, c *config.Config) *Report {
-	names := mirror{c.Layout().PullAs, c.Files.BaseURL}
+	names := mirror{c.Layout().PullAs, c.Files.BaseURL, c.Images.Inspect}
 	counts := pub.Count()
 	packages := make([]Package, len(pub.Packages)) // never null
-	byStatus := map[Status]int{}
+	byStatus, byVerdict := map[Status]int{}, map[model.Offline]int{}
+	for _, verdict := range model.Verdicts() {
+		byVerdict[verdict] = 0
+	}
 	for n, p := range pub.Packages {
 		packages[n] = names.newPackage(p)
 		byStatus[packages[n].Status]++
+		if len(p.Bundles) > 0 {
+			byVerdict[packages[n].Offline]++
+		}
 	}
 	return &Report{
 		Version: Version,
 		Summary: Summary{
 			WorksOffline: byStatus[WorksOffline], NeedsAttention: byStatus[NeedsAttention], Held: byStatus[Held], NotPublished: byStatus[NotPublished],
-			Packages: counts.Packages, Bundles: counts.Bundles, Images: counts.Images, Files: counts.Files,
+			Packages: counts.Packages, Bundles: counts.Bundles, Images: counts.Images, Files: counts.Files, Offline: byVerdict,
 		},
 		Catalog:  Catalog{c.PulledCatalog().String(), pub.Catalog.Digest},
 		Source:   Catalog{pub.Source.Catalog, pub.Source.Digest},
@@ -36,24 +42,25 @@ func New(pub *model.Publication, c *config.Config) *Report {
 
 // mirror is where the cluster finds images and files.
 type mirror struct {
-	images  ref.Prefix
-	baseURL string
+	images   ref.Prefix
+	baseURL  string
+	inspects bool
 }
 
 func (m mirror) newPackage(p model.Package) Package {
 	pkg := Package{
-		Name: p.Name, DefaultChannel: p.DefaultChannel, Findings: newFindings(p.Findings, ""),
+		Name: p.Name, Offline: p.Offline(), DefaultChannel: p.DefaultChannel, Findings: newFindings(p.Findings, ""),
 		Channels: model.Convert(p.Channels, newChannel), Bundles: model.Convert(p.Bundles, m.newBundle), History: model.Convert(p.History, newRelease),
 	}
 	for _, b := range p.Bundles {
-		pkg.Findings = append(pkg.Findings, newFindings(b.Findings, b.Name)...)
+		pkg.Findings = append(pkg.Findings, m.bundleFindings(p.Name, b)...)
 	}
 	switch {
 	case len(p.Bundles) == 0:
 		pkg.Status = NotPublished
 	case p.Held:
 		pkg.Status = Held
-	case slices.ContainsFunc(pkg.Findings, func(f Finding) bool { return f.NeedsAttention }):
+	case pkg.Offline != model.Ready || slices.ContainsFunc(pkg.Findings, func(f Finding) bool { return f.NeedsAttention }):
 		pkg.Status = NeedsAttention
 	default:
 		pkg.Status = WorksOffline
@@ -63,7 +70,7 @@ func (m mirror) newPackage(p model.Package) Package {
 
 func (m mirror) newBundle(b *model.Bundle) Bundle {
 	return Bundle{
-		Name: b.Name, Version: b.Version, Reasons: b.Reasons, Before: b.Source, After: m.images.Join(b.Path).At(b.Digest).String(),
+		Name: b.Name, Version: b.Version, Offline: b.Offline(), Reasons: b.Reasons, Before: b.Source, After: m.images.Join(b.Path).At(b.Digest).String(),
 		References: model.Convert(b.References, m.newReference), Files: model.Convert(b.Downloads, m.newFile), Settings: model.Convert(b.Settings, newSetting),
 	}
 }
@@ -108,7 +115,7 @@ func newRelease(r model.Release) Release {
 }
 
 func newUse(u model.Use) Use {
-	return Use{File: u.File, Field: u.Field, Before: u.Before, After: u.After}
+	return Use{File: u.File, Field: u.Field, Before: u.Before, After: u.After, Image: u.Image, Override: u.Override, Guessed: u.Guessed}
 }
 
 func newSetting(s model.Setting) Setting {

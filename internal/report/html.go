@@ -55,7 +55,7 @@ type rewrite struct {
 func (r *Report) WriteHTML(w io.Writer) error {
 	t, err := template.New("page").Funcs(template.FuncMap{
 		"groupFindings": groupFindings, "graph": newGraph, "findingLabel": findingLabel, "referenceLabel": referenceLabel,
-		"plural": english.Plural, "rewrites": rewrites, "substitute": substitute, "head": defaultHead,
+		"plural": english.Plural, "rewrites": rewrites, "substitute": substitute, "head": defaultHead, "label": label, "verdicts": r.verdictGroups,
 		"join":    func(list []string) string { return strings.Join(list, ", ") },
 		"first":   func(n int, list []*findingGroup) []*findingGroup { return list[:min(n, len(list))] },
 		"lastFew": lastFew,
@@ -120,6 +120,34 @@ func (r *Report) packageChanges() []*packageChange {
 	return changes
 }
 
+// verdictGroup is the packages in the catalog that have one verdict.
+type verdictGroup struct {
+	Verdict  model.Offline
+	Meaning  string
+	Packages []string
+}
+
+func (r *Report) verdictGroups() (groups []verdictGroup) {
+	meanings := map[model.Offline]string{
+		model.Ready:      "Their images were inspected, and all that those and their bundles name is mirrored and repointed. Images that you name in your own resources are yours to mirror.",
+		model.Redirect:   "All is mirrored, but the operator will ask for an upstream name. It needs node rules, the admission policy or a field in your resource.",
+		model.Unchecked:  "An image was not inspected, or is of no known kind. It may name images that are not mirrored.",
+		model.Incomplete: "Something that the operator names is not mirrored.",
+	}
+	for _, verdict := range slices.Backward(model.Verdicts()) {
+		group := verdictGroup{Verdict: verdict, Meaning: meanings[verdict]}
+		for _, p := range r.Packages {
+			if p.Offline == verdict && len(p.Bundles) > 0 {
+				group.Packages = append(group.Packages, p.Name)
+			}
+		}
+		if len(group.Packages) > 0 {
+			groups = append(groups, group)
+		}
+	}
+	return groups
+}
+
 // rewrites groups a reference's uses. After is empty where a use stayed as it was.
 func rewrites(r Reference) []rewrite {
 	if len(r.Uses) == 0 {
@@ -165,6 +193,9 @@ func findingLabel(kind model.FindingKind) string {
 		model.Unusable:        "invalid upstream",
 		model.Withdrawn:       "withdrawn upstream",
 		model.Removed:         "left the catalog",
+		model.EmbeddedMissing: "not mirrored",
+		model.OtherVersions:   "other versions",
+		model.NotInspected:    "not inspected",
 	}[kind], string(kind))
 }
 

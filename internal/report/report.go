@@ -36,6 +36,8 @@ type Summary struct {
 	Bundles        int `json:"bundles"`
 	Images         int `json:"images"`
 	Files          int `json:"files"`
+
+	Offline map[model.Offline]int `json:"offline"` // the packages in the catalog, by each of the four verdicts
 }
 
 // Catalog is a catalog image, or a directory.
@@ -71,13 +73,14 @@ const (
 
 // Package is one package, published or not.
 type Package struct {
-	Name           string    `json:"name"`
-	Status         Status    `json:"status"`
-	DefaultChannel string    `json:"defaultChannel,omitempty"`
-	Findings       []Finding `json:"findings,omitempty"` // including its bundles'
-	Channels       []Channel `json:"channels,omitempty"`
-	Bundles        []Bundle  `json:"bundles,omitempty"` // oldest first
-	History        []Release `json:"history,omitempty"`
+	Name           string        `json:"name"`
+	Status         Status        `json:"status"`
+	Offline        model.Offline `json:"offline"`
+	DefaultChannel string        `json:"defaultChannel,omitempty"`
+	Findings       []Finding     `json:"findings,omitempty"` // including its bundles'
+	Channels       []Channel     `json:"channels,omitempty"`
+	Bundles        []Bundle      `json:"bundles,omitempty"` // oldest first
+	History        []Release     `json:"history,omitempty"`
 }
 
 // Finding is something that the mirror's owner should know.
@@ -89,6 +92,7 @@ type Finding struct {
 	Value          string            `json:"value,omitempty"`
 	Why            string            `json:"why"`
 	Next           string            `json:"next,omitempty"`
+	Config         string            `json:"config,omitempty"` // YAML to paste into recatalog.yaml
 	NeedsAttention bool              `json:"needsAttention"`
 }
 
@@ -116,14 +120,15 @@ type Release struct {
 
 // Bundle is one rebuilt bundle.
 type Bundle struct {
-	Name       string      `json:"name"`
-	Version    string      `json:"version"`
-	Reasons    []string    `json:"reasons,omitempty"`
-	Before     string      `json:"before"`
-	After      string      `json:"after"`
-	References []Reference `json:"references,omitempty"`
-	Files      []Reference `json:"files,omitempty"`
-	Settings   []Setting   `json:"settings,omitempty"`
+	Name       string        `json:"name"`
+	Version    string        `json:"version"`
+	Offline    model.Offline `json:"offline"`
+	Reasons    []string      `json:"reasons,omitempty"`
+	Before     string        `json:"before"`
+	After      string        `json:"after"`
+	References []Reference   `json:"references,omitempty"`
+	Files      []Reference   `json:"files,omitempty"`
+	Settings   []Setting     `json:"settings,omitempty"`
 }
 
 // Reference is an image or a file, upstream and in the mirror.
@@ -141,6 +146,10 @@ type Use struct {
 	Field  string `json:"field"`
 	Before string `json:"before"`
 	After  string `json:"after,omitempty"`
+
+	Image    string `json:"image,omitempty"`    // the operator's image, if File is in that
+	Override string `json:"override,omitempty"` // the flag or variable that stands nearest to it there
+	Guessed  bool   `json:"guessed,omitempty"`  // the operator may run another version
 }
 
 // Setting is a value that a recipe or the config set in a bundle.

@@ -45,14 +45,16 @@ func appendNew(list []string, s string) []string {
 }
 
 func (g *findingGroup) rank() int {
-	severe := []model.FindingKind{model.Missing, model.Unusable, model.Withdrawn, model.HeldBack, model.Skipped, model.Stranded, model.Dependency}
+	severe := []model.FindingKind{model.Missing, model.Unusable, model.Withdrawn, model.HeldBack, model.Skipped, model.Stranded, model.Dependency, model.EmbeddedMissing}
 	switch at := slices.Index(severe, g.Kind); {
 	case at >= 0:
 		return at
+	case g.Kind == model.NotRepointed: // the others say why a verdict is worse than redirect
+		return len(severe) + 1
 	case g.NeedsAttention:
 		return len(severe)
 	}
-	return len(severe) + 1
+	return len(severe) + 2
 }
 
 // Subject is the value that the finding is about, unless Why contains it already.
@@ -67,6 +69,7 @@ func (g *findingGroup) Subject() string {
 type attentionItem struct {
 	Name     string
 	Status   Status
+	Offline  model.Offline
 	Findings []*findingGroup
 }
 
@@ -76,17 +79,29 @@ func (r *Report) attentionItems() []attentionItem {
 	for _, p := range append([]Package{{Status: NeedsAttention, Findings: r.Findings}}, r.Packages...) {
 		severe := slices.DeleteFunc(groupFindings(p.Findings), func(g *findingGroup) bool { return !g.NeedsAttention })
 		if len(severe) > 0 || p.Status == Held {
-			all = append(all, attentionItem{p.Name, p.Status, severe})
+			all = append(all, attentionItem{p.Name, p.Status, p.Offline, severe})
 		}
 	}
 	order := []Status{NotPublished, Held, NeedsAttention}
-	slices.SortStableFunc(all, func(a, b attentionItem) int { return slices.Index(order, a.Status) - slices.Index(order, b.Status) })
+	slices.SortStableFunc(all, func(a, b attentionItem) int {
+		return cmp.Or(slices.Index(order, a.Status)-slices.Index(order, b.Status), severity(a.Offline)-severity(b.Offline))
+	})
 	return all
 }
 
-// Label is the status in words.
-func (s Status) Label() string {
-	return strings.ReplaceAll(string(s), "-", " ")
+// severity is lowest for the worst verdict.
+func severity(verdict model.Offline) int { return slices.Index(model.Verdicts(), verdict) }
+
+// label is a status in words, with the verdict where that says more.
+func label(status Status, verdict model.Offline) string {
+	switch text := strings.ReplaceAll(string(status), "-", " "); {
+	case verdict == "" || status == NotPublished:
+		return text
+	case status == WorksOffline || status == NeedsAttention && verdict != model.Ready:
+		return string(verdict)
+	default:
+		return string(verdict) + ", " + text
+	}
 }
 
 // headline is the report in one sentence. A package that the config merely deselected is not counted.

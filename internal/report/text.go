@@ -26,7 +26,7 @@ func (r *Report) WriteText(w io.Writer) error {
 		fmt.Sprintf("Catalog %s (%s)", r.Catalog.Name, r.Catalog.Digest),
 		fmt.Sprintf("%s, %s, %s, %s. %s.", english.Plural(s.Packages, "package", ""), english.Plural(s.Bundles, "bundle", ""),
 			english.Plural(s.Images, "image", ""), english.Plural(s.Files, "file", ""), r.changeSummary()),
-		r.headline() + ".",
+		r.headline() + r.verdictCounts() + ".",
 	}
 	items := r.attentionItems()
 	for _, item := range items[:min(len(items), textPackages)] {
@@ -42,8 +42,22 @@ func (r *Report) WriteText(w io.Writer) error {
 	return err
 }
 
+// verdictCounts is empty if all are ready.
+func (r *Report) verdictCounts() string {
+	var counts []string
+	for _, verdict := range slices.Backward(model.Verdicts()) {
+		if n := r.Summary.Offline[verdict]; n > 0 {
+			counts = append(counts, fmt.Sprint(n, " ", verdict))
+		}
+	}
+	if r.Summary.Offline[model.Ready] == r.Summary.Packages {
+		return ""
+	}
+	return " (" + strings.Join(counts, ", ") + ")"
+}
+
 func (item attentionItem) line() string {
-	line := fmt.Sprintf("%s (%s)", cmp.Or(item.Name, "the catalog"), item.Status.Label())
+	line := fmt.Sprintf("%s (%s)", cmp.Or(item.Name, "the catalog"), label(item.Status, item.Offline))
 	if len(item.Findings) > 0 {
 		if subject := item.Findings[0].Subject(); subject != "" {
 			line += ": " + subject

@@ -52,6 +52,10 @@ spec:
       description: The number of files that the bundles reference.
     - name: held
       description: The number of packages that were held back.
+    - name: offline
+      description: "The worst verdict of the packages: ready, redirect, unchecked or incomplete."
+    - name: verdicts
+      description: Each package as name=verdict, the worst first, up to 2,000 bytes.
     - name: IMAGE_URL
       description: The catalog's name, for Tekton Chains.
     - name: IMAGE_DIGEST
@@ -74,6 +78,8 @@ spec:
         - --result=images=$(results.images.path)
         - --result=files=$(results.files.path)
         - --result=held=$(results.held.path)
+        - --result=offline=$(results.offline.path)
+        - --result=verdicts=$(results.verdicts.path)
         - --result=IMAGE_URL=$(results.IMAGE_URL.path)
         - --result=IMAGE_DIGEST=$(results.IMAGE_DIGEST.path)
       env:

@@ -49,7 +49,6 @@ type warning struct {
 type condition string
 
 const (
-	always           condition = "always"
 	mirrorHasPort    condition = "mirrorHasPort"
 	operatorHasNoTag condition = "operatorHasNoTag"
 	clusterHasProxy  condition = "clusterHasProxy"

@@ -155,7 +155,7 @@ func (p *planner) addBuiltin(by string, matching []section) {
 		p.warnings = append(p.warnings, s.Warnings...)
 	}
 	for _, w := range p.warnings {
-		if w.When == always || w.When == operatorHasNoTag && p.bundle.Operator.ImpliedTag() == "" {
+		if w.When == operatorHasNoTag && p.bundle.Operator.ImpliedTag() == "" {
 			p.Findings = append(p.Findings, p.finding(w))
 		}
 	}

@@ -38,8 +38,11 @@ func (r *resolver) addEmbedded(ctx context.Context, bundles []*resolved) {
 
 // imageOf is nil if the container's image is not mirrored, which has a finding of its own.
 func (b *resolved) imageOf(c repoint.Container) *Image {
-	if n := slices.IndexFunc(b.References, func(r model.Reference) bool { return r.Source == c.Image }); n >= 0 {
-		return b.images[n]
+	for _, r := range b.References {
+		isIt := func(image *Image) bool { return image.Digest == r.Digest && image.Upstream.Name() == r.Upstream.Name() }
+		if r.Source == c.Image && slices.ContainsFunc(b.images, isIt) {
+			return b.images[slices.IndexFunc(b.images, isIt)]
+		}
 	}
 	return nil
 }

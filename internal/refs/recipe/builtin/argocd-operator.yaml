@@ -1,22 +1,28 @@
-# The variables apply to an ArgoCD that sets neither image nor version for the component.
-# Source: argoproj-labs/argocd-operator, common/keys.go and common/defaults.go. The tags are those
-# of the source while 0.18 was in development, so the release itself may default to later patches.
-- versions: ">=0.18.0 <0.19.0"
+# A variable replaces a whole reference, so it gets the very digest or tag that the operator has compiled in.
+# Source: argoproj-labs/argocd-operator, common/keys.go and common/defaults.go at each release.
+- versions: ">=0.1.0"
   env:
-    ARGOCD_IMAGE: ${image quay.io/argoproj/argocd:v3.2.1}
-    ARGOCD_DEX_IMAGE: ${image ghcr.io/dexidp/dex:v2.43.0}
-    ARGOCD_REDIS_IMAGE: ${image public.ecr.aws/docker/library/redis:8.2.2-alpine}
-    ARGOCD_REDIS_HA_IMAGE: ${image public.ecr.aws/docker/library/redis:8.2.2-alpine}
-    ARGOCD_REDIS_HA_PROXY_IMAGE: ${image public.ecr.aws/docker/library/haproxy:3.0.8-alpine}
-  warnings:
-  - when: always
-    why: the recipe chooses Argo CD v3.2.1, which may be older than the patch that this operator would choose
-    next: to run another, set ARGOCD_IMAGE to ${image quay.io/argoproj/argocd:TAG} under the package's env
-
-- versions: "<0.18.0 || >=0.19.0"
-  warnings:
-  - when: always
-    why: the images of Argo CD, Dex, Redis and HAProxy are compiled in, and the recipe does not list them for this version
-    next: >-
-      set ARGOCD_IMAGE, ARGOCD_DEX_IMAGE, ARGOCD_REDIS_IMAGE, ARGOCD_REDIS_HA_IMAGE and
-      ARGOCD_REDIS_HA_PROXY_IMAGE to ${image NAME:TAG} under the package's env
+    ARGOCD_IMAGE: ${image ${embedded quay.io/argoproj/argocd}}
+- versions: ">=0.2.0"
+  env:
+    ARGOCD_DEX_IMAGE: ${image ${embedded ghcr.io/dexidp/dex}}
+- versions: ">=0.1.0 <0.16.0"
+  env:
+    ARGOCD_REDIS_IMAGE: ${image ${embedded docker.io/library/redis}}
+    ARGOCD_REDIS_HA_IMAGE: ${image ${embedded docker.io/library/redis}}
+    ARGOCD_REDIS_HA_PROXY_IMAGE: ${image ${embedded docker.io/library/haproxy}}
+- versions: ">=0.16.0"
+  env:
+    ARGOCD_REDIS_IMAGE: ${image ${embedded public.ecr.aws/docker/library/redis}}
+    ARGOCD_REDIS_HA_IMAGE: ${image ${embedded public.ecr.aws/docker/library/redis}}
+    ARGOCD_REDIS_HA_PROXY_IMAGE: ${image ${embedded public.ecr.aws/docker/library/haproxy}}
+- versions: ">=0.13.0"
+  env:
+    ARGOCD_EXTENSION_IMAGE: ${image ${embedded quay.io/argoprojlabs/argocd-extension-installer}}
+- versions: ">=0.15.0"
+  env:
+    ARGOCD_PRINCIPAL_IMAGE: ${image ${embedded quay.io/argoprojlabs/argocd-agent}}
+- versions: ">=0.17.0"
+  env:
+    ARGOCD_AGENT_IMAGE: ${image ${embedded quay.io/argoprojlabs/argocd-agent}}
+    ARGOCD_IMAGE_UPDATER_IMAGE: ${image ${embedded quay.io/argoprojlabs/argocd-image-updater}}

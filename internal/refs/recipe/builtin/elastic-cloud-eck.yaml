@@ -22,6 +22,11 @@
   images:
   - docker.elastic.co/elastic-agent/elastic-agent:${sample Agent spec.version}
 
+- versions: ">=3.3.0"
+  images:
+  - docker.elastic.co/package-registry/distribution:lite-${sample PackageRegistry spec.version}
+  - docker.elastic.co/elastic-agent/elastic-otel-collector-wolfi:${sample AutoOpsAgentPolicy spec.version}
+
 # The maps server had a suffix until stack 8.16: -ubi8, and -ubi from 8.12.
 - versions: ">=1.1.0 <2.15.0"
   images:

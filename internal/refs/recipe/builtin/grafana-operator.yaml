@@ -3,6 +3,11 @@
 - versions: ">=5.0.0"
   pin: declared
 
+# These take Grafana from their own code: up to 5.4.2 there is no such variable, and from 5.9.0 to 5.14 it is ignored.
+- versions: ">=5.0.0 <=5.4.2 || >=5.9.0 <5.15.0"
+  images:
+  - ${embedded docker.io/grafana/grafana}
+
 - versions: ">=5.0.0 <=5.4.2"
   warnings:
   - when: clusterHasProxy

@@ -44,20 +44,7 @@
   - {crd: *crd, field: spec.components.karmadaWebhook.imageRepository, value: "${repository docker.io/karmada/karmada-webhook:v${version}}"}
   - {crd: *crd, field: spec.components.karmadaWebhook.imageTag, value: "${tag docker.io/karmada/karmada-webhook:v${version}}"}
 
-# With the tags set too, these work whichever Kubernetes and etcd a release has compiled in.
-- versions: ">=1.11.0 <1.12.0"
-  defaults:
-  - {crd: *crd, field: spec.components.etcd.local.imageRepository, value: "${repository registry.k8s.io/etcd:3.5.13-0}"}
-  - {crd: *crd, field: spec.components.etcd.local.imageTag, value: "${tag registry.k8s.io/etcd:3.5.13-0}"}
-  - {crd: *crd, field: spec.components.karmadaAPIServer.imageRepository, value: "${repository registry.k8s.io/kube-apiserver:v1.30.4}"}
-  - {crd: *crd, field: spec.components.karmadaAPIServer.imageTag, value: "${tag registry.k8s.io/kube-apiserver:v1.30.4}"}
-  - {crd: *crd, field: spec.components.kubeControllerManager.imageRepository, value: "${repository registry.k8s.io/kube-controller-manager:v1.30.4}"}
-  - {crd: *crd, field: spec.components.kubeControllerManager.imageTag, value: "${tag registry.k8s.io/kube-controller-manager:v1.30.4}"}
-- versions: ">=1.12.0"
-  defaults:
-  - {crd: *crd, field: spec.components.etcd.local.imageRepository, value: "${repository registry.k8s.io/etcd:3.5.16-0}"}
-  - {crd: *crd, field: spec.components.etcd.local.imageTag, value: "${tag registry.k8s.io/etcd:3.5.16-0}"}
-  - {crd: *crd, field: spec.components.karmadaAPIServer.imageRepository, value: "${repository registry.k8s.io/kube-apiserver:v1.31.3}"}
-  - {crd: *crd, field: spec.components.karmadaAPIServer.imageTag, value: "${tag registry.k8s.io/kube-apiserver:v1.31.3}"}
-  - {crd: *crd, field: spec.components.kubeControllerManager.imageRepository, value: "${repository registry.k8s.io/kube-controller-manager:v1.31.3}"}
-  - {crd: *crd, field: spec.components.kubeControllerManager.imageTag, value: "${tag registry.k8s.io/kube-controller-manager:v1.31.3}"}
+  # With no default for imageTag, the operator adds the version of Kubernetes or etcd that it has compiled in.
+  - {crd: *crd, field: spec.components.etcd.local.imageRepository, value: "${repository ${embedded registry.k8s.io/etcd}}"}
+  - {crd: *crd, field: spec.components.karmadaAPIServer.imageRepository, value: "${repository ${embedded registry.k8s.io/kube-apiserver}}"}
+  - {crd: *crd, field: spec.components.kubeControllerManager.imageRepository, value: "${repository ${embedded registry.k8s.io/kube-controller-manager}}"}

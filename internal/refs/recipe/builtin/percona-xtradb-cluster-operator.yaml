@@ -8,6 +8,7 @@
   - ${operator}:${earlier 3}
   warnings:
   - when: mirrorHasPort
+    offline: redirect
     why: >-
       the operator cuts its own image at the first colon to name the init image, and the mirror's
       host has a port, so a cluster whose spec.crVersion is not the operator's version gets a wrong image
@@ -15,6 +16,7 @@
       set spec.initContainer.image (spec.initImage in older versions) in each PerconaXtraDBCluster
       to the mirrored operator image, or give destination.pullAs a host with no port
   - when: operatorHasNoTag
+    offline: redirect
     why: >-
       the operator cuts its own image at the first colon to name the init image, and this bundle names it by
       digest alone, so a cluster whose spec.crVersion is not the operator's version gets an invalid image
