@@ -9,7 +9,11 @@ import (
 func (u *Upstream) PutFixtures() []Bundle {
 	u.t.Helper()
 	for _, image := range fixtures.Images() {
-		u.PutImage(image, Image{})
+		var layers []Layer
+		if contents := fixtures.Contents(parse(u.t, image).Name()); contents != nil {
+			layers = []Layer{{Seed: "base", Size: 4096}, {Files: ReadFiles(u.t, contents)}, {Size: 1024}}
+		}
+		u.PutImage(image, Image{Layers: layers})
 	}
 	for address, tree := range fixtures.Tarballs() {
 		u.PutFile(address, ReadFiles(u.t, tree).Tarball(u.t))

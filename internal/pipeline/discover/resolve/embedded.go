@@ -123,7 +123,7 @@ func (s *search) whyUnused(c model.Candidate) string {
 		return "the image's ENV names that repository, so this is only its fallback"
 	case c.Form != model.WholeName && (slices.ContainsFunc(o.Configured, startsWithIt) || slices.ContainsFunc(o.Prefixes, startsWithIt)):
 		return "it is the start of a name that a setting replaces"
-	case c.Weak && c.Image.Host == ref.DockerHub && len(o.Prefixes) > 0:
+	case c.Form == model.RepositoryName && c.Image.Path == c.Text && len(o.Prefixes) > 0:
 		return "it has no registry, and a setting gives the operator one"
 	}
 	return ""
