@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"fmt"
 	"path/filepath"
 	"testing"
 
@@ -34,7 +35,8 @@ func TestLayoutGivesTheCatalogThatARegistryGives(t *testing.T) {
 	expect.NoError(t, err)
 	tagged, err := layout.Write(filepath.Join(dir, "tagged"), empty.Index)
 	expect.NoError(t, err)
-	for tag, index := range map[string]v1.ImageIndex{"v1": catalog, "v2": empty.Index} {
+	for n, index := range []v1.ImageIndex{catalog, empty.Index} { // the empty one cannot be first: it makes no directory for blobs
+		tag := fmt.Sprint("v", n+1)
 		expect.NoError(t, tagged.AppendIndex(index, layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": tag})))
 	}
 	w.Upstream.Delete(sandbox.CatalogImage)
