@@ -10,7 +10,9 @@ import (
 	"github.com/blang/semver/v4"
 
 	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
 func testConfig() *config.Config {
@@ -54,7 +56,7 @@ func TestBuiltinRecipesPassTheChecksThatAConfigMust(t *testing.T) {
 			pins = pins || s.Pin != ""
 			setsPrefix = setsPrefix || strings.Contains(fmt.Sprint(s.Recipe), "${prefix")
 			for _, w := range s.Warnings {
-				if !slices.Contains([]condition{always, mirrorHasPort, operatorHasNoTag, clusterHasProxy}, w.When) || w.Why == "" || w.Next == "" {
+				if !slices.Contains([]condition{mirrorHasPort, operatorHasNoTag, clusterHasProxy}, w.When) || w.Why == "" || w.Next == "" {
 					t.Errorf("%s: bad warning %+v", name, w)
 				}
 			}
@@ -74,9 +76,9 @@ func TestRecipesKeepToTheirVersions(t *testing.T) {
 		settings, findings int
 	}{
 		{"elastic-cloud-eck", "1.0.1", 0, 0}, {"elastic-cloud-eck", "1.1.0", 1, 0}, {"elastic-cloud-eck", "nightly", 0, 0},
-		{"cloudnative-pg", "1.26.0", 0, 1}, {"cloudnative-pg", "1.27.1", 1, 0}, {"cloudnative-pg", "1.30.0", 2, 0},
-		{"prometheus", "0.47.0", 0, 1}, {"prometheus", "0.56.3", 6, 0}, {"prometheus", "0.70.0", 6, 0},
-		{"karmada-operator", "1.10.0", 0, 0}, {"argocd-operator", "0.17.0", 0, 1}, {"../builtin/prometheus", "0.70.0", 0, 0},
+		{"cloudnative-pg", "1.14.0", 0, 0}, {"cloudnative-pg", "1.27.1", 1, 0}, {"cloudnative-pg", "1.30.0", 2, 0},
+		{"prometheus", "0.32.0", 0, 0}, {"prometheus", "0.56.3", 3, 0}, {"prometheus", "0.70.0", 3, 0},
+		{"karmada-operator", "1.10.0", 0, 0}, {"argocd-operator", "0.17.0", 8, 0}, {"../builtin/prometheus", "0.70.0", 0, 0},
 	} {
 		if p := plan(t, testConfig(), config.Package{Name: c.pkg}, c.version); len(p.Settings) != c.settings || len(p.Findings) != c.findings {
 			t.Errorf("%s %s: settings %v, findings %v", c.pkg, c.version, p.Settings, p.Findings)
@@ -86,13 +88,49 @@ func TestRecipesKeepToTheirVersions(t *testing.T) {
 
 func TestConfigAndBundleOverrideARecipe(t *testing.T) {
 	pkg := config.Package{Name: "argocd-operator", Recipe: config.Recipe{Env: map[string]string{"ARGOCD_IMAGE": "${image a.io/argo:1}"}}}
-	got := strings.Join(images(plan(t, testConfig(), pkg, "0.18.0")), "\n")
-	if !strings.Contains(got, "declared a.io/argo:1") || !strings.Contains(got, "guessed public.ecr.aws") || strings.Contains(got, "argoproj") || strings.Contains(got, "dex") {
-		t.Errorf("images:\n%s", got)
+	p := plan(t, testConfig(), pkg, "0.18.0")
+	expect.Equal(t, images(p), []string{"declared a.io/argo:1"})
+	if got := fmt.Sprint(p.Embedded); !strings.Contains(got, "public.ecr.aws") || strings.Contains(got, "argoproj/") || strings.Contains(got, "dex") {
+		t.Errorf("expected in the operator's image: %s", got)
 	}
 	pkg.NoRecipe = true
-	if got := images(plan(t, testConfig(), pkg, "0.18.0")); len(got) != 1 {
-		t.Errorf("with noRecipe: %q", got)
+	if p := plan(t, testConfig(), pkg, "0.18.0"); len(p.Settings) != 1 || len(p.Embedded) != 0 {
+		t.Errorf("with noRecipe: %+v", p)
+	}
+}
+
+// A version that a recipe spelt out would be another than the operator's own, in some release.
+func TestNoBuiltinRecipeSpellsOutAVersion(t *testing.T) {
+	entries, err := builtins.ReadDir("builtin")
+	expect.NoError(t, err)
+	for _, entry := range entries {
+		for _, version := range []string{"0.18.0", "1.18.0", "3.5.0", "5.12.0"} {
+			p := plan(t, testConfig(), config.Package{Name: strings.TrimSuffix(entry.Name(), ".yaml")}, version, "77.7.7")
+			for _, need := range p.Images {
+				if tag := need.Image.Tag; !strings.HasSuffix(tag, version) && !strings.HasSuffix(tag, "77.7.7") && !strings.HasPrefix(entry.Name(), "percona") {
+					t.Errorf("%s names %s for %s", entry.Name(), need.Image, version)
+				}
+			}
+		}
+	}
+}
+
+func TestAnOverrideOfTheImagesENVKeepsTheFormOfItsValue(t *testing.T) {
+	digest := "@sha256:" + strings.Repeat("d", 64)
+	for _, c := range []struct {
+		value, text, image string
+		isPinned           bool
+		want               string
+	}{
+		{"a.io/x:1", "a.io/x:1", "a.io/x:1", false, "${repository a.io/x:1}:${tag a.io/x:1}"},
+		{"a.io/x:1", "a.io/x:1", "a.io/x:1", true, "${image a.io/x:1}"},
+		{"a.io/x" + digest, "a.io/x" + digest, "a.io/x" + digest, false, "${image a.io/x" + digest + "}"},
+		{"a.io/x", "a.io/x", "a.io/x:2", true, "${repository a.io/x:2}"},
+		{"--${file y}=a.io/x", "a.io/x", "a.io/x", false, "--$${file y}=${repository a.io/x:latest}"},
+	} {
+		image, err := ref.Parse(c.image)
+		expect.NoError(t, err)
+		expect.Equal(t, ImageEnv("op/manager", "A", c.value, map[string]ref.Image{c.text: image}, func(ref.Image) bool { return c.isPinned }).Value, c.want)
 	}
 }
 
@@ -129,6 +167,8 @@ func TestCheckNamesTheKeyAndTheCause(t *testing.T) {
 		"images: this list":                  {Images: []string{"${prefix a.io}/x:1"}},
 		"must start with a registry host":    env("${prefix a}"),
 		"not closed":                         env("${image a.io/x:1"),
+		"a repository with no tag":           env("${image ${embedded a.io/x:1}}"),
+		"must be all that":                   env("${embedded a.io/x}"),
 		"a kind and a field":                 env("${sample A}"),
 		"a setting takes one":                env("${earlier 1}"),
 		"with the tag":                       env("${repository a.io/x}"),

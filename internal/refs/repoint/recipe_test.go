@@ -15,7 +15,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
 const (
@@ -67,6 +69,41 @@ func TestUnsetVariableSaysThatUpstreamLacksItsImage(t *testing.T) {
 	})
 	if got := r.bundle.Findings[1].Why; got != "A was not set, because a.io/gone:1 was not found upstream" {
 		t.Error(got)
+	}
+}
+
+// embedding adds what inspecting the operator's image would.
+func embedding(isGuessed bool, names ...string) func(*model.Bundle) {
+	return func(b *model.Bundle) {
+		b.Inspected = 1
+		for _, name := range names {
+			image, _ := ref.Parse(name)
+			b.References = append(b.References, model.Reference{Source: image, Upstream: image, Kind: model.Embedded, Path: image.Name(), Tag: image.Tag, Digest: digest,
+				Uses: []model.Use{{Image: "a.io/op:1", File: "/manager", Before: name, Guessed: isGuessed}}})
+		}
+	}
+}
+
+func TestASettingNeverGuessesTheOperatorsVersion(t *testing.T) {
+	const image, repository = "${image ${embedded a.io/db}}", "${repository ${embedded a.io/db}}"
+	for _, c := range []struct {
+		value         string
+		found         func(*model.Bundle)
+		want, because string
+	}{
+		{image, embedding(false, "a.io/db:18.4"), "m.test/olm/a.io/db:18.4@D", ""},
+		{repository + ":${tag ${embedded a.io/db}}", embedding(false, "a.io/db:18.4"), "m.test/olm/a.io/db:18.4", ""},
+		{repository, embedding(true, "a.io/db:18.4", "a.io/db:17.1"), "m.test/olm/a.io/db", ""},
+		{image, embedding(false, "a.io/db:18.4", "a.io/db:17.1"), "", "does not show which version"},
+		{image, embedding(true, "a.io/db:18.4"), "", "does not show which version"},
+		{image, embedding(false), "", "no version of a.io/db was found"},
+	} {
+		r := runCSV(t, configured(config.Recipe{Env: map[string]string{"DB": c.value}}), csv("a.io/op:1"), c.found)
+		expect.Equal(t, r.env("DB"), c.want)
+		expect.EqualFor(t, c.value+" is ready", r.bundle.Offline() == model.Ready, c.because == "")
+		if c.because != "" {
+			r.reports(c.because)
+		}
 	}
 }
 
@@ -221,7 +258,8 @@ func TestKarmadaThatSetsNothingGetsTheMirror(t *testing.T) {
 	}
 	// Karmada's own API marks etcd as required.
 	texts[crdPath] = strings.Replace(texts[crdPath], "components:\n", "components:\n                required: [etcd]\n", 1)
-	r := run(t, testBundle("karmada-operator", "1.16.0"), texts)
+	r := run(t, testBundle("karmada-operator", "1.16.0"), texts,
+		embedding(false, "registry.k8s.io/etcd:3.6.0-0", "registry.k8s.io/kube-apiserver:v1.34.1", "registry.k8s.io/kube-controller-manager:v1.34.1"))
 	r.reports()
 	if f := r.needs.Files; len(f) != 1 || f[0].URL != "https://github.com/karmada-io/karmada/releases/download/v1.16.0/crds.tar.gz" || f[0].Kind != model.FromRecipe {
 		t.Errorf("files: %+v", f)
@@ -229,8 +267,8 @@ func TestKarmadaThatSetsNothingGetsTheMirror(t *testing.T) {
 	const filled = `spec:
   crdTarball: {crdDownloadPolicy: IfNotPresent, httpSource: {url: "http://files.test/f00/crds.tar.gz"}}
   components:
-    karmadaAPIServer: {imageRepository: m.test/olm/registry.k8s.io/kube-apiserver, imageTag: v1.31.3, serviceType: ClusterIP}
-    kubeControllerManager: {imageRepository: m.test/olm/registry.k8s.io/kube-controller-manager, imageTag: v1.31.3}
+    karmadaAPIServer: {imageRepository: m.test/olm/registry.k8s.io/kube-apiserver, serviceType: ClusterIP}
+    kubeControllerManager: {imageRepository: m.test/olm/registry.k8s.io/kube-controller-manager}
     karmadaAggregatedAPIServer: {imageRepository: m.test/olm/docker.io/karmada/karmada-aggregated-apiserver, imageTag: v1.16.0}
     karmadaControllerManager: {imageRepository: m.test/olm/docker.io/karmada/karmada-controller-manager, imageTag: v1.16.0}
     karmadaMetricsAdapter: {imageRepository: m.test/olm/docker.io/karmada/karmada-metrics-adapter, imageTag: v1.16.0}
@@ -238,7 +276,7 @@ func TestKarmadaThatSetsNothingGetsTheMirror(t *testing.T) {
     karmadaWebhook: {imageRepository: m.test/olm/docker.io/karmada/karmada-webhook, imageTag: v1.16.0}
 `
 	for resource, rest := range map[string]string{
-		"{}": "    etcd: {local: {imageRepository: m.test/olm/registry.k8s.io/etcd, imageTag: 3.5.16-0}}",
+		"{}": "    etcd: {local: {imageRepository: m.test/olm/registry.k8s.io/etcd}}",
 		"spec: {crdTarball: {}, components: {etcd: {external: {}}, karmadaSearch: {}}}": "    etcd: {external: {}}\n" +
 			"    karmadaSearch: {imageRepository: m.test/olm/docker.io/karmada/karmada-search, imageTag: v1.16.0}",
 	} {

@@ -21,6 +21,7 @@ type memory struct {
 	isPIE       bool
 	segments    []segment
 	relocations []relocation // sorted
+	relro       elf.Prog64   // the part of a writable segment that only the loader writes to
 }
 
 type segment struct {
@@ -50,6 +51,8 @@ func readELF(file io.ReaderAt, size int64) (*memory, error) {
 	for _, p := range programs {
 		if elf.ProgType(p.Type) == elf.PT_DYNAMIC {
 			dynamic = p
+		} else if elf.ProgType(p.Type) == elf.PT_GNU_RELRO {
+			m.relro = p
 		}
 		if elf.ProgType(p.Type) != elf.PT_LOAD || p.Filesz == 0 {
 			continue
@@ -118,7 +121,7 @@ func (m *memory) segmentOf(address uint64) *segment {
 
 func (m *memory) isWritable(address uint64) bool {
 	s := m.segmentOf(address)
-	return s != nil && s.flags&elf.PF_W != 0
+	return s != nil && s.flags&elf.PF_W != 0 && address-m.relro.Vaddr >= m.relro.Filesz
 }
 
 // bytes returns fewer than size where the segment ends.
