@@ -25,6 +25,7 @@ type bench struct {
 	packages, versions           int
 	scalePackages, scaleVersions int
 	layerMB, bigLayerMB          float64
+	programMB                    float64
 
 	out, progress io.Writer
 }
@@ -50,12 +51,13 @@ func benchCommand() *cobra.Command {
 	flags.IntVar(&b.versions, "versions", 3, "speed: versions of each")
 	flags.Float64Var(&b.layerMB, "layer-mb", 2, "speed: an image's own layer; the shared base is four times that")
 	flags.Float64Var(&b.bigLayerMB, "big-layer-mb", 256, "layers: the size of each of four layers")
+	flags.Float64Var(&b.programMB, "program-mb", 300, "inspect: the size of the larger program")
 	flags.IntVar(&b.scalePackages, "scale-packages", 400, "scale: packages; a tenth of them is run first")
 	flags.IntVar(&b.scaleVersions, "scale-versions", 15, "scale: versions of each")
 	return command
 }
 
-func benchCases() []string { return []string{"speed", "layers", "scale", "opm"} }
+func benchCases() []string { return []string{"speed", "layers", "inspect", "scale", "opm"} }
 
 func (b bench) run(ctx context.Context) error {
 	if err := b.check(); err != nil {
@@ -69,6 +71,11 @@ func (b bench) run(ctx context.Context) error {
 	}
 	if b.wants("layers") {
 		if err := runInScope(func(t *scope) { b.layers(ctx, t) }); err != nil {
+			return err
+		}
+	}
+	if b.wants("inspect") {
+		if err := b.inspect(ctx); err != nil {
 			return err
 		}
 	}
@@ -87,7 +94,7 @@ func (b bench) check() error {
 			return fmt.Errorf("unknown case %q: choose from %s", name, strings.Join(benchCases(), ", "))
 		}
 	}
-	if min(b.packages, b.versions, b.scalePackages, b.scaleVersions) < 1 || min(b.layerMB, b.bigLayerMB) <= 0 {
+	if min(b.packages, b.versions, b.scalePackages, b.scaleVersions) < 1 || min(b.layerMB, b.bigLayerMB, b.programMB) <= 0 {
 		return errors.New("every count and size must be above zero")
 	}
 	for _, peer := range b.peers {
@@ -105,8 +112,8 @@ func (b bench) check() error {
 }
 
 // rebuild measures a signed run on a new workspace.
-func (b bench) rebuild(ctx context.Context, t *scope, s *sandbox.Sandbox) usage {
-	run := exec.CommandContext(ctx, b.binary, "run", "--config", s.Config("versions: all"), "--workspace", t.TempDir())
+func (b bench) rebuild(ctx context.Context, t *scope, s *sandbox.Sandbox, config string) usage {
+	run := exec.CommandContext(ctx, b.binary, "run", "--config", s.Config("versions: all\n"+config), "--workspace", t.TempDir())
 	run.Dir, run.Env = s.Dir, s.Env()
 	used, err := measure(run)
 	t.check(err)
@@ -144,7 +151,7 @@ func (b bench) layers(ctx context.Context, t *scope) {
 		Layers:    slices.Repeat([]sandbox.Layer{{Size: size}}, count),
 	})
 	s.Upstream.PutCatalog(sandbox.CatalogImage, sandbox.Catalog{Bundles: []sandbox.Bundle{s.Upstream.PutOperator(operator)}})
-	used := b.rebuild(ctx, t, s)
+	used := b.rebuild(ctx, t, s, "")
 	mustPublish(t, s, 1)
 	b.table("Large layers", "Layers", "Downloaded", "Time", "Peak RSS")
 	b.row(fmt.Sprintf("%d of %s", count, formatSize(size)), formatSize(s.Upstream.Stats().BlobBytes), seconds(used.wall), used.memory())

@@ -25,8 +25,8 @@ func (b bench) scale(ctx context.Context) error {
 			bundles := packages * b.scaleVersions
 			size := b.putScaleCatalog(ctx, t, s, packages)
 			fmt.Fprintln(b.progress, "scale: running recatalog")
-			first := b.rebuild(ctx, t, s)
-			again := b.rebuild(ctx, t, s)
+			first := b.rebuild(ctx, t, s, "")
+			again := b.rebuild(ctx, t, s, "")
 			mustPublish(t, s, bundles)
 			cells := []string{strconv.Itoa(packages), strconv.Itoa(bundles), formatSize(size), seconds(first.wall), seconds(first.cpu), first.memory(), seconds(again.wall)}
 			if b.wants("opm") {

@@ -39,7 +39,7 @@ func (b bench) speed(ctx context.Context, t *scope) {
 		return first
 	}
 	unique := compare("recatalog, rewriting and signing too", func() time.Duration {
-		used := b.rebuild(ctx, t, s)
+		used := b.rebuild(ctx, t, s, "")
 		mustPublish(t, s, b.packages*b.versions)
 		return used.wall
 	}).UniqueBlobBytes
