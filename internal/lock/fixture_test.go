@@ -23,6 +23,19 @@ func full() *model.Publication {
 	b := pub.Packages[0].Bundles[0]
 	b.EntryHash, b.Original, b.Requires = "entry-hash", model.Blob{Digest: "sha256:original", Size: 9}, []string{"db"}
 	b.Downloads[0].Encoding = "br"
+
+	for _, use := range []*model.Use{&b.References[0].Uses[0], &b.Downloads[0].Uses[0], &pub.Extra[0].Uses[0]} {
+		use.Image, use.Override, use.Guessed = "example.com/operator:v1", "--image", true
+	}
+	b.Findings[0].Offline, pub.Packages[0].Findings[0].Offline, pub.Findings[0].Offline = model.Redirect, model.Unchecked, model.Incomplete
+	b.Inspected, b.ImageEnv = 4, []model.Setting{{By: "image", Kind: "env", Target: "sidecar", Name: "AGENT", Value: "${image example.com/agent:1}"}}
+	b.Unmirrored[0].Listing, pub.Pending[0].Tags = "sha256:listing", true
+	pub.Inspections = []model.Inspection{{
+		Digest: "sha256:inspected", Rules: 5, Problem: "problem", Entrypoint: []string{"sh"}, Cmd: []string{"start"}, Programs: []string{"manager"}, IsDeclarative: true,
+		Env: map[string]string{"AGENT": "example.com/agent"}, Linked: []string{"1.0"}, Versions: []string{"2.0"},
+		Candidates: []model.Candidate{{Form: model.RepositoryName, Image: ref.Image{Host: "example.com", Path: "agent"}, Text: "text", File: "file", Field: "field",
+			Weak: true, Pattern: "v%s", Tags: []string{"3.0"}, Others: []string{"4.0"}, Guessed: true, Override: "--agent", Variable: "AGENT"}},
+	}}
 	return pub
 }
 

@@ -260,7 +260,7 @@ func TestIndexIsMirroredWithoutTheAttestationsWhoseBlobsAreGone(t *testing.T) {
 
 			published := run(w, target, false)
 
-			expect.EqualFor(t, "findings", pipelinetest.Kinds(published.Packages[0].Bundles[0].Findings), []model.FindingKind{model.LostAttestation})
+			expect.EqualFor(t, "findings", pipelinetest.Kinds(published.Packages[0].Bundles[0].Findings), []model.FindingKind{model.LostAttestation, model.NotInspected})
 			mirrored, err := target.Manifest(t.Context(), w.config.Layout().Repository.Join("ghcr.io/app/operand").Tagged("stable"))
 			expect.NoError(t, err)
 			expect.EqualFor(t, "the mirror's index", mirrored.Manifests, children[:2])

@@ -27,6 +27,14 @@ func reference(name, version string) model.Reference {
 	return r
 }
 
+// embedded is a reference that only the operator's image has.
+func embedded(name, version, override string) model.Reference {
+	r := reference(name, version)
+	r.Kind, r.Unpinned = model.Embedded, true
+	r.Uses = []model.Use{{Image: "quay.example/team/operator:1", File: "/manager", Field: "a string in controller.newStatefulSet", Before: r.Source.String(), Override: override}}
+	return r
+}
+
 // operator has one channel, in which each version replaces the one before.
 func operator(name string, versions ...string) model.Package {
 	p := model.Package{Name: name, DefaultChannel: "stable"}
@@ -34,7 +42,7 @@ func operator(name string, versions ...string) model.Package {
 	for _, version := range versions {
 		b := &model.Bundle{
 			Name: name + ".v" + version, Version: version, Reasons: []string{"all versions are selected"}, Source: "quay.example/team/" + name + "-bundle:" + version,
-			Path: "bundles/" + name, Digest: ref.Digest([]byte(version)), References: []model.Reference{reference(name, version)},
+			Path: "bundles/" + name, Digest: ref.Digest([]byte(version)), References: []model.Reference{reference(name, version)}, Inspected: 1,
 		}
 		channel.Entries = append(channel.Entries, model.Entry{Name: b.Name, Replaces: channel.Head})
 		channel.Head = b.Name
@@ -93,7 +101,10 @@ func sample() *model.Publication {
 	held.Held = true
 	held.Findings = []model.Finding{{Kind: model.HeldBack, Why: "1.0.0 references an image that upstream does not have"}}
 
-	pub := publication(karmada, operator("keysmith-operator", "0.3.0"), ledger, model.Package{Name: "retired-operator"}, held)
+	web := operator("web-operator", "3.1.0")
+	web.Bundles[0].References = append(web.Bundles[0].References, embedded("web-server", "2.10", "SERVER_IMAGE"))
+
+	pub := publication(karmada, operator("keysmith-operator", "0.3.0"), ledger, model.Package{Name: "retired-operator"}, held, web)
 	pub.Changes = model.Changes{
 		Previous: ref.Digest([]byte("previous")),
 		Added:    []model.BundleID{{Package: karmada.Name, Bundle: entries[4].Name}, {Package: ledger.Name, Bundle: "ledger-operator.v2.1.0"}},

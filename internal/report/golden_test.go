@@ -30,8 +30,10 @@ func everyField() *model.Publication {
 	bundle.Downloads = []model.Download{{File: model.File{URL: "https://files.example/a?b&c", Name: "a", SHA256: "0123"}, Kind: model.FromRecipe, Uses: []model.Use{use}}}
 	bundle.Settings = []model.Setting{{By: "config", Kind: "env", Target: "manager", Name: "NAME", Value: "value"}, {}}
 	bundle.Findings = []model.Finding{{Kind: model.NotFound, Why: "its bundle is filled in"}}
+	bundle.References = append(bundle.References, embedded("agent", "1", "AGENT_IMAGE"), embedded("guessed", "2", "--guessed"))
+	bundle.References[2].Uses[0].Guessed = true
 	held := model.Package{Name: "held", Held: true, Bundles: []*model.Bundle{{Name: "held.v1", Path: "bundles/held"}}}
-	plain := model.Package{Name: "plain", Bundles: []*model.Bundle{{Name: "plain.v1", Path: "bundles/plain"}}, Channels: []model.Channel{}}
+	plain := model.Package{Name: "plain", Bundles: []*model.Bundle{{Name: "plain.v1", Path: "bundles/plain", Inspected: 1}}, Channels: []model.Channel{}}
 
 	pub := publication(app, held, plain, model.Package{Name: "retired"})
 	pub.Findings = []model.Finding{finding}

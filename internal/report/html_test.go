@@ -28,10 +28,10 @@ func TestPageInChromium(t *testing.T) {
 		})
 	}
 	run("opens with the headline", func() {
-		b.expect(`all("h1")[0].innerText`, "2 of 4 operators will work offline")
+		b.expect(`all("h1")[0].innerText`, "2 of 5 operators will work offline")
 		b.expect(`all("section").map((s) => s.id)`, "attention,offline,changes,packages,catalog")
-		b.expect(`all(".attention-item").map((c) => c.dataset.package)`, "vault-operator,ledger-operator")
-		b.expect(`all(".attention-item .kind").map((k) => k.innerText)`, "held,no upgrade path,could not check")
+		b.expect(`all(".attention-item").map((c) => c.dataset.package)`, "vault-operator,ledger-operator,web-operator")
+		b.expect(`all(".attention-item .kind").map((k) => k.innerText)`, "held,no upgrade path,could not check,redirect")
 		b.expect(`all(".changes td").map((c) => c.innerText)`, "karmada-operator,v1.16.0,,v1.12.0,ledger-operator,v2.1.0,,")
 	})
 	run("a link opens the graph and the newest bundle", func() {
@@ -44,7 +44,7 @@ func TestPageInChromium(t *testing.T) {
 		b.expect(`all("ins")[1].innerText`, sample().Packages[0].Bundles[4].References[0].Uses[0].After)
 		b.expect(`all(".references code")[1].innerText`, "spec.relatedImages[0].image")
 		if *screenshot != "" {
-			b.call("Emulation.setDeviceMetricsOverride", params{"width": 1100, "height": 1422, "deviceScaleFactor": 1, "mobile": false})
+			b.call("Emulation.setDeviceMetricsOverride", params{"width": 1100, "height": 1700, "deviceScaleFactor": 1, "mobile": false})
 			b.act(`scrollTo(0, 0)`)
 			if err := os.WriteFile(*screenshot, b.call("Page.captureScreenshot", params{}).Data, 0o644); err != nil {
 				b.Fatal(err)
@@ -59,9 +59,9 @@ func TestPageInChromium(t *testing.T) {
 		b.expect(shownPackages, "ledger-operator")
 		b.expect(`all(".graph .no-path text")[0].textContent`, "1.0.0")
 		b.search("thead")
-		b.expect(`all("output")[0].innerText`, "0 of 5 packages")
+		b.expect(`all("output")[0].innerText`, "0 of 6 packages")
 		b.search(" ")
-		b.expect(shownPackages+".length", "5")
+		b.expect(shownPackages+".length", "6")
 	})
 	run("dark and narrow", func() {
 		const background = `getComputedStyle(document.body).backgroundColor`
@@ -75,7 +75,7 @@ func TestPageInChromium(t *testing.T) {
 	run("without scripts", func() {
 		b.call("Emulation.setScriptExecutionDisabled", params{"value": true})
 		b.open(page)
-		b.expect(`[all("input").length, document.querySelectorAll("ins").length]`, "0,20")
+		b.expect(`[all("input").length, document.querySelectorAll("ins").length]`, "0,23")
 	})
 }
 

@@ -33,7 +33,8 @@ func TestJSONHasTheSummaryAndTheNamesThatTheClusterPulls(t *testing.T) {
 	if err := json.Unmarshal(out.Bytes(), &r); err != nil {
 		t.Fatal(err)
 	}
-	want := report.Summary{Packages: 4, WorksOffline: 2, NeedsAttention: 1, Held: 1, NotPublished: 1, Bundles: 9, Images: 9, Files: 1}
+	want := report.Summary{Packages: 5, WorksOffline: 2, NeedsAttention: 2, Held: 1, NotPublished: 1, Bundles: 10, Images: 11, Files: 1,
+		Offline: map[model.Offline]int{model.Ready: 3, model.Redirect: 1, model.Unchecked: 0, model.Incomplete: 1}}
 	if diff := cmp.Diff(want, r.Summary); diff != "" {
 		t.Error(diff)
 	}
@@ -58,11 +59,12 @@ func TestTextSaysWhoNeedsAttention(t *testing.T) {
 	pub := sample()
 	pub.Findings = []model.Finding{{Kind: model.Missing, Value: "quay.example/extra:1", Why: "not found"}}
 	want := "Catalog registry.corp.example/olm/catalog:latest (" + pub.Catalog.Digest + `)
-4 packages, 9 bundles, 9 images, 1 file. 2 bundles added, 0 rebuilt, 1 dropped.
-2 of 4 operators will work offline.
+5 packages, 10 bundles, 11 images, 1 file. 2 bundles added, 0 rebuilt, 1 dropped.
+2 of 5 operators will work offline (3 ready, 1 of them held or needing attention; 1 redirect; 1 incomplete).
   vault-operator (held): 1.0.0 references an image that upstream does not have
   the catalog (needs attention): quay.example/extra:1: not found
-  ledger-operator (needs attention): a cluster on 1.0.0 cannot upgrade in channel stable (and 1 more)
+  ledger-operator (incomplete): a cluster on 1.0.0 cannot upgrade in channel stable (and 1 more)
+  web-operator (redirect): quay.example/team/web-server:2.10: it is mirrored, but the operator's image holds this upstream name, and its pods will ask for that
 `
 	if diff := cmp.Diff(want, text(t, pub)); diff != "" {
 		t.Error(diff)

@@ -95,12 +95,12 @@ func severity(verdict model.Offline) int { return slices.Index(model.Verdicts(),
 // label is a status in words, with the verdict where that says more.
 func label(status Status, verdict model.Offline) string {
 	switch text := strings.ReplaceAll(string(status), "-", " "); {
-	case verdict == "" || status == NotPublished:
+	case verdict == "" || status == NotPublished || status != WorksOffline && verdict == model.Ready:
 		return text
-	case status == WorksOffline || status == NeedsAttention && verdict != model.Ready:
-		return string(verdict)
+	case status == Held:
+		return text + ", " + string(verdict)
 	default:
-		return string(verdict) + ", " + text
+		return string(verdict)
 	}
 }
 

@@ -46,14 +46,16 @@ func (r *Report) WriteText(w io.Writer) error {
 func (r *Report) verdictCounts() string {
 	var counts []string
 	for _, verdict := range slices.Backward(model.Verdicts()) {
-		if n := r.Summary.Offline[verdict]; n > 0 {
+		if n := r.Summary.Offline[verdict]; verdict == model.Ready && n > r.Summary.WorksOffline {
+			counts = append(counts, fmt.Sprintf("%d ready, %d of them held or needing attention", n, n-r.Summary.WorksOffline))
+		} else if n > 0 {
 			counts = append(counts, fmt.Sprint(n, " ", verdict))
 		}
 	}
 	if r.Summary.Offline[model.Ready] == r.Summary.Packages {
 		return ""
 	}
-	return " (" + strings.Join(counts, ", ") + ")"
+	return " (" + strings.Join(counts, "; ") + ")"
 }
 
 func (item attentionItem) line() string {

@@ -126,7 +126,7 @@ func TestPagesAndBrokenArchivesAreRefused(t *testing.T) {
 			w := newWorld(t)
 			w.Upstream.PutFile(tarballURL, data)
 			w.offerOne(withTarball("1.0.0"))
-			w.run().ok("needs attention", says)
+			w.run().ok("app (incomplete)", says)
 			expect.EqualFor(t, "unconfirmed", w.findings(model.Unconfirmed), []string{tarballURL})
 			expect.Contains(t, w.Mirror.Bundle("app.v1.0.0").CSV(), tarballURL)
 			w.configure(unsigned + "packages: [{name: app, files: [{url: '" + tarballURL + "'}]}]")

@@ -157,7 +157,7 @@ func TestUnconfirmedImageIsAskedAboutAgain(t *testing.T) {
 	app := w.Upstream.PutOperator(sandbox.Operator{Package: "app", Version: "1.0.0", Env: map[string]string{"OPERAND": image}})
 	w.offer(app)
 	w.Proxy.Deny("blocked.example.com")
-	w.run().ok("needs attention")
+	w.run().ok("app (incomplete)")
 	w.Proxy.Deny()
 	w.offer(app, w.Upstream.PutPackage("db", "1.0.0")[0])
 	w.run().ok("1 rebuilt")

@@ -48,7 +48,7 @@ func TestHoldKeepsAPackageThatUpstreamCanNoLongerGive(t *testing.T) {
 			upstream.Bundles = append(upstream.Bundles, web, next)
 			w.Upstream.PutCatalog(sandbox.CatalogImage, upstream)
 			for _, flags := range [][]string{nil, {"--refresh"}} {
-				lacks(t, w.run(flags...).exits(3, "db (held)", c.says).stdout, "No longer in the catalog")
+				lacks(t, w.run(flags...).exits(3, "db (held", c.says).stdout, "No longer in the catalog")
 				expect.EqualFor(t, "bundles", w.bundleNames(), []string{"db.v1.0.0", "web.v1.1.0"})
 				expect.EqualFor(t, "the held package", w.Mirror.Configs(sandbox.Published)["db/catalog.json"], before)
 				expect.EqualFor(t, "unmet dependencies", len(w.findings(model.Dependency)), 0)
@@ -88,7 +88,7 @@ func TestPackageFlagWarnsBeforeAndNamesWhatLeft(t *testing.T) {
 
 	r := w.run("--package", "app").ok()
 	expect.Contains(t, r.stderr, "published without db, web")
-	expect.Contains(t, r.stdout, "The operator will work offline", "db, web: the package was removed, because neither packages nor --package")
+	expect.Contains(t, r.stdout, "1 package, 1 bundle", "db, web: the package was removed, because neither packages nor --package")
 	expect.Contains(t, w.stage("summary").ok().stdout, "db, web: the package was removed")
 	lacks(t, w.run("--package", "app").ok().stdout, "was removed")
 }

@@ -79,7 +79,11 @@ func TestStoredFormatsOfEveryReleaseStillOpen(t *testing.T) {
 					w.stage(stage).ok()
 				}
 				w.offer(versions...)
-				w.run().ok("1 bundle added, 0 rebuilt, 0 dropped") // 1.1.0 stays, for clusters on 1.0.0
+				rebuilt := 0
+				if filepath.Base(sample) == "443619e.tar.gz" && after == "sign" {
+					rebuilt = 1 // it is inspected at last, and gains the history that Quay needs
+				}
+				w.run().ok(fmt.Sprintf("1 bundle added, %d rebuilt, 0 dropped", rebuilt)) // 1.1.0 stays, for clusters on 1.0.0
 				expect.EqualFor(t, "requests about 1.1.0", asked(w.Upstream.Stats(), "", "v1.1.0"), 0)
 				w.command("verify").ok("2 bundles")
 			})

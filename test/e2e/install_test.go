@@ -116,4 +116,9 @@ func (e *testEnv) testKarmada(t *testing.T) {
 	scheduler := field("components.karmadaScheduler.imageRepository") + ":" + field("components.karmadaScheduler.imageTag")
 	wantIn(t, "the scheduler's image", scheduler, e.mirror+"/olm/")
 	await(t, e, startPod(t, "karmada", "scheduler", corev1.Container{Image: scheduler}), running)
+
+	// Only the operator's image names this version.
+	apiServer := field("components.karmadaAPIServer.imageRepository") + ":v1.34.1"
+	wantIn(t, "the API server's image", apiServer, e.mirror+"/olm/")
+	await(t, e, startPod(t, "karmada", "apiserver", corev1.Container{Image: apiServer}), running)
 }

@@ -182,6 +182,9 @@ func (e *testEnv) testFirstRun(t *testing.T) {
 		o.results["packages"] != "2" || o.results["bundles"] != "2" || o.results["files"] != "2" {
 		t.Errorf("want every stage, two shards, and two packages, bundles and files; %v", o)
 	}
+	if o.results["offline"] != "ready" || o.results["verdicts"] != "karmada-operator=ready,widget=ready" {
+		t.Errorf("want both operators ready; %v", o)
+	}
 	wantIn(t, "the summary", o.logs["summary"], e.digest)
 	wantRequestLogged(t, o.logs["discover"], e.upstream, "proxy")
 	wantRequestLogged(t, o.logs["publish"], e.mirror, "direct")

@@ -49,7 +49,7 @@ func (e *testEnv) karmadaTarballDefaults(t *testing.T) string {
 func (e *testEnv) fillUpstream(t *testing.T) {
 	e.makeNamespace(t, "probes")
 	must(t, "kubectl", "-n", "probes", "create", "secret", "generic", "ca", "--from-file", e.caFile)
-	check(t, crane.Push(e.program(t), e.mirror+"/tools/probe:latest"))
+	check(t, crane.Push(e.program(t, nil), e.mirror+"/tools/probe:latest"))
 
 	e.putPrograms(t, "widget/operator:0.9.0", "widget/helper:2.0")
 	for _, image := range fixtures.Images() {
@@ -57,6 +57,8 @@ func (e *testEnv) fillUpstream(t *testing.T) {
 			e.putPrograms(t, image)
 		}
 	}
+	const operator = "docker.io/karmada/karmada-operator"
+	e.push(t, e.program(t, sandbox.ReadFiles(t, fixtures.Contents(operator))), operator+":v1.16.0")
 	e.putTarball(t, karmadaTarball)
 	e.putBundle(t, "karmada-operator", "1.16.0", sandbox.ReadFiles(t, fixtures.Bundle("karmada-operator", "1.16.0")))
 	e.releaseWidget(t, "1.0.0", "")
@@ -82,16 +84,17 @@ func (e *testEnv) putWidgetBundle(t *testing.T, version, replaces string) {
 func widgetTarball(version string) string { return "/widget/" + version + "/crds.tar.gz" }
 
 // program is an image of ./operator, at the path that the Karmada bundle's command names.
-func (e *testEnv) program(t *testing.T) v1.Image {
+func (e *testEnv) program(t *testing.T, more sandbox.Files) v1.Image {
 	t.Helper()
 	files := sandbox.Files{"bin/karmada-operator": string(read(t, e.path("operator")))}
+	maps.Copy(files, more)
 	return build(t, empty.Image, files, v1.Config{User: "65532", Entrypoint: []string{"/bin/karmada-operator"}})
 }
 
 // putPrograms gives each image a digest of its own, so that a pod shows which one it runs.
 func (e *testEnv) putPrograms(t *testing.T, names ...string) {
 	t.Helper()
-	program := e.program(t)
+	program := e.program(t, nil)
 	for _, name := range names {
 		e.push(t, mutate.Annotations(program, map[string]string{"name": name}).(v1.Image), name)
 	}

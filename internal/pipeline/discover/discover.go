@@ -36,7 +36,7 @@ type Stage struct {
 	ResetLock  bool   // start as if nothing were published
 	Preview    bool   // spare pull limits, for a plan that will not be run
 
-	// OnResolved, if set, gets each image to copy as soon as its bundle is complete. It may get one twice.
+	// OnResolved, if set, gets each image to copy as soon as its bundle is complete. It may get one several times.
 	OnResolved func(workspace.ImageCopy)
 	// Copy, if set, returns once an image is in the mirror, from where it is then inspected. Without it, the workspace keeps the layers for copy.
 	Copy func(context.Context, workspace.ImageCopy) error

@@ -3,6 +3,7 @@ package discover_test
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -66,7 +67,7 @@ func TestPlacesTheSameImagesUnderEachDestination(t *testing.T) {
 
 			pub := discovered.Publication
 			expect.EqualFor(t, "copies", discovered.Copies, []workspace.ImageCopy{{Image: model.Image{Path: c.imagePath, Digest: digest}, From: pipelinetest.Parse(t, operator+"@"+digest)}})
-			expect.EqualFor(t, "announced copies", announced, discovered.Copies)
+			expect.EqualFor(t, "announced copies", slices.CompactFunc(announced, func(a, b workspace.ImageCopy) bool { return a.From == b.From }), discovered.Copies)
 			expect.EqualFor(t, "tags", discovered.Tags, []workspace.Tag{{Path: c.imagePath, Tag: "v1.0.0", Digest: digest}})
 			expect.EqualFor(t, "reference's path", bundleOf(discovered, 0).References[0].Path, c.imagePath)
 			expect.EqualFor(t, "bundle's path", bundleOf(discovered, 0).Path, "bundles/etcd")

@@ -53,6 +53,7 @@ func New(t *testing.T, operators ...sandbox.Operator) *Env {
 	t.Helper()
 	c := config.Defaults()
 	c.Dir, c.Source.Catalog, c.Destination.Repository, c.Versions = t.TempDir(), "catalog", Repository, "all"
+	c.Images.Inspect = false // a Store's layers are plain texts, with no files to read
 	e := &Env{Config: c, Workspace: workspace.Workspace{Dir: t.TempDir()}, Upstream: NewStore(t), Mirror: NewStore(t),
 		Keys: &Keys{Key: "first-key", signers: map[signature.Subject][]string{}}, t: t}
 	e.Keys.mirror = e.Mirror

@@ -41,6 +41,7 @@ func TestListShowsPackagesAndVersions(t *testing.T) {
 
 func TestPlanPredictsARunAndWritesNothing(t *testing.T) {
 	w := newWorld(t)
+	w.configure(unsigned + "images: {inspect: false}") // so that copy downloads all, and discover none
 	bundles := w.Upstream.PutPackage("app", "1.0.0", "1.1.0")
 	w.offer(bundles[0])
 	w.run().ok()
