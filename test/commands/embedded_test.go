@@ -280,7 +280,7 @@ func TestSeveralTagsOfOneRepositoryCostOneListing(t *testing.T) {
 func TestAMirrorFromBeforeInspectionIsUncheckedUntilItsNextChange(t *testing.T) {
 	w, versions := storedWorld(t)
 	unpackSample(t, "testdata/443619e.tar.gz", map[string]string{"home": w.Dir, "mirror": w.Mirror.Dir})
-	w.command("report", "--output", "json").ok(`"offline": "unchecked"`, "have not been inspected")
+	w.command("report", "--out", "-").ok(`class="verdict unchecked"`, "have not been inspected")
 	w.offer(versions[0])
 	r := w.run("--refresh", "--log-level", "debug").ok("image inspected")
 	lacks(t, r.stdout+w.output("report.json"), "have not been inspected")
