@@ -184,7 +184,11 @@ func TestStagesInspectAsARunDoesAndDownloadNoLayerTwice(t *testing.T) {
 	for _, stage := range []string{"discover", "copy", "rewrite", "sign", "publish"} {
 		w.stage(stage).ok()
 	}
-	w.downloadedEachBlobOnce()
+	// discover keeps only layers, so copy fetches the operator's config again.
+	operator, err := w.Mirror.Image(operatorImage).Manifest()
+	expect.NoError(t, err)
+	stats := w.Upstream.Stats()
+	expect.EqualFor(t, "bytes downloaded twice", stats.BlobBytes-stats.UniqueBlobBytes, operator.Config.Size)
 	w.mirrors(embeddedAgent, true)
 	expect.Equal(t, w.published(), whole)
 }

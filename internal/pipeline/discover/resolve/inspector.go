@@ -87,9 +87,8 @@ func (i *inspector) read(ctx context.Context, image *Image) (model.Inspection, e
 	if manifest.Config.Size > oci.MaxConfig {
 		return model.Inspection{}, oci.Invalid(oci.ReportUpstream, "its config is over the limit of %d MiB", oci.MaxConfig>>20)
 	}
-	read := func(blob oci.Descriptor, use func(io.Reader) error) error { return i.readBlob(ctx, image, blob, use) }
 	var data []byte
-	err = read(*manifest.Config, func(r io.Reader) (err error) {
+	err = i.readBlob(ctx, image, *manifest.Config, false, func(r io.Reader) (err error) {
 		data, err = io.ReadAll(r)
 		return err
 	})
@@ -99,6 +98,9 @@ func (i *inspector) read(ctx context.Context, image *Image) (model.Inspection, e
 	config, err := oci.ParseConfig(data)
 	if err != nil {
 		return model.Inspection{}, err
+	}
+	read := func(layer oci.Descriptor, use func(io.Reader) error) error {
+		return i.readBlob(ctx, image, layer, true, use)
 	}
 	return i.search.Inspect(ctx, inspect.Image{Config: config.Config, Layers: manifest.Layers, Read: read})
 }
@@ -131,8 +133,8 @@ func (i *inspector) platformOf(ctx context.Context, image *Image) (*oci.Manifest
 	return nil, oci.Invalid(oci.ReportUpstream, "it is an index with no image in it")
 }
 
-// readBlob tries the workspace, then what is stored, and upstream last.
-func (i *inspector) readBlob(ctx context.Context, image *Image, blob oci.Descriptor, use func(io.Reader) error) error {
+// readBlob tries the workspace, then what is stored, and upstream last. With keep, a download stays for copy if there is room.
+func (i *inspector) readBlob(ctx context.Context, image *Image, blob oci.Descriptor, keep bool, use func(io.Reader) error) error {
 	if i.Blobs.Has(blob) {
 		return i.readKept(blob, use)
 	}
@@ -149,7 +151,7 @@ func (i *inspector) readBlob(ctx context.Context, image *Image, blob oci.Descrip
 			logging.From(ctx).Debug("the mirror cannot give a blob back, so upstream is asked", "blob", repo.At(blob.Digest).String(), "reason", err)
 		}
 	}
-	if blob.Size > i.RoomForLayers || i.kept.Add(blob.Size) > i.RoomForLayers {
+	if !keep || blob.Size > i.RoomForLayers || i.kept.Add(blob.Size) > i.RoomForLayers {
 		return store.ReadBlob(ctx, i.Upstream, image.Upstream, blob, use)
 	}
 	if err := i.Blobs.Fetch(ctx, i.Upstream, image.Upstream, blob); err != nil {
