@@ -126,7 +126,8 @@ func (r *reader) onDisk(content io.Reader, size int64, use func(io.ReaderAt) err
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()
-	if _, err := io.Copy(struct{ io.Writer }{file}, content); err != nil { // the file's own ReadFrom would pass off a failed read as its own
+	// The file's ReadFrom would pass off a failed read as its own, and the content's WriteTo writes 512 bytes at a time.
+	if _, err := io.CopyBuffer(struct{ io.Writer }{file}, struct{ io.Reader }{content}, make([]byte, 256<<10)); err != nil {
 		return err
 	}
 	return use(file)
