@@ -21,10 +21,12 @@ const benchOperand = "quay.io/heavy/operand:v2.7.1"
 // inspect measures what looking inside an operator's image adds to a run, on recatalog itself: it has the libraries that operators have.
 func (b bench) inspect(ctx context.Context) error {
 	b.table("Inspection", "Program", "CPU", "For each 100 MB", "Peak RSS")
+	var built int64
 	for _, size := range []int64{0, int64(b.programMB * humanize.MByte)} {
 		err := runInScope(func(t *scope) {
 			fmt.Fprintln(b.progress, "inspect: building the program")
-			program := b.buildProgram(ctx, t, size)
+			program := buildProgram(ctx, t, size-built)
+			built = int64(len(program))
 			with, without := b.mirrorProgram(ctx, t, program, true), b.mirrorProgram(ctx, t, program, false)
 			cpu := (with.cpu - without.cpu).Seconds()
 			b.row(formatSize(int64(len(program))), fmt.Sprintf("%.1f s", cpu), fmt.Sprintf("%.1f s", cpu*100*humanize.MByte/float64(len(program))), with.memory())
@@ -36,17 +38,16 @@ func (b bench) inspect(ctx context.Context) error {
 	return nil
 }
 
-// buildProgram adds an operand's name to recatalog, and embeds data that brings it to about that size.
-func (b bench) buildProgram(ctx context.Context, t *scope, size int64) string {
-	binary, err := os.Stat(b.binary)
-	t.check(err)
-	data, err := io.ReadAll(io.LimitReader(rand.NewChaCha8([32]byte{}), size-binary.Size()))
+// buildProgram adds an operand's name to recatalog, and embeds that many bytes of data.
+func buildProgram(ctx context.Context, t *scope, padding int64) string {
+	data, err := io.ReadAll(io.LimitReader(rand.NewChaCha8([32]byte{}), padding))
 	t.check(err)
 	dir := sandbox.Files{"operand.bin": string(data), "operand.go": `package main
 import _ "embed"
 //go:embed operand.bin
 var operandData string
-func init() { println("` + benchOperand + `", operandData) }`}.Write(t, t.TempDir())
+var operand = "` + benchOperand + `"
+func init() { println(operand, operandData) }`}.Write(t, t.TempDir())
 	overlay := map[string]string{}
 	for _, name := range []string{"operand.go", "operand.bin"} {
 		overlay[filepath.Join("cmd/recatalog", name)] = filepath.Join(dir, name)
