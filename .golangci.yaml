@@ -15,6 +15,9 @@ linters:
     - unconvert
     - unparam
     - usestdlibvars
+  settings:
+    misspell:
+      ignore-rules: [rela] # ELF's word for a relocation with an addend
   exclusions:
     presets: [std-error-handling]
     rules:

@@ -94,9 +94,10 @@ func inClass(name string, data []byte) (found []model.Candidate) {
 	pool := data[10:]
 	for left := int(binary.BigEndian.Uint16(data[8:])) - 1; left > 0 && len(pool) >= 3; left-- {
 		tag, size := pool[0], constantSizes[pool[0]]
-		if tag == text {
+		switch tag {
+		case text:
 			size = 2 + int(binary.BigEndian.Uint16(pool[1:]))
-		} else if tag == long || tag == double {
+		case long, double:
 			left--
 		}
 		if size == 0 || size >= len(pool) {
