@@ -61,8 +61,10 @@ type Package struct {
 // Admission says where the admission policy may change an operator's images.
 type Admission string
 
-// AdmitWorkloads also changes what the operator creates itself. The default, pods, leaves that alone.
-const AdmitWorkloads Admission = "workloads"
+const (
+	AdmitPods      Admission = "pods"      // leaves alone what the operator creates itself
+	AdmitWorkloads Admission = "workloads" // changes that too
+)
 
 // Channel selects from one channel. A name alone is short for {name: ...}.
 type Channel struct {

@@ -3,6 +3,7 @@ package config_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -128,6 +129,26 @@ func TestErrorsGiveTheKeyAndTheFix(t *testing.T) {
 		_, err := load(text)
 		if _, usage := errors.AsType[*fault.Usage](err); !usage || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want a usage error with %q, for:\n%s", err, want, text)
+		}
+	}
+}
+
+func TestKeywordsTakeAnyCaseAndRefuseOtherWords(t *testing.T) {
+	for _, key := range []struct {
+		format, value, allowed string
+		read                   func(*config.Config) string
+	}{
+		{"onMissing: %s", "hold", "fail hold skip", func(c *config.Config) string { return string(c.OnMissing) }},
+		{"images: {pin: %s}", "all", "declared all none", func(c *config.Config) string { return string(c.Images.Pin) }},
+		{"packages: [{name: a, pin: %s}]", "none", "declared all none", func(c *config.Config) string { return string(c.Packages[0].Pin) }},
+		{"packages: [{name: a, admission: %s}]", "workloads", "pods workloads", func(c *config.Config) string { return string(c.Packages[0].Admission) }},
+	} {
+		if got := key.read(mustLoad(t, minimal+fmt.Sprintf(key.format, strings.ToUpper(key.value)))); got != key.value {
+			t.Errorf("%s: capitals are read as %q, want %q", key.format, got, key.value)
+		}
+		_, err := load(minimal + fmt.Sprintf(key.format, "other"))
+		if want := `"other" is not one of [` + key.allowed + "]"; err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", key.format, err, want)
 		}
 	}
 }

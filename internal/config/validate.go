@@ -87,6 +87,7 @@ func (c *Config) normalize() {
 	for n := range c.Packages {
 		c.Packages[n].Name = strings.TrimSpace(c.Packages[n].Name)
 		c.Packages[n].Pin = keyword(c.Packages[n].Pin)
+		c.Packages[n].Admission = keyword(c.Packages[n].Admission)
 	}
 	for n, name := range c.ExcludePackages {
 		c.ExcludePackages[n] = strings.TrimSpace(name)
@@ -222,6 +223,9 @@ func (v *validator) packages(checks Checks) {
 		v.channels(at, pkg, checks)
 		if pkg.Pin != "" {
 			oneOf(v, at+".pin", pkg.Pin, PinDeclared, PinAll, PinNone)
+		}
+		if pkg.Admission != "" {
+			oneOf(v, at+".admission", pkg.Admission, AdmitPods, AdmitWorkloads)
 		}
 		v.name(at+".namespace", pkg.Namespace, validation.IsDNS1123Label)
 		for i := range pkg.Files {
