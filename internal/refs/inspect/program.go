@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
@@ -49,19 +50,23 @@ func (r *reader) program(path string, file io.ReaderAt, size int64) error {
 		return err
 	}
 	p := &program{Binary: binary, path: path}
+	var unread error // ends the search in embedded files, but not that for names
 	err = binary.Literals(r.ctx, func(l *gobinary.Literal) error {
 		if l.Size <= len(l.Head) && isWord(l.Head) {
 			return p.addWord(l)
 		}
-		return r.embeddedFile(p, l)
+		if unread == nil {
+			unread = r.embeddedFile(p, l)
+		}
+		return nil
 	})
 	if err != nil {
-		return err
+		return errors.Join(unread, err)
 	}
 	err = binary.Defaults(r.ctx, p.addDefault)
 	r.file.isProgram = true
 	r.file.linked, r.file.versions = p.ownVersions()
-	return errors.Join(err, r.add(p.candidates()))
+	return errors.Join(unread, err, r.add(p.candidates()))
 }
 
 var (
@@ -112,10 +117,20 @@ func (r *reader) embeddedFile(p *program, l *gobinary.Literal) error {
 	default:
 		name = within(p.path, name)
 	}
-	if err := r.spend(int64(l.Size)); err != nil {
+	content, size := l.Open(), int64(l.Size)
+	if !isGzip {
+		// In a large program, two numbers often pass for an address and a length, which then reaches far beyond the text.
+		text, err := bufio.NewReader(io.LimitReader(content, maxText+1)).ReadBytes(0)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		text = bytes.TrimSuffix(text, []byte{0})
+		content, size = bytes.NewReader(text), int64(len(text))
+	}
+	if err := r.spend(size); err != nil {
 		return err
 	}
-	return r.read(name, l.Open(), int64(l.Size), 1)
+	return r.read(name, content, size, 1)
 }
 
 func isText(head []byte) bool {

@@ -104,6 +104,32 @@ func TestGoProgram(t *testing.T) {
 	}
 }
 
+func TestALongLiteralHidesNoName(t *testing.T) {
+	text := "image: quay.io/acme/backup:3.1\n#" + strings.Repeat("-", 1000) + "\n"
+	for name, c := range map[string]struct {
+		literal, problem string
+		want             []string
+	}{
+		"a length that reaches into other data": {text + "\x00" + strings.Repeat("\x01", maxText), "", []string{"ghcr.io/acme/db", "quay.io/acme/backup"}},
+		"a text over the limit":                 {text + strings.Repeat("#", maxText), "/manager: it holds a text that is over the limit of 16 MiB", []string{"ghcr.io/acme/db"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			program := sandbox.Program{Arch: "amd64", Files: sandbox.Files{"data": c.literal, "main.go": `package main
+import _ "embed"
+//go:embed data
+var data string
+var db = "ghcr.io/acme/db:16.2"
+func main() { println(db, data) }`}}.Build(t)
+			result, err := New(t.TempDir()).Inspect(t.Context(), imageOf(v1.Config{}, sandbox.Files{"manager": program}.Tarball(t)))
+			expect.NoError(t, err)
+			expect.Equal(t, result.Problem, c.problem)
+			for _, repository := range c.want {
+				candidate(t, result, repository)
+			}
+		})
+	}
+}
+
 func TestAnImageIsKnownOnlyIfWhatItRunsWasSearched(t *testing.T) {
 	program := operator(t, "amd64")
 	result := inspectFiles(t, v1.Config{Entrypoint: []string{"/bin/start.sh"}, Env: []string{"OPERATOR=/usr/bin/manager"}}, sandbox.Files{
