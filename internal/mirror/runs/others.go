@@ -69,18 +69,25 @@ func (o *Others) read(ctx context.Context, s publication.Store, published time.T
 		}
 		id, started := match[1], match[2]
 		millis, _ := strconv.ParseInt(started, 10, 64) // it is 13 digits
-		newest[id] = max(newest[id], started)
 		isOwn := id == catalogID(s.Name())
-		if isOwn && !time.UnixMilli(millis).After(published) || !isOwn && started != newest[id] {
+		if isOwn && !time.UnixMilli(millis).After(published) || !isOwn && started < newest[id] {
 			continue
 		}
+		name, _ := base64.RawURLEncoding.DecodeString(match[3])
+		isNamed := catalogID(string(name)) == id
 		run, err := read(ctx, s.Mirror, tag)
+		if errors.Is(err, errUnwritten) && (isOwn || isNamed) {
+			if !isOwn {
+				catalogs = append(catalogs, string(name))
+			}
+			continue
+		}
+		newest[id] = started
 		if isOwn && errors.Is(err, store.ErrPolicy) { // records are not signed
 			o.firstUnread = time.UnixMilli(millis)
 			continue
 		}
-		name, _ := base64.RawURLEncoding.DecodeString(match[3]) // the hash checks it
-		if errors.Is(err, store.ErrPolicy) && catalogID(string(name)) == id {
+		if errors.Is(err, store.ErrPolicy) && isNamed {
 			unread[string(name)], catalogs = millis, append(catalogs, string(name))
 			continue
 		}

@@ -69,9 +69,14 @@ func Record(ctx context.Context, m *mirror.Mirror, run Run) error {
 	return nil
 }
 
+// errUnwritten is for a tag that the registry lists while it is still storing the record. That run has written none of its tags.
+var errUnwritten = errors.New("the registry lists this tag, but does not serve it yet")
+
 func read(ctx context.Context, m *mirror.Mirror, tag string) (Run, error) {
 	manifest, err := m.Manifest(ctx, ref.RunsPath, tag)
-	if err != nil {
+	if errors.Is(err, store.ErrNotFound) {
+		return Run{}, errUnwritten
+	} else if err != nil {
 		return Run{}, err
 	}
 	if len(manifest.Layers) != 1 {

@@ -152,6 +152,24 @@ func TestUnreadableRecordKeepsEveryTagInPlace(t *testing.T) {
 	}
 }
 
+// distribution lists a tag as soon as it has made its folder.
+func TestRecordThatIsStillBeingStoredIsPassedOver(t *testing.T) {
+	t.Parallel()
+	e := pipelinetest.New(t)
+	record(t, e, run(e, own, "failed"), run(e, other, "last"))
+	e.Mirror.ClearCalls()
+	record(t, e, run(e, own, "starting"), run(e, other, "starting"))
+	for _, put := range e.Mirror.Calls(pipelinetest.PutManifest) {
+		e.Mirror.Fail(pipelinetest.Manifest, put.Name, store.ErrNotFound)
+	}
+
+	others, warnings := readOthers(t, e, time.Time{})
+
+	expect.EqualFor(t, "left behind", those(others.LeftBehind, "failed", "starting"), []string{"failed"})
+	expect.EqualFor(t, "named by others", those(others.Names, "last", "starting"), []string{"last"})
+	expect.EqualFor(t, "warnings", warnings, "")
+}
+
 func TestOversizedRecordIsNotDownloaded(t *testing.T) {
 	t.Parallel()
 	e := pipelinetest.New(t)
