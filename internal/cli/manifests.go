@@ -5,21 +5,26 @@ import (
 	"context"
 	"io"
 	"slices"
+	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/recatalog/recatalog/internal/cluster"
+	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/logging"
+	"github.com/recatalog/recatalog/internal/model"
 )
 
 func (a *app) manifestsCommand() *cobra.Command {
 	var only []string
 	var options cluster.Options
+	kinds := model.Convert(cluster.Kinds, func(kind cluster.Kind) string { return string(kind) })
 	command := a.command("manifests", "Print the cluster's resources, for kubectl apply -f -", nil, func(ctx context.Context, _ []string) error {
 		for _, kind := range only {
-			if !slices.Contains(cluster.Kinds, cluster.Kind(kind)) {
-				return fault.Usagef("--only %q is not catalogsource, clustercatalog, subscriptions, admission-policy, idms or itms", kind)
+			if !slices.Contains(kinds, kind) {
+				return fault.Usagef("--only %q is not %s", kind, english.WordSeries(kinds, "or"))
 			}
 		}
 		w, pub, err := a.readPublication(ctx, needs{allPackages: true})
@@ -34,18 +39,43 @@ func (a *app) manifestsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if note := cluster.SecretNote(pub, w.Config); note != "" {
-			logging.From(ctx).Info(note)
-		}
-		if len(w.Config.Packages)+len(a.flags.packages) == 0 && slices.Contains(only, string(cluster.Subscriptions)) {
-			logging.From(ctx).Warn("these Subscriptions install every operator of the catalog; --package or --only catalogsource prints less")
-		}
+		a.logManifestNotes(ctx, manifests, pub, w.Config)
 		return a.emitManifests(manifests)
 	})
 	command.Flags().StringSliceVar(&only, "only", []string{string(cluster.CatalogSource), string(cluster.Subscriptions)},
-		"the `kinds` to print: catalogsource, clustercatalog, subscriptions, admission-policy, idms, itms")
+		"the `kinds` to print: "+strings.Join(kinds, ", "))
 	command.Flags().StringVar(&options.AdmissionAPI, "admission-api", "v1", "the admission policy's `version`: v1, or v1beta1 before Kubernetes 1.36")
 	return command
+}
+
+// logManifestNotes says on stderr what a pipe to kubectl would hide.
+func (a *app) logManifestNotes(ctx context.Context, manifests []cluster.Manifest, pub *model.Publication, c *config.Config) {
+	log, has := logging.From(ctx), map[cluster.Kind]bool{}
+	for _, manifest := range manifests {
+		has[manifest.Kind] = true
+		if manifest.Warning != "" {
+			log.Warn(manifest.Warning)
+		}
+	}
+	isForV1 := (has[cluster.ClusterCatalog] || has[cluster.ClusterExtensions]) && !has[cluster.CatalogSource] && !has[cluster.Subscriptions]
+	if note := cluster.SecretNote(pub, c); note != "" && isForV1 {
+		log.Info("The Secret " + c.Cluster.PullSecret + " must be in each ClusterExtension's namespace, and in each one where operands run.")
+	} else if note != "" {
+		log.Info(note)
+	}
+	if has[cluster.CatalogSource] && !has[cluster.DefaultCatalogs] {
+		log.Info(cluster.DefaultCatalogsNote)
+	}
+	if has[cluster.ClusterExtensions] {
+		log.Info("Each ClusterExtension's ServiceAccount is bound to cluster-admin, since OLM v1 before 1.11 installs with its rights.")
+	}
+	isAll := len(c.Packages)+len(a.flags.packages) == 0
+	if isAll && has[cluster.Subscriptions] {
+		log.Warn("these Subscriptions install every operator of the catalog; --package or --only catalogsource prints less")
+	}
+	if isAll && has[cluster.ClusterExtensions] {
+		log.Warn("these ClusterExtensions install every operator of the catalog that OLM v1 can; --package prints less")
+	}
 }
 
 func (a *app) chooseManifests(manifests []cluster.Manifest, kinds []string) ([]cluster.Manifest, error) {

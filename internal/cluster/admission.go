@@ -97,8 +97,8 @@ func admissionPolicy(pub *model.Publication, c *config.Config, api string) (file
 		for shard, shardTables := range slices.Collect(slices.Chunk(tables, tablesPerPolicy)) {
 			meta := metadata{Name: fmt.Sprintf("recatalog-%s%s-%d", name, s.infix, shard), Labels: map[string]string{catalogLabel: name}}
 			f.objects = append(f.objects,
-				object{"admissionregistration.k8s.io/" + api, "MutatingAdmissionPolicy", meta, policy(s, variables(mirror.String(), s.owned, shardTables))},
-				object{"admissionregistration.k8s.io/" + api, "MutatingAdmissionPolicyBinding", meta, bindingSpec{meta.Name}})
+				newObject("admissionregistration.k8s.io/"+api, "MutatingAdmissionPolicy", meta, policy(s, variables(mirror.String(), s.owned, shardTables))),
+				newObject("admissionregistration.k8s.io/"+api, "MutatingAdmissionPolicyBinding", meta, bindingSpec{meta.Name}))
 		}
 		return err
 	}

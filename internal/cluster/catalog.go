@@ -30,8 +30,36 @@ type catalogSourceSpec struct {
 	} `yaml:"updateStrategy"`
 }
 
+// DefaultCatalogSource is the one that comes with OLM, outside OpenShift.
+const DefaultCatalogSource = "operatorhubio-catalog"
+
+// DefaultCatalogsNote is for whoever applies the CatalogSource without DefaultCatalogs.
+const DefaultCatalogsNote = "No Subscription resolves while the cluster has a catalog that it cannot reach. For those that come with OLM, apply manifests --only default-catalogs."
+
+type operatorHubSpec struct {
+	DisableDefaults bool `yaml:"disableAllDefaultSources"`
+}
+
+// defaultCatalogs repoints OLM's CatalogSource, since applying a file cannot delete it. OpenShift would undo either.
+func defaultCatalogs(pub *model.Publication, c *config.Config) file {
+	if isOpenShift(c) {
+		return file{
+			kind:    DefaultCatalogs,
+			notes:   []string{"Turns off the catalogs that come with OpenShift, which a cluster with no internet cannot reach."},
+			objects: []object{newObject("config.openshift.io/v1", "OperatorHub", metadata{Name: "cluster"}, operatorHubSpec{true})},
+		}
+	}
+	f := namedCatalogSource(DefaultCatalogSource, pub, c)
+	f.kind = DefaultCatalogs
+	f.notes = append([]string{"Points the catalog that comes with OLM at the mirror, since a cluster with no internet cannot reach its image."}, f.notes...)
+	return f
+}
+
 func catalogSource(pub *model.Publication, c *config.Config) file {
-	name := catalogName(c)
+	return namedCatalogSource(catalogName(c), pub, c)
+}
+
+func namedCatalogSource(name string, pub *model.Publication, c *config.Config) file {
 	spec := catalogSourceSpec{SourceType: "grpc", Image: c.PulledCatalog().String(), DisplayName: name}
 	spec.Pod.Security = "restricted"
 	spec.Update.Poll.Interval = fmt.Sprintf("%dm", pollMinutes)
@@ -44,7 +72,7 @@ func catalogSource(pub *model.Publication, c *config.Config) file {
 		spec.Secrets = []string{secret}
 		f.notes = []string{fmt.Sprintf("Needs the Secret %s in the namespace %s.", secret, c.Cluster.Namespace)}
 	}
-	f.objects = []object{{"operators.coreos.com/v1alpha1", "CatalogSource", metadata{Name: name, Namespace: c.Cluster.Namespace}, spec}}
+	f.objects = []object{newObject("operators.coreos.com/v1alpha1", "CatalogSource", metadata{Name: name, Namespace: c.Cluster.Namespace}, spec)}
 	return f
 }
 
@@ -66,6 +94,6 @@ func clusterCatalog(c *config.Config) file {
 	return file{
 		kind:    ClusterCatalog,
 		notes:   []string{"For OLM v1, whose controllers take credentials from --global-pull-secret and CAs from --pull-cas-dir."},
-		objects: []object{{"olm.operatorframework.io/v1", "ClusterCatalog", metadata{Name: catalogName(c)}, spec}},
+		objects: []object{newObject("olm.operatorframework.io/v1", "ClusterCatalog", metadata{Name: catalogName(c)}, spec)},
 	}
 }

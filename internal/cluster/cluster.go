@@ -22,23 +22,26 @@ type Kind string
 
 // The kinds.
 const (
-	CatalogSource   Kind = "catalogsource"
-	ClusterCatalog  Kind = "clustercatalog"
-	Subscriptions   Kind = "subscriptions"
-	AdmissionPolicy Kind = "admission-policy"
-	IDMS            Kind = "idms"
-	ITMS            Kind = "itms"
+	DefaultCatalogs   Kind = "default-catalogs"
+	CatalogSource     Kind = "catalogsource"
+	ClusterCatalog    Kind = "clustercatalog"
+	Subscriptions     Kind = "subscriptions"
+	ClusterExtensions Kind = "clusterextensions"
+	AdmissionPolicy   Kind = "admission-policy"
+	IDMS              Kind = "idms"
+	ITMS              Kind = "itms"
 )
 
 // Kinds lists them in the order that Manifests returns them.
-var Kinds = []Kind{CatalogSource, ClusterCatalog, Subscriptions, AdmissionPolicy, IDMS, ITMS}
+var Kinds = []Kind{DefaultCatalogs, CatalogSource, ClusterCatalog, Subscriptions, ClusterExtensions, AdmissionPolicy, IDMS, ITMS}
 
 // Manifest is one file, which may hold several objects.
 type Manifest struct {
 	Kind    Kind
-	Package string // set for Subscriptions
+	Package string // set for Subscriptions and ClusterExtensions
 	Path    string // below publish/, with slashes; safe for any package name
 	YAML    []byte
+	Warning string // why it may not work, or has no objects
 }
 
 // Options are the choices that are not in the config.
@@ -63,7 +66,8 @@ func Manifests(pub *model.Publication, c *config.Config, o Options) ([]Manifest,
 	if err != nil {
 		return nil, err
 	}
-	files := slices.Concat([]file{catalogSource(pub, c), clusterCatalog(c)}, subscriptions(placed, c), []file{policy}, mirrorSets(pub, c))
+	files := slices.Concat([]file{defaultCatalogs(pub, c), catalogSource(pub, c), clusterCatalog(c)},
+		subscriptions(placed, c), clusterExtensions(pub, c), []file{policy}, mirrorSets(pub, c))
 	manifests := make([]Manifest, len(files))
 	for n, f := range files {
 		manifests[n], err = f.render()
@@ -98,6 +102,7 @@ type file struct {
 	kind    Kind
 	pkg     string
 	notes   []string // comment lines; never text from a catalog
+	warning string
 	objects []object
 }
 
@@ -108,6 +113,22 @@ type object struct {
 	Kind       string   `yaml:"kind"`
 	Metadata   metadata `yaml:"metadata"`
 	Spec       any      `yaml:"spec,omitempty"`
+
+	// A binding has these in place of a spec.
+	RoleRef  rbacName   `yaml:"roleRef,omitempty"`
+	Subjects []rbacName `yaml:"subjects,omitempty"`
+}
+
+func newObject[Spec any](apiVersion, kind string, meta metadata, spec Spec) object {
+	return object{APIVersion: apiVersion, Kind: kind, Metadata: meta, Spec: spec}
+}
+
+func namespaceObject(name string) object {
+	return object{APIVersion: "v1", Kind: "Namespace", Metadata: metadata{Name: name}}
+}
+
+func secretNote(secret, namespace string) string {
+	return fmt.Sprintf("Needs the Secret %s in the namespace %s, and wherever the operator starts pods.", secret, namespace)
 }
 
 type metadata struct {
@@ -117,8 +138,8 @@ type metadata struct {
 }
 
 func (f file) render() (Manifest, error) {
-	manifest := Manifest{Kind: f.kind, Package: f.pkg, Path: string(f.kind) + ".yaml"}
-	if f.kind == Subscriptions {
+	manifest := Manifest{Kind: f.kind, Package: f.pkg, Path: string(f.kind) + ".yaml", Warning: f.warning}
+	if f.pkg != "" {
 		manifest.Path = string(f.kind) + "/" + label(f.pkg) + ".yaml"
 	}
 	var out bytes.Buffer

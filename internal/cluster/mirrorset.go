@@ -25,7 +25,7 @@ func mirrorSets(pub *model.Publication, c *config.Config) []file {
 		notes = append(notes, fmt.Sprintf("Images that are mirrored under another tag or digest, and that these rules cannot redirect: %d.", len(rules.changed)))
 	}
 	return []file{
-		{kind: IDMS, notes: notes, objects: []object{{api, "ImageDigestMirrorSet", meta, digestMirrorsSpec{rules.all()}}}},
-		{kind: ITMS, notes: notes, objects: []object{{api, "ImageTagMirrorSet", meta, tagMirrorsSpec{rules.all()}}}},
+		{kind: IDMS, notes: notes, objects: []object{newObject(api, "ImageDigestMirrorSet", meta, digestMirrorsSpec{rules.all()})}},
+		{kind: ITMS, notes: notes, objects: []object{newObject(api, "ImageTagMirrorSet", meta, tagMirrorsSpec{rules.all()})}},
 	}
 }

@@ -68,7 +68,7 @@ func checkNames(c *config.Config) error {
 			return fault.Usagef("%q in the config is not a valid namespace name: %s", namespace, rule)
 		}
 	}
-	if secret := c.Cluster.PullSecret; secret != "" && len(validation.IsDNS1123Subdomain(secret)) > 0 {
+	if secret := c.Cluster.PullSecret; secret != "" && !isSubdomain(secret) {
 		return fault.Usagef("cluster.pullSecret %q is not a valid Secret name: use lower-case letters, digits, dashes and dots", secret)
 	}
 	return nil

@@ -78,7 +78,7 @@ func place(pub *model.Publication, c *config.Config) (placement, error) {
 // builtInGroups returns the groups that come with OLM, and the namespace of the one for all namespaces.
 func builtInGroups(c *config.Config) (placement, string) {
 	shared, own := "operators", "olm"
-	if strings.HasPrefix(c.Cluster.Namespace, "openshift-") {
+	if isOpenShift(c) {
 		shared, own = "openshift-operators", "openshift-operator-lifecycle-manager"
 	}
 	return placement{
@@ -86,6 +86,8 @@ func builtInGroups(c *config.Config) (placement, string) {
 		own:    {namespace: own, builtIn: true, modes: []string{ownNamespace}},
 	}, shared
 }
+
+func isOpenShift(c *config.Config) bool { return strings.HasPrefix(c.Cluster.Namespace, "openshift-") }
 
 // mayChoose keeps a catalog from placing an operator in the cluster's own namespaces.
 func mayChoose(namespace string, c *config.Config) bool {

@@ -35,7 +35,7 @@ func subscriptions(placed placement, c *config.Config) []file {
 		for _, pkg := range g.members {
 			spec := subscriptionSpec{Package: pkg.Name, Channel: pkg.DefaultChannel, Source: catalogName(c), SourceNamespace: c.Cluster.Namespace}
 			spec.Config.Env = env
-			subscription := object{"operators.coreos.com/v1alpha1", "Subscription", metadata{Name: label(pkg.Name), Namespace: g.namespace}, spec}
+			subscription := newObject("operators.coreos.com/v1alpha1", "Subscription", metadata{Name: label(pkg.Name), Namespace: g.namespace}, spec)
 			files = append(files, file{kind: Subscriptions, pkg: pkg.Name, notes: g.notes(c, env), objects: append(g.objects(), subscription)})
 		}
 	}
@@ -50,9 +50,9 @@ func (g *group) objects() []object {
 	}
 	var objects []object
 	for _, namespace := range sortedSet(append(g.targets(), g.namespace)) {
-		objects = append(objects, object{APIVersion: "v1", Kind: "Namespace", Metadata: metadata{Name: namespace}})
+		objects = append(objects, namespaceObject(namespace))
 	}
-	return append(objects, object{"operators.coreos.com/v1", "OperatorGroup", metadata{Name: g.namespace, Namespace: g.namespace}, operatorGroupSpec{g.targets()}})
+	return append(objects, newObject("operators.coreos.com/v1", "OperatorGroup", metadata{Name: g.namespace, Namespace: g.namespace}, operatorGroupSpec{g.targets()}))
 }
 
 func (g *group) notes(c *config.Config, env []envVar) []string {
@@ -63,7 +63,7 @@ func (g *group) notes(c *config.Config, env []envVar) []string {
 		notes = append(notes, fmt.Sprintf("Omit the OperatorGroup if the namespace %s already has one.", g.namespace))
 	}
 	if secret := c.Cluster.PullSecret; secret != "" {
-		notes = append(notes, fmt.Sprintf("Needs the Secret %s in the namespace %s, and wherever the operator starts pods.", secret, g.namespace))
+		notes = append(notes, secretNote(secret, g.namespace))
 	}
 	if slices.ContainsFunc(env, func(v envVar) bool { return v.From.Secret.Name != "" }) {
 		notes = append(notes, fmt.Sprintf("Needs the Secret %s in the namespace %s, containing the proxy's URL with its credentials.", proxySecret, g.namespace))

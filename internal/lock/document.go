@@ -163,6 +163,11 @@ type bundle struct {
 type install struct {
 	Modes     []string `json:"modes,omitempty"`
 	Namespace string   `json:"namespace,omitempty"`
+
+	Webhooks     bool `json:"webhooks,omitempty"`
+	APIServices  bool `json:"apiServices,omitempty"`
+	Complete     bool `json:"complete,omitempty"`
+	Dependencies bool `json:"dependencies,omitempty"`
 }
 
 type reference struct {

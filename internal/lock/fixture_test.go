@@ -22,6 +22,7 @@ func full() *model.Publication {
 	pub.Packages[0].Originals = "sha256:originals"
 	b := pub.Packages[0].Bundles[0]
 	b.EntryHash, b.Original, b.Requires = "entry-hash", model.Blob{Digest: "sha256:original", Size: 9}, []string{"db"}
+	b.Install.Webhooks, b.Install.APIServices, b.Install.Complete, b.Install.Dependencies = true, true, true, true
 	b.Downloads[0].Encoding = "br"
 
 	for _, use := range []*model.Use{&b.References[0].Uses[0], &b.Downloads[0].Uses[0], &pub.Extra[0].Uses[0]} {

@@ -33,10 +33,14 @@ type Bundle struct {
 	ImageEnv  []Setting // variables of its images' own ENV to override, with a recipe's placeholders in each Value
 }
 
-// Install is what a Subscription must know of a bundle.
+// Install is what a Subscription or a ClusterExtension must know of a bundle.
 type Install struct {
 	Modes     []string // the install modes that it supports
 	Namespace string   // the one it suggests
+
+	Webhooks, APIServices bool
+	Complete              bool // a lock of format 1 has neither of those
+	Dependencies          bool
 }
 
 // Kind says how sure we are that a value is meant as a reference.

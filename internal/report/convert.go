@@ -70,7 +70,7 @@ func (m mirror) newPackage(p model.Package) Package {
 
 func (m mirror) newBundle(b *model.Bundle) Bundle {
 	return Bundle{
-		Name: b.Name, Version: b.Version, Offline: b.Offline(), Reasons: b.Reasons, Before: b.Source, After: m.images.Join(b.Path).At(b.Digest).String(),
+		Name: b.Name, Version: b.Version, Offline: b.Offline(), OLMv1: newOLMv1(b), Reasons: b.Reasons, Before: b.Source, After: m.images.Join(b.Path).At(b.Digest).String(),
 		References: model.Convert(b.References, m.newReference), Files: model.Convert(b.Downloads, m.newFile), Settings: model.Convert(b.Settings, newSetting),
 	}
 }

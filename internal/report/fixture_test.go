@@ -41,7 +41,8 @@ func operator(name string, versions ...string) model.Package {
 	channel := model.Channel{Name: "stable"}
 	for _, version := range versions {
 		b := &model.Bundle{
-			Name: name + ".v" + version, Version: version, Reasons: []string{"all versions are selected"}, Source: "quay.example/team/" + name + "-bundle:" + version,
+			Install: model.Install{Modes: []string{"AllNamespaces"}, Complete: true, APIServices: name == "karmada-operator"},
+			Name:    name + ".v" + version, Version: version, Reasons: []string{"all versions are selected"}, Source: "quay.example/team/" + name + "-bundle:" + version,
 			Path: "bundles/" + name, Digest: ref.Digest([]byte(version)), References: []model.Reference{reference(name, version)}, Inspected: 1,
 		}
 		channel.Entries = append(channel.Entries, model.Entry{Name: b.Name, Replaces: channel.Head})

@@ -37,6 +37,7 @@ type page struct {
 	Attention         []attentionItem
 	Failed            int // packages that were selected and are not published
 	PackageChanges    []*packageChange
+	OLMv1             []*olmV1Note
 }
 
 // packageChange is what changed in one package.
@@ -71,7 +72,7 @@ func (r *Report) WriteHTML(w io.Writer) error {
 	p := page{
 		Report: r, Style: template.CSS(pageCSS), Script: template.JS(pageJS),
 		Policy:   fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; base-uri 'none'; form-action 'none'", hash(pageCSS), hash(pageJS)),
-		Headline: r.headline(), Changed: r.changeSummary(), Attention: r.attentionItems(), PackageChanges: r.packageChanges(),
+		Headline: r.headline(), Changed: r.changeSummary(), Attention: r.attentionItems(), PackageChanges: r.packageChanges(), OLMv1: r.olmV1Notes(),
 	}
 	for _, c := range p.Attention {
 		if c.Status == NotPublished {

@@ -29,7 +29,8 @@ func TestPageInChromium(t *testing.T) {
 	}
 	run("opens with the headline", func() {
 		b.expect(`all("h1")[0].innerText`, "2 of 5 operators will work offline")
-		b.expect(`all("section").map((s) => s.id)`, "attention,offline,changes,packages,catalog")
+		b.expect(`all("section").map((s) => s.id)`, "attention,offline,changes,olm-v1,packages,catalog")
+		b.expect(`all(".olm-v1-item").map((c) => c.dataset.package + ": " + c.querySelector(".kind").innerText)`, "karmada-operator: unsupported")
 		b.expect(`all(".attention-item").map((c) => c.dataset.package)`, "vault-operator,ledger-operator,web-operator")
 		b.expect(`all(".attention-item .kind").map((k) => k.innerText)`, "held,no upgrade path,could not check,redirect")
 		b.expect(`all(".changes td").map((c) => c.innerText)`, "karmada-operator,v1.16.0,,v1.12.0,ledger-operator,v2.1.0,,")

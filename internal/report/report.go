@@ -123,6 +123,7 @@ type Bundle struct {
 	Name       string        `json:"name"`
 	Version    string        `json:"version"`
 	Offline    model.Offline `json:"offline"`
+	OLMv1      OLMv1         `json:"olmV1"`
 	Reasons    []string      `json:"reasons,omitempty"`
 	Before     string        `json:"before"`
 	After      string        `json:"after"`

@@ -1,4 +1,4 @@
-// Package doctor compares a cluster's pods and CatalogSources with a publication, and says how to fix what cannot be pulled.
+// Package doctor compares a cluster's pods and catalogs with a publication, and says how to fix what cannot be pulled.
 package doctor
 
 import (
@@ -17,11 +17,12 @@ import (
 
 // Diagnosis is the command's JSON output.
 type Diagnosis struct {
-	Pods           int       `json:"pods"`
-	CatalogSources int       `json:"catalogSources"`
-	Images         []Image   `json:"images"`   // those that fail to pull first
-	Catalogs       []Catalog `json:"catalogs"` // those that are not ready
-	Extra          []string  `json:"extra"`    // what to add to images.extra
+	Pods            int       `json:"pods"`
+	CatalogSources  int       `json:"catalogSources"`
+	ClusterCatalogs int       `json:"clusterCatalogs"`
+	Images          []Image   `json:"images"`   // those that fail to pull first
+	Catalogs        []Catalog `json:"catalogs"` // those that are not ready
+	Extra           []string  `json:"extra"`    // what to add to images.extra
 }
 
 // Image is one that fails to pull, or is named outside the mirror.
@@ -34,16 +35,8 @@ type Image struct {
 	Why      string   `json:"why"`
 	Next     string   `json:"next"`
 
-	catalog string // the CatalogSource whose image it is
-	unpacks bool   // OLM runs it to unpack bundles
-}
-
-// Catalog is a CatalogSource that OLM is not connected to.
-type Catalog struct {
-	Name  string `json:"name"`
-	Image string `json:"image,omitempty"`
-	State string `json:"state"`
-	Next  string `json:"next"`
+	catalog metadata // the CatalogSource whose image it is
+	unpacks bool     // OLM runs it to unpack bundles
 }
 
 type doctor struct {
@@ -57,7 +50,8 @@ type doctor struct {
 // Diagnose judges by the publication's lock, and makes no request.
 func Diagnose(objects *Objects, pub *model.Publication, c *config.Config) Diagnosis {
 	d := &doctor{config: c, mapping: cluster.NewMapping(pub, c), published: publishedNames(pub, c), upstreams: map[string]ref.Image{},
-		Diagnosis: Diagnosis{Pods: len(objects.pods), CatalogSources: len(objects.catalogs), Images: []Image{}, Catalogs: []Catalog{}, Extra: []string{}}}
+		Diagnosis: Diagnosis{Pods: len(objects.pods), CatalogSources: len(objects.catalogs), ClusterCatalogs: len(objects.clusterCatalogs),
+			Images: []Image{}, Catalogs: []Catalog{}, Extra: []string{}}}
 	for r := range pub.References() {
 		d.upstreams[r.Path] = r.Upstream
 	}
@@ -68,7 +62,10 @@ func Diagnose(objects *Objects, pub *model.Publication, c *config.Config) Diagno
 	rank := map[bool]int{true: 0, false: 1}
 	slices.SortStableFunc(d.Images, func(a, b Image) int { return rank[a.Failing] - rank[b.Failing] })
 	for _, catalog := range objects.catalogs {
-		d.addCatalog(catalog)
+		d.addCatalogSource(catalog)
+	}
+	for _, catalog := range objects.clusterCatalogs {
+		d.addClusterCatalog(catalog)
 	}
 	slices.Sort(d.Extra)
 	d.Extra = slices.Compact(d.Extra)
@@ -117,7 +114,7 @@ func imagesOf(objects *Objects) map[string]*Image {
 	}
 	for _, catalog := range objects.catalogs {
 		if image := images[catalog.Spec.Image]; image != nil {
-			image.catalog = catalog.Metadata.String()
+			image.catalog = catalog.Metadata
 		}
 	}
 	for _, image := range images {
@@ -142,16 +139,13 @@ func (d *doctor) addImage(image *Image) {
 	d.Images = append(d.Images, *image)
 }
 
-const (
-	redirect      = "the nodes' mirror rules (recatalog node-config) or the admission policy"
-	deleteCatalog = "if the cluster cannot reach it, delete the CatalogSource; on OpenShift, set disableAllDefaultSources in the OperatorHub resource"
-)
+const redirect = "the nodes' mirror rules (recatalog node-config) or the admission policy"
 
 func (d *doctor) explainOutside(image *Image, name ref.Image) {
 	mirrored, isMirrored := d.mapping.Find(name, d.config.Layout().PullAs)
 	switch {
-	case image.catalog != "":
-		image.Why, image.Next = "it is the image of the CatalogSource "+image.catalog, deleteCatalog
+	case image.catalog != metadata{}:
+		image.Why, image.Next = "it is the image of the CatalogSource "+image.catalog.String(), removeCatalog(image.catalog)
 	case isMirrored:
 		image.Mirrored = mirrored.String()
 		image.Why, image.Next = "it is mirrored as "+image.Mirrored, "use that name, or redirect it with "+redirect
@@ -210,16 +204,4 @@ func (d *doctor) upstreamOf(path string, name ref.Image) (ref.Image, bool) {
 	}
 	upstream.Tag, upstream.Digest = name.Tag, name.Digest
 	return upstream, ok
-}
-
-func (d *doctor) addCatalog(catalog catalogSource) {
-	state := catalog.Status.ConnectionState.LastObservedState
-	if state == "READY" || state == "IDLE" {
-		return
-	}
-	next := "while OLM cannot reach a CatalogSource in its global namespace, no Subscription resolves; " + deleteCatalog
-	if name, err := ref.Parse(catalog.Spec.Image); err == nil && name.Host == d.config.Layout().PullAs.Host {
-		next = "if its image is listed as failing, fix that; else wait for it to start, or read its pod's log"
-	}
-	d.Catalogs = append(d.Catalogs, Catalog{catalog.Metadata.String(), cmp.Or(catalog.Spec.Image, catalog.Spec.Address), cmp.Or(state, "never connected"), next})
 }

@@ -88,7 +88,7 @@ func TestTextOfAStockCluster(t *testing.T) {
 		catalogSource("hub", upstream, "TRANSIENT_FAILURE"), catalogSource("ours", mirror+"catalog:latest", "READY"))
 	var text strings.Builder
 	d.WriteText(&text)
-	const remove = "if the cluster cannot reach it, delete the CatalogSource; on OpenShift, set disableAllDefaultSources in the OperatorHub resource"
+	const remove = "if the cluster cannot reach it, delete it: kubectl -n olm delete catalogsource hub"
 	expect.Equal(t, text.String(), `Read 3 pods and 2 CatalogSources.
 
 CatalogSources that OLM cannot reach:
@@ -119,7 +119,7 @@ images:
 func TestHealthyClusterGivesEmptyLists(t *testing.T) {
 	text, err := json.Marshal(diagnose(t, pod("p", mirror+"docker.io/library/db:1", "")))
 	expect.NoError(t, err)
-	expect.Equal(t, string(text), `{"pods":1,"catalogSources":0,"images":[],"catalogs":[],"extra":[]}`)
+	expect.Equal(t, string(text), `{"pods":1,"catalogSources":0,"clusterCatalogs":0,"images":[],"catalogs":[],"extra":[]}`)
 }
 
 func TestReadTakesWhatPeopleSave(t *testing.T) {

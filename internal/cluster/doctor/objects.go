@@ -19,8 +19,9 @@ const MaxSize = 512 * humanize.MiByte
 
 // Objects is the part of a cluster that the diagnosis needs.
 type Objects struct {
-	pods     []pod
-	catalogs []catalogSource
+	pods            []pod
+	catalogs        []catalogSource
+	clusterCatalogs []clusterCatalog
 }
 
 type metadata struct{ Name, Namespace string }
@@ -50,6 +51,17 @@ type catalogSource struct {
 	Spec     struct{ Image, Address string }
 	Status   struct {
 		ConnectionState struct{ LastObservedState string }
+	}
+}
+
+type clusterCatalog struct {
+	Metadata metadata
+	Spec     struct {
+		AvailabilityMode string
+		Source           struct{ Image struct{ Ref string } }
+	}
+	Status struct {
+		Conditions []struct{ Type, Status, Reason, Message string }
 	}
 }
 
@@ -99,6 +111,8 @@ func (o *Objects) addDocument(document json.RawMessage) error {
 			o.pods, err = appendDecoded(o.pods, item)
 		case "CatalogSource":
 			o.catalogs, err = appendDecoded(o.catalogs, item)
+		case "ClusterCatalog":
+			o.clusterCatalogs, err = appendDecoded(o.clusterCatalogs, item)
 		}
 		if err != nil {
 			return err

@@ -10,17 +10,27 @@ import (
 
 const podsShown = 3
 
+func oneLine(message string) string { return strings.Join(strings.Fields(message), " ") }
+
 // WriteText prints the diagnosis for people.
 func (d Diagnosis) WriteText(w io.Writer) {
-	fmt.Fprintf(w, "Read %s and %s.\n", english.Plural(d.Pods, "pod", ""), english.Plural(d.CatalogSources, "CatalogSource", ""))
+	counts := []string{english.Plural(d.Pods, "pod", ""), english.Plural(d.CatalogSources, "CatalogSource", "")}
+	if d.ClusterCatalogs > 0 {
+		counts = append(counts, english.Plural(d.ClusterCatalogs, "ClusterCatalog", ""))
+	}
+	fmt.Fprintf(w, "Read %s.\n", english.WordSeries(counts, "and"))
 	if len(d.Images)+len(d.Catalogs) == 0 {
-		fmt.Fprintln(w, "Among them, no image fails to pull or is named outside the mirror, and no CatalogSource is unreachable.")
+		fmt.Fprintln(w, "Among them, no image fails to pull or is named outside the mirror, and no catalog is unreachable.")
 	}
 	for n, catalog := range d.Catalogs {
-		if n == 0 {
-			fmt.Fprintln(w, "\nCatalogSources that OLM cannot reach:")
+		if n == 0 || catalog.Kind != d.Catalogs[n-1].Kind {
+			fmt.Fprintf(w, "\n%ss that OLM cannot reach:\n", catalog.Kind)
 		}
-		fmt.Fprintf(w, "  %s (%s): %s\n    fix: %s\n", catalog.Name, catalog.State, catalog.Image, catalog.Next)
+		fmt.Fprintf(w, "  %s (%s): %s\n", catalog.Name, catalog.State, catalog.Image)
+		if catalog.Message != "" {
+			fmt.Fprintf(w, "    catalogd: %s\n", oneLine(catalog.Message))
+		}
+		fmt.Fprintf(w, "    fix: %s\n", catalog.Next)
 	}
 	for n, image := range d.Images {
 		if n == 0 || image.Failing != d.Images[n-1].Failing {
@@ -32,7 +42,7 @@ func (d Diagnosis) WriteText(w io.Writer) {
 		}
 		fmt.Fprintf(w, "  %s\n    pods: %s\n", image.Image, pods)
 		if image.Failing {
-			fmt.Fprintf(w, "    kubelet: %s\n", strings.Join(strings.Fields(image.Message), " "))
+			fmt.Fprintf(w, "    kubelet: %s\n", oneLine(image.Message))
 		}
 		fmt.Fprintf(w, "    why: %s\n    fix: %s\n", image.Why, image.Next)
 	}

@@ -28,6 +28,8 @@ type Bundle struct {
 
 	// HasMetadata says whether the entry holds a copy of the CSV, from which OLM's package server lists a channel's head.
 	HasMetadata bool
+	// HasDependencies leaves out required labels, which OLM v1 ignores.
+	HasDependencies bool
 
 	provides          []string // in the form of Requirement.feature
 	release           declcfg.Release

@@ -70,6 +70,8 @@ func (r Requirement) MetBy(b *Bundle) bool {
 // maxConstraint is the size in bytes above which OLM refuses a constraint.
 const maxConstraint = 128 << 10
 
+const labelRequired = "olm.label.required"
+
 // constraint is the value of olm.constraint, read more leniently than the api module does.
 type constraint struct {
 	Package *struct {
@@ -98,7 +100,7 @@ func (b *Bundle) readDependency(p property.Property) {
 			b.provides = append(b.provides, "label "+label.Label)
 		}
 		return
-	case "olm.label.required":
+	case labelRequired:
 		err = json.Unmarshal(p.Value, &label)
 		if err == nil {
 			b.Requires = append(b.Requires, feature("label "+label.Label))
@@ -113,6 +115,7 @@ func (b *Bundle) readDependency(p property.Property) {
 	default:
 		return
 	}
+	b.HasDependencies = b.HasDependencies || p.Type != labelRequired
 	if err != nil || len(p.Value) > maxConstraint {
 		c = constraint{}
 	}

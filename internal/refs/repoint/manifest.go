@@ -68,7 +68,12 @@ func (m *manifests) parse(ctx context.Context, path string) (*splice.File, error
 }
 
 func (m *manifests) install() model.Install {
-	install := model.Install{Namespace: splice.Text(m.csv, "metadata", "annotations", "operatorframework.io/suggested-namespace")}
+	install := model.Install{
+		Namespace:   splice.Text(m.csv, "metadata", "annotations", "operatorframework.io/suggested-namespace"),
+		Webhooks:    len(splice.Items(m.csv, "spec", "webhookdefinitions")) > 0,
+		APIServices: len(splice.Items(m.csv, "spec", "apiservicedefinitions", "owned")) > 0,
+		Complete:    true,
+	}
 	seen := map[string]bool{}
 	for _, mode := range splice.Items(m.csv, "spec", "installModes") {
 		if name := scan.Shorten(splice.Text(mode, "type")); strings.EqualFold(splice.Text(mode, "supported"), "true") && !seen[name] {

@@ -7,7 +7,7 @@ import (
 	"github.com/recatalog/recatalog/internal/olm/catalog"
 )
 
-// addRequires records, for each bundle, the other packages whose kept bundles meet its dependencies.
+// addRequires records, for each bundle, whether it has dependencies, and the other packages whose kept bundles meet them.
 func addRequires(source *catalog.Catalog, packages []model.Package) {
 	var kept []*catalog.Bundle
 	for _, pkg := range packages {
@@ -29,7 +29,9 @@ func addRequires(source *catalog.Catalog, packages []model.Package) {
 	for _, pkg := range packages {
 		for _, b := range pkg.Bundles {
 			var names []string
-			for _, r := range source.Package(pkg.Name).Bundle(b.Name).Requires {
+			entry := source.Package(pkg.Name).Bundle(b.Name)
+			b.Install.Dependencies = entry.HasDependencies
+			for _, r := range entry.Requires {
 				names = append(names, providers(r)...)
 			}
 			b.Requires = slices.Compact(slices.Sorted(slices.Values(slices.DeleteFunc(names, func(name string) bool { return name == pkg.Name }))))
