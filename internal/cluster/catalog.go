@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/model"
@@ -34,7 +35,7 @@ type catalogSourceSpec struct {
 const DefaultCatalogSource = "operatorhubio-catalog"
 
 // DefaultCatalogsNote is for whoever applies the CatalogSource without DefaultCatalogs.
-const DefaultCatalogsNote = "No Subscription resolves while the cluster has a catalog that it cannot reach. For those that come with OLM, apply manifests --only default-catalogs."
+const DefaultCatalogsNote = "No Subscription resolves while the cluster has a catalog that it cannot reach. For those that come with OLM, first apply manifests --only default-catalogs."
 
 type operatorHubSpec struct {
 	DisableDefaults bool `yaml:"disableAllDefaultSources"`
@@ -51,6 +52,11 @@ func defaultCatalogs(pub *model.Publication, c *config.Config) file {
 	}
 	f := namedCatalogSource(DefaultCatalogSource, pub, c)
 	f.kind = DefaultCatalogs
+	if secret := c.Cluster.PullSecret; secret != "" {
+		// OLM copies spec.secrets into a catalog's ServiceAccount only when it creates that, and sees none without this label.
+		meta := metadata{Name: DefaultCatalogSource, Namespace: c.Cluster.Namespace, Labels: map[string]string{"olm.managed": "true"}}
+		f.objects = slices.Insert(f.objects, 0, object{APIVersion: "v1", Kind: "ServiceAccount", Metadata: meta, PullSecrets: []metadata{{Name: secret}}})
+	}
 	f.notes = append([]string{"Points the catalog that comes with OLM at the mirror, since a cluster with no internet cannot reach its image."}, f.notes...)
 	return f
 }

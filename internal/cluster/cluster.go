@@ -114,9 +114,10 @@ type object struct {
 	Metadata   metadata `yaml:"metadata"`
 	Spec       any      `yaml:"spec,omitempty"`
 
-	// A binding has these in place of a spec.
-	RoleRef  rbacName   `yaml:"roleRef,omitempty"`
-	Subjects []rbacName `yaml:"subjects,omitempty"`
+	// A binding and a ServiceAccount have these in place of a spec.
+	PullSecrets []metadata `yaml:"imagePullSecrets,omitempty"`
+	RoleRef     rbacName   `yaml:"roleRef,omitempty"`
+	Subjects    []rbacName `yaml:"subjects,omitempty"`
 }
 
 func newObject[Spec any](apiVersion, kind string, meta metadata, spec Spec) object {

@@ -132,6 +132,8 @@ func TestDefaultCatalogIsRepointed(t *testing.T) {
 	source := decode[v1alpha1.CatalogSource](t, m, "operators.coreos.com/v1alpha1", "CatalogSource")[0]
 	expect.Equal(t, []string{source.Namespace, source.Name, source.Spec.Image, source.Spec.Secrets[0]},
 		[]string{"olm", "operatorhubio-catalog", "mirror.corp.example:5000/olm/catalog:latest", "pull"})
+	account := decode[corev1.ServiceAccount](t, m, "v1", "ServiceAccount")[0]
+	expect.Equal(t, []string{account.Namespace, account.Name, account.ImagePullSecrets[0].Name}, []string{"olm", "operatorhubio-catalog", "pull"})
 }
 
 func TestOpenShiftsDefaultCatalogsAreTurnedOff(t *testing.T) {
