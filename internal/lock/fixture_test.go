@@ -33,7 +33,7 @@ func full() *model.Publication {
 	b.Unmirrored[0].Listing, pub.Pending[0].Tags = "sha256:listing", true
 	pub.Inspections = []model.Inspection{{
 		Digest: "sha256:inspected", Rules: 5, Problem: "problem", Entrypoint: []string{"sh"}, Cmd: []string{"start"}, Programs: []string{"manager"}, IsDeclarative: true,
-		Env: map[string]string{"AGENT": "example.com/agent"}, Linked: []string{"1.0"}, Versions: []string{"2.0"},
+		Env: map[string]string{"AGENT": "example.com/agent"}, Linked: []string{"1.0"}, Versions: []string{"2.0"}, Patterns: []string{"%s-cluster"},
 		Candidates: []model.Candidate{{Form: model.RepositoryName, Image: ref.Image{Host: "example.com", Path: "agent"}, Text: "text", File: "file", Field: "field",
 			Weak: true, Pattern: "v%s", Tags: []string{"3.0"}, Others: []string{"4.0"}, Guessed: true, Override: "--agent", Variable: "AGENT"}},
 	}}

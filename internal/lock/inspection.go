@@ -17,6 +17,7 @@ type inspection struct {
 	Env         map[string]string `json:"env,omitempty"`
 	Linked      []string          `json:"linked,omitempty"`
 	Versions    []string          `json:"versions,omitempty"`
+	Patterns    []string          `json:"patterns,omitempty"`
 }
 
 type candidate struct {
@@ -38,13 +39,13 @@ func encodeInspection(i model.Inspection) inspection {
 	candidates := model.Convert(i.Candidates, func(c model.Candidate) candidate {
 		return candidate{string(c.Form), c.Image, c.Text, c.File, c.Field, c.Weak, c.Pattern, c.Tags, c.Others, c.Guessed, c.Override, c.Variable}
 	})
-	return inspection{i.Digest, i.Rules, i.Problem, i.Entrypoint, i.Cmd, i.Programs, i.IsDeclarative, candidates, i.Env, i.Linked, i.Versions}
+	return inspection{i.Digest, i.Rules, i.Problem, i.Entrypoint, i.Cmd, i.Programs, i.IsDeclarative, candidates, i.Env, i.Linked, i.Versions, i.Patterns}
 }
 
 func (i inspection) decode() model.Inspection {
 	return model.Inspection{
 		Digest: i.Digest, Rules: i.Rules, Problem: i.Problem, Entrypoint: i.Entrypoint, Cmd: i.Cmd, Programs: i.Programs, IsDeclarative: i.Declarative,
-		Candidates: model.Convert(i.Candidates, candidate.decode), Env: i.Env, Linked: i.Linked, Versions: i.Versions,
+		Candidates: model.Convert(i.Candidates, candidate.decode), Env: i.Env, Linked: i.Linked, Versions: i.Versions, Patterns: i.Patterns,
 	}
 }
 

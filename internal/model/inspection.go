@@ -17,6 +17,7 @@ type Inspection struct {
 	Env        map[string]string // the variables that hold a Candidate
 	Linked     []string          // what was set when it was built, and could be a tag
 	Versions   []string          // the versions in its own code, highest first
+	Patterns   []string          // that it makes tags with, such as %s-cluster, where it is not known for which repository
 }
 
 // CandidateForm says how much of an image's name a Candidate has.

@@ -115,6 +115,18 @@ func TestEachVerdictIsInEveryOutput(t *testing.T) {
 	expect.Contains(t, w.output("report.html"), `class="verdict incomplete"`, "/opt/ansible/roles/app/defaults/main.yml", "quay.io/acme/web:TAG")
 }
 
+func TestASamplesRepositoryIsCompletedOnlyByTheOperatorsOwnVersion(t *testing.T) {
+	for repository, want := range map[string]model.Offline{"ghcr.io/acme/agent": model.Redirect, "ghcr.io/acme/other": model.Incomplete} {
+		t.Run(repository, func(t *testing.T) {
+			w := newEmbeddingWorld(t)
+			w.offerOne(sandbox.Operator{Annotations: map[string]string{"alm-examples": `[{"kind": "App", "spec": {"image": {"repository": "` + repository + `"}}}]`}})
+			w.run().ok()
+			w.verdictIs(want)
+			expect.Equal(t, w.finding(model.NotRewritten).Value, repository)
+		})
+	}
+}
+
 func TestTheReportsConfigCompletesAnOperatorWhoseTagIsUnknown(t *testing.T) {
 	w := newWorld(t)
 	w.putAnsible(operatorImage, "web_image: 'quay.io/acme/web:{{ version }}'")

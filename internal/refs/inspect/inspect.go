@@ -21,7 +21,7 @@ import (
 )
 
 // Rules is the version of the inspection. It goes up when an image could give another result.
-const Rules = 1
+const Rules = 2
 
 // Limits. An image that is over one is reported as not read in full.
 const (
@@ -35,6 +35,7 @@ const (
 	maxKept         = 32 << 20 // of templates and variables, until the last layer is read
 	maxCandidates   = 300
 	maxVersions     = 100
+	maxPatterns     = 8
 )
 
 // A shared layer is read once, if what it holds is small enough to remember.
@@ -156,6 +157,7 @@ func summarize(ctx context.Context, result *model.Inspection, config v1.Config, 
 	for _, f := range files {
 		candidates, documents = append(candidates, f.candidates...), append(documents, f.documents...)
 		linked, result.Versions = append(linked, f.linked...), append(result.Versions, f.versions...)
+		result.Patterns = highestFirst(append(result.Patterns, f.patterns...), maxPatterns)
 	}
 	projects := newProjects(ctx, documents, env)
 	for _, d := range documents {

@@ -32,6 +32,7 @@ type file struct {
 	documents  []document // that cannot be read without other files
 	linked     []string
 	versions   []string
+	patterns   []string
 
 	isProgram, isJar bool
 	starts           string // the command that a script or a link hands over to

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -39,6 +40,7 @@ type program struct {
 	versions []word // and digests
 	hints    []word // flags, variables and formats that have to do with images
 	plain    []word // in lower case, as an image of Docker Hub's library is
+	patterns []string
 }
 
 // program searches an executable. Only Go's are understood.
@@ -66,6 +68,7 @@ func (r *reader) program(path string, file io.ReaderAt, size int64) error {
 	err = binary.Defaults(r.ctx, p.addDefault)
 	r.file.isProgram = true
 	r.file.linked, r.file.versions = p.ownVersions()
+	r.file.patterns = p.patterns
 	return errors.Join(unread, err, r.add(p.candidates()))
 }
 
@@ -137,7 +140,14 @@ func isText(head []byte) bool {
 	return !slices.ContainsFunc(head, func(c byte) bool { return c < ' ' && c != '\n' && c != '\t' && c != '\r' })
 }
 
+var (
+	tagField   = regexp.MustCompile(`(Version|Tag)$`)
+	tagPattern = regexp.MustCompile(`^[\w.-]{0,40}%s[\w.-]{0,40}$`)
+)
+
+// addDefault takes a variable in the value for a gap, since the libraries that read such tags expand it.
 func (p *program) addDefault(d gobinary.Default) {
+	d.Value = os.Expand(d.Value, func(string) string { return "%s" })
 	n, isName := parseName(d.Value)
 	switch {
 	case len(p.names)+len(p.versions) > maxWords:
@@ -149,6 +159,8 @@ func (p *program) addDefault(d gobinary.Default) {
 		p.names, p.nameUses = append(p.names, n), append(p.nameUses, nil)
 	case isVersion(d.Value):
 		p.versions = append(p.versions, word{text: d.Value})
+	case tagField.MatchString(d.Field) && tagPattern.MatchString(d.Value) && d.Value != "%s":
+		p.patterns = highestFirst(append(p.patterns, d.Value), maxPatterns)
 	}
 }
 

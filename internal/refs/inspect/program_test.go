@@ -31,6 +31,10 @@ var upgrades = []string{"quay.io/acme/server:v1.1.0", "quay.io/acme/server:v1.2.
 
 type settings struct {
 	Reloader string ` + "`env:\"RELOADER_IMAGE\" default:\"quay.io/acme/reloader:0.9.1\"`" + `
+	Image    string ` + "`default:\"quay.io/acme/tools:watcher-${OPERATOR_VERSION}\"`" + `
+	LogImage string ` + "`default:\"${REGISTRY}/acme/logs:2.0\"`" + `
+	Version  string ` + "`default:\"${DB_VERSION}-cluster\"`" + `
+	DataDir  string ` + "`default:\"${HOME}-data\"`" + `
 }
 
 var kept any = &settings{}
@@ -93,7 +97,9 @@ func TestGoProgram(t *testing.T) {
 			result := inspectFiles(t, v1.Config{Entrypoint: []string{"/manager"}}, sandbox.Files{"manager": operator(t, arch)})
 			finds(t, result, "ghcr.io/acme/db:16.2", "quay.io/acme/agent:<%s> []", "quay.io/acme/jvm:<%s-jre> [21.0.3]",
 				"docker.io/library/redis:<> ["+redisDigest+"] weak", "docker.io/acme/collector:<> [] weak", "quay.io/acme/server:v1.3.0",
-				"part registry.k8s.io/%s:%s", "quay.io/acme/reloader:0.9.1", "quay.io/acme/backup:3.1", "quay.io/acme/node:0.3", "quay.io/acme/ui:5.0")
+				"part registry.k8s.io/%s:%s", "quay.io/acme/reloader:0.9.1", "quay.io/acme/backup:3.1", "quay.io/acme/node:0.3", "quay.io/acme/ui:5.0",
+				"quay.io/acme/tools:<watcher-%s> []", "part %s/acme/logs:2.0")
+			expect.Equal(t, result.Patterns, []string{"%s-cluster"})
 			expect.Equal(t, result.Linked, []string{"v1.0.0"})
 			expect.Equal(t, candidate(t, result, "ghcr.io/acme/db").Field, "a string in main.whole")
 			expect.Equal(t, candidate(t, result, "quay.io/acme/node").File, "manager!/assets/ds.yaml")
@@ -147,7 +153,7 @@ func TestChoosingAmongARepositorysTags(t *testing.T) {
 	repository, _ := ref.Parse("quay.io/acme/agent")
 	for name, c := range map[string]struct {
 		pattern, near, linked, versions, tags string
-		want                                  string
+		patterns, want                        string
 		guessed, isComplete                   bool
 	}{
 		"the linked version":           {linked: "1.2.0", versions: "1.1.0", tags: "1.1.0 1.2.0 1.3.0 latest", want: "1.2.0", isComplete: true},
@@ -156,12 +162,15 @@ func TestChoosingAmongARepositorysTags(t *testing.T) {
 		"no v is added":                {versions: "0.34.0 v0.28.1", tags: "v0.34.0 v0.28.1", want: "v0.28.1", isComplete: true},
 		"two that fit":                 {versions: "2.0.0 1.0.0", tags: "1.0.0 2.0.0", want: "2.0.0 1.0.0", guessed: true, isComplete: true},
 		"too many that fit":            {versions: "5.0 4.0 3.0 2.0 1.0", tags: "1.0 2.0 3.0 4.0 5.0", want: "5.0 4.0 3.0 2.0", guessed: true},
+		"the operator's pattern":       {patterns: "%s-cluster %s-pro", versions: "1.0.0", tags: "1.0.0-cluster 2.0.0-cluster latest", want: "1.0.0-cluster", isComplete: true},
+		"no pattern is needed":         {patterns: "%s-pro", versions: "1.0.0", tags: "1.0.0 1.0.0-pro", want: "1.0.0", isComplete: true},
+		"no pattern fits":              {patterns: "%s-pro", versions: "1.0.0", tags: "2.0.0-pro latest", want: "latest", guessed: true},
 		"only latest":                  {tags: "latest", want: "latest", isComplete: true},
 		"latest, or one that it adds":  {tags: "latest 1.0.0", want: "latest", guessed: true},
 		"it adds a tag that is absent": {pattern: "%s", linked: "2.0.0", tags: "latest 1.0.0"},
 	} {
 		choice := Choose(model.Candidate{Form: model.RepositoryName, Image: repository, Pattern: c.pattern, Tags: strings.Fields(c.near)},
-			strings.Fields(c.linked), strings.Fields(c.versions), strings.Fields(c.tags))
+			strings.Fields(c.linked), strings.Fields(c.versions), strings.Fields(c.patterns), strings.Fields(c.tags))
 		expect.EqualFor(t, name, choice, Choice{model.Convert(strings.Fields(c.want), repository.Tagged), c.guessed, c.isComplete}, cmpopts.EquateEmpty())
 	}
 }

@@ -70,7 +70,8 @@ type Choice struct {
 
 // Choose picks among a repository's tags. Those that stand with the repository outrank the other versions in the
 // operator's code. So does what was set when it was built or is set in its environment (linked), since the lower ones are its history.
-func Choose(c model.Candidate, linked, versions, tags []string) Choice {
+// The operator's patterns count only for a repository that has no tag for a version as it stands.
+func Choose(c model.Candidate, linked, versions, patterns, tags []string) Choice {
 	has := map[string]bool{}
 	for _, tag := range tags {
 		has[tag] = true
@@ -89,6 +90,9 @@ func Choose(c model.Candidate, linked, versions, tags []string) Choice {
 			chosen = append(chosen, v)
 		}
 	}
+	if len(chosen) == 0 && c.Pattern == "" && len(patterns) > 0 {
+		return Choose(c, withPatterns(linked, patterns), withPatterns(versions, patterns), nil, tags)
+	}
 	if len(chosen) == 0 && c.Pattern == "" && !c.Guessed && has["latest"] {
 		// Nothing shows whether the operator adds a tag, unless there is no other that it could add.
 		isOnly := !slices.ContainsFunc(tags, func(tag string) bool { return tag != "latest" && !ref.IsReservedTag(tag) })
@@ -100,6 +104,15 @@ func Choose(c model.Candidate, linked, versions, tags []string) Choice {
 		choice.Images = append(choice.Images, image)
 	}
 	return choice
+}
+
+func withPatterns(versions, patterns []string) (tags []string) {
+	for _, version := range versions {
+		for _, pattern := range patterns {
+			tags = append(tags, strings.Replace(pattern, "%s", version, 1))
+		}
+	}
+	return tags
 }
 
 // withoutTables thins out the tags of one repository that differ only in their numbers, where there are at least size of them.

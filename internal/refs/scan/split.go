@@ -13,6 +13,9 @@ import (
 	"github.com/recatalog/recatalog/internal/refs/splice"
 )
 
+// WhyNoTag is the finding for a field to which the operator adds a tag.
+const WhyNoTag = "the image has no tag, so it was not mirrored"
+
 // field is a named value among siblings: a mapping's entry, a schema property's default, a variable or a flag.
 type field struct {
 	key   string
@@ -260,7 +263,7 @@ func (s *scanner) joinName(f *field, key string, group siblings, at scope) {
 	why := ""
 	switch {
 	case isBare(image) && (wantsTag || p.registry != nil):
-		why = "the image has no tag, so it was not mirrored"
+		why = WhyNoTag
 	case p.registry == nil && !hasHost(f.text()) && at.inherited.registry != "":
 		why = "the operator may put " + at.inherited.registry + " before this name, so it was not mirrored"
 	case p.registry != nil:

@@ -155,7 +155,7 @@ func (s *search) askRepository(ctx context.Context, a *answer) {
 	if errors.Is(a.listErr, errors.ErrUnsupported) {
 		a.tags, a.listErr = s.probeTags(ctx, a, slices.Concat(a.Tags, linked, s.inspection.Versions)), nil
 	}
-	choice := inspect.Choose(a.Candidate, linked, s.inspection.Versions, slices.Concat(a.tags, s.publishedTags(a.Image)))
+	choice := inspect.Choose(a.Candidate, linked, s.inspection.Versions, s.inspection.Patterns, slices.Concat(a.tags, s.publishedTags(a.Image)))
 	if len(choice.Images) == 0 {
 		a.inVain++
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/recatalog/recatalog/internal/refs/inspect"
 	"github.com/recatalog/recatalog/internal/refs/recipe"
 	"github.com/recatalog/recatalog/internal/refs/repoint"
+	"github.com/recatalog/recatalog/internal/refs/scan"
 )
 
 // addEmbedded adds to each scanned bundle the images that its containers' images name. Nothing here breaks a bundle.
@@ -30,10 +31,26 @@ func (r *resolver) addEmbedded(ctx context.Context, bundles []*resolved) {
 		for _, container := range b.operator.Containers {
 			r.inspectContainer(ctx, b, container)
 		}
+		b.completeRepositories()
 		(&resolved{Bundle: &model.Bundle{References: b.References[references:], Findings: b.Findings[findings:]}}).log(ctx)
 		slices.SortFunc(b.References, func(a, b model.Reference) int { return strings.Compare(a.Source.String(), b.Source.String()) })
 		r.announce(b)
 	})
+}
+
+// completeRepositories is for a field, as in a sample, that names only a repository to which the operator's image adds the version.
+func (b *resolved) completeRepositories() {
+	for n := range b.Findings {
+		f := &b.Findings[n]
+		repository, err := ref.Parse(f.Value)
+		isItsVersion := func(r model.Reference) bool {
+			return r.Source.Name() == repository.Name() && slices.ContainsFunc(r.Uses, model.Use.IsEmbedded)
+		}
+		if f.Why == scan.WhyNoTag && err == nil && slices.ContainsFunc(b.References, isItsVersion) {
+			f.Offline, f.Why = model.Redirect, "it names only a repository, so it was not rewritten; the version that the operator's image adds is mirrored"
+			f.Next = "name the mirror's repository in your resource, or redirect it with node rules or the admission policy"
+		}
+	}
 }
 
 // imageOf is nil if the container's image is not mirrored, which has a finding of its own.
