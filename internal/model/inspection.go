@@ -15,7 +15,7 @@ type Inspection struct {
 
 	Candidates []Candidate
 	Env        map[string]string // the variables that hold a Candidate
-	Linked     []string          // what was set when it was built, and could be a tag
+	Linked     []string          // what was set when it was built and could be a tag, and tags that start with a word
 	Versions   []string          // the versions in its own code, highest first
 	Patterns   []string          // that it makes tags with, such as %s-cluster, where it is not known for which repository
 }

@@ -41,6 +41,7 @@ type program struct {
 	hints    []word // flags, variables and formats that have to do with images
 	plain    []word // in lower case, as an image of Docker Hub's library is
 	patterns []string
+	variants []string // tags that start with a word, as distroless-v1.37.0 does
 }
 
 // program searches an executable. Only Go's are understood.
@@ -68,12 +69,14 @@ func (r *reader) program(path string, file io.ReaderAt, size int64) error {
 	err = binary.Defaults(r.ctx, p.addDefault)
 	r.file.isProgram = true
 	r.file.linked, r.file.versions = p.ownVersions()
-	r.file.patterns = p.patterns
+	// A variant fits hardly any other repository than its own, so it outranks the bare versions as a linked one does.
+	r.file.linked, r.file.patterns = append(r.file.linked, p.variants...), p.patterns
 	return errors.Join(unread, err, r.add(p.candidates()))
 }
 
 var (
 	nearTag      = regexp.MustCompile(`^(latest|stable|v?\d[\w.-]{0,60})$`)
+	variantTag   = regexp.MustCompile(`^[a-z][a-z0-9-]{0,40}-v?\d+(\.\d+){1,2}([-_][\w.-]{1,40})?$`)
 	plainWord    = regexp.MustCompile(`^[a-z][a-z0-9-]{2,30}$`)
 	overrideName = regexp.MustCompile(`^([A-Z][A-Z0-9]*(_[A-Z0-9]+)+|-*[a-z][a-z0-9]*(-[a-z0-9]+)+)$`)
 	startsYAML   = regexp.MustCompile(`^\s*(#.*\n|---|\{\{|\{\s*"|\[\s*\{|(- )?[\w.-]+:\s)`)
@@ -91,6 +94,8 @@ func (p *program) addWord(l *gobinary.Literal) error {
 		p.names, p.nameUses = append(p.names, n), append(p.nameUses, l.Uses())
 	case ref.IsDigest(text) || nearTag.MatchString(text) || l.IsLinked && anyTag.MatchString(text) && number.MatchString(text):
 		add(&p.versions)
+	case variantTag.MatchString(text) && !p.isInLibrary(l.Uses()):
+		p.variants = highestFirst(append(p.variants, text), maxVersions/2)
 	case mentionsImage(text) && !strings.ContainsAny(text, "/:") || text == "%s:%s" || text == "%s@%s" || text == "%v:%v":
 		add(&p.hints)
 	case plainWord.MatchString(text):

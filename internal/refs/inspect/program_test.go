@@ -110,6 +110,21 @@ func TestGoProgram(t *testing.T) {
 	}
 }
 
+func TestATagThatStartsWithAWordOutranksAnUnrelatedVersion(t *testing.T) {
+	program := sandbox.Program{Arch: "amd64", Files: sandbox.Files{"main.go": `package main
+//go:noinline
+func repository() string { return "docker.io/acme/proxy" }
+//go:noinline
+func image() string { return repository() + ":" + "distroless-v1.37.0" }
+//go:noinline
+func kubernetes() string { return "v1.35.5" }
+func main() { println(image(), kubernetes()) }`}}.Build(t)
+	result := inspectFiles(t, v1.Config{}, sandbox.Files{"manager": program})
+	c := candidate(t, result, "docker.io/acme/proxy")
+	expect.Equal(t, Choose(c, result.Linked, result.Versions, nil, []string{"distroless-v1.37.0", "v1.35.5"}),
+		Choice{Images: []ref.Image{c.Image.Tagged("distroless-v1.37.0")}, IsComplete: true})
+}
+
 func TestALongLiteralHidesNoName(t *testing.T) {
 	text := "image: quay.io/acme/backup:3.1\n#" + strings.Repeat("-", 1000) + "\n"
 	for name, c := range map[string]struct {
