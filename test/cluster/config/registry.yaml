@@ -1,4 +1,4 @@
-# Shared by the three registries; the address, directory and credentials come from the environment.
+# Shared by all the registries; the address, directory and credentials come from the environment.
 version: 0.1
 log:
   level: warn

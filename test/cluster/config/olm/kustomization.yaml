@@ -1,4 +1,4 @@
-# OLM's quickstart manifest, with our images, current flags, and no public catalog or package server.
+# OLM's quickstart manifest, with our images and current flags. Its public catalog stays, unreachable.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
@@ -9,17 +9,16 @@ images:
     newTag: test
 patches:
   - target:
-      kind: CatalogSource|ClusterServiceVersion
-    patch: |
-      $patch: delete
-      kind: any
-      metadata: {name: any}
-  - target:
       kind: Deployment
     patch: |
       # A busy machine answers probes late.
       - op: remove
         path: /spec/template/spec/containers/0/livenessProbe
+  - target:
+      kind: ClusterServiceVersion
+    patch: |
+      - op: remove
+        path: /spec/install/spec/deployments/0/spec/template/spec/containers/0/livenessProbe
   - target:
       kind: Deployment
       name: catalog-operator
