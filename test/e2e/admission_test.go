@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// optIn installs the admission policy, and waits until it acts on pods of the namespace.
-func (e *testEnv) optIn(t *testing.T, namespace string) {
+// optIn installs the admission policy, and waits until it acts on a pod of the namespace with that image.
+func (e *testEnv) optIn(t *testing.T, namespace, image string) {
 	t.Helper()
 	version := "v1beta1"
 	if served, err := e.fetch(t, "/apis/admissionregistration.k8s.io/v1"); err == nil && strings.Contains(string(served), `"mutatingadmissionpolicies"`) {
@@ -21,7 +21,7 @@ func (e *testEnv) optIn(t *testing.T, namespace string) {
 	apply(t, e.recatalog(t, "manifests", "--only", "admission-policy", "--admission-api", version), "--server-side")
 	must(t, "kubectl", "label", "namespace", namespace, "recatalog.io/rewrite-images=true")
 	eventually(t, func() error {
-		pod, err := kubectl(t, "", "-n", namespace, "run", "trial", "--image", e.upstream+"/widget/helper:2.0", "--dry-run=server", "-o", "jsonpath={.spec}")
+		pod, err := kubectl(t, "", "-n", namespace, "run", "trial", "--image", image, "--dry-run=server", "-o", "jsonpath={.spec}")
 		if err == nil && !strings.Contains(pod, "@sha256:") {
 			return fmt.Errorf("the policy left the pod alone: %s", pod)
 		}
@@ -48,7 +48,7 @@ func (e *testEnv) testDerivedImage(t *testing.T) {
 		return err
 	})
 
-	e.optIn(t, "strict")
+	e.optIn(t, "strict", e.upstream+"/widget/helper:2.0")
 	apply(t, set, "-n", "strict")
 	pod := await(t, e, collection("strict", "pods")+"/database-0", running)
 	if got, want := pod.Spec.InitContainers[0].Image, e.pinned(t, "widget/operator:0.9.0"); got != want {
@@ -61,7 +61,7 @@ func (e *testEnv) testHardCodedImage(t *testing.T) {
 	helper := corev1.Container{Image: e.upstream + "/widget/helper:2.0"}
 	await(t, e, startPod(t, "hard-coded", "before", helper), cannotPull)
 
-	e.optIn(t, "hard-coded")
+	e.optIn(t, "hard-coded", helper.Image)
 	pod := await(t, e, startPod(t, "hard-coded", "after", helper), running)
 	if got, want := pod.Spec.Containers[0].Image, e.pinned(t, "widget/helper:2.0"); got != want {
 		t.Errorf("the pod runs %s, want %s", got, want)

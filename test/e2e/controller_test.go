@@ -35,7 +35,7 @@ func (e *testEnv) reconcile(t *testing.T, namespace, name, image string) (correc
 func (e *testEnv) testComparingController(t *testing.T) {
 	const namespace = "compared"
 	e.makeNamespace(t, namespace)
-	e.optIn(t, namespace)
+	e.optIn(t, namespace, e.upstream+"/widget/helper:2.0")
 
 	if n := e.reconcile(t, namespace, "default", "docker.io/karmada/karmada-scheduler:v1.16.0"); n != 0 {
 		t.Errorf("by default, the controller made %d corrections", n)

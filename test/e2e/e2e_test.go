@@ -5,20 +5,35 @@ package e2e
 
 import "testing"
 
-// TestCluster is one sequence, since each step needs what the ones before it left in the cluster.
+type step struct {
+	name string
+	run  func(*testing.T)
+	leaf bool // No later step needs it.
+}
+
+// runSteps runs one sequence, since each step needs what the ones before it left in the cluster.
+func runSteps(t *testing.T, steps []step) {
+	for _, s := range steps {
+		passed := t.Run(s.name, s.run)
+		if !passed && !s.leaf {
+			break
+		}
+	}
+	if t.Failed() {
+		logDiagnostics(t)
+	}
+}
+
 func TestCluster(t *testing.T) {
 	e := newTestEnv(t)
-	for _, step := range []struct {
-		name string
-		run  func(*testing.T)
-		leaf bool // No later step needs it.
-	}{
+	v1 := e.withConfig(t, "olmv1.yaml", nil)
+	runSteps(t, []step{
 		{name: "upstream publishes a catalog", run: e.fillUpstream},
 		{name: "the pipeline is installed", run: e.installPipeline},
 		{name: "upstream and the mirror require credentials", run: e.testClosedNetwork, leaf: true},
 		{name: "the upstream catalog cannot install", run: e.testUpstreamSubscription, leaf: true},
 		{name: "a run with two shards publishes", run: e.testFirstRun},
-		{name: "the operator installs and its operand runs", run: e.testInstall},
+		{name: "once OLM's own catalog is gone, the operator installs and its operand runs", run: e.testInstall},
 		{name: "a pod fetches its tarball from the rewritten URL", run: e.testTarball, leaf: true},
 		{name: "cosign and opm accept the outputs", run: e.testOutputs, leaf: true},
 		{name: "a Karmada resource gets the mirrored URL", run: e.testKarmada, leaf: true},
@@ -30,13 +45,9 @@ func TestCluster(t *testing.T) {
 		{name: "a webhook needs the secret and finds no change", run: e.testWebhook, leaf: true},
 		{name: "the schedule finds no change and prunes", run: e.testSchedule, leaf: true},
 		{name: "a missing image fails or holds its package", run: e.testMissingImage, leaf: true},
-	} {
-		passed := t.Run(step.name, step.run)
-		if !passed && !step.leaf {
-			break
-		}
-	}
-	if t.Failed() {
-		logDiagnostics(t)
-	}
+		{name: "the tutorial's commands work on a stock cluster", run: e.testTutorial, leaf: true},
+		{name: "OLM v1 installs from the generated manifests", run: v1.testExtension},
+		{name: "OLM v1 refuses what the report says", run: v1.testRefusedExtensions, leaf: true},
+		{name: "OLM v1 upgrades across a changed CRD default", run: v1.testExtensionUpgrade, leaf: true},
+	})
 }

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/recatalog/recatalog/internal/report"
 	"github.com/recatalog/recatalog/internal/sandbox"
 )
 
@@ -34,11 +35,14 @@ type testEnv struct {
 	proxy                          *url.URL
 
 	dir     string // the user's directory: config, keys, credentials, programs and manifests
+	config  string // in dir
 	api     *http.Client
 	server  string
 	proxied *http.Transport
 	bundles []sandbox.Bundle // in upstream's catalog
 	digest  string           // of the catalog that was last published
+
+	stockCatalog string // OLM's own CatalogSource, as it was installed
 }
 
 func newTestEnv(t *testing.T) *testEnv {
@@ -52,7 +56,7 @@ func newTestEnv(t *testing.T) *testEnv {
 	e := &testEnv{
 		upstream: setting("E2E_UPSTREAM"), downloads: setting("E2E_DOWNLOADS"), mirror: setting("E2E_MIRROR"),
 		mirrorCredentials: setting("E2E_MIRROR_CREDENTIALS"), caFile: setting("E2E_CA_FILE"), opm: setting("E2E_OPM_IMAGE"),
-		dir: t.TempDir(),
+		dir: t.TempDir(), config: "recatalog.yaml",
 	}
 	var err error
 	e.proxy, err = url.Parse(setting("E2E_PROXY"))
@@ -91,13 +95,68 @@ func (e *testEnv) expand(t *testing.T, name string, more map[string]string) stri
 	t.Helper()
 	values := map[string]string{"UPSTREAM": e.upstream, "DOWNLOADS": e.downloads, "MIRROR": e.mirror}
 	maps.Copy(values, more)
-	return os.Expand(string(read(t, "testdata/"+name)), func(variable string) string { return values[variable] })
+	text := string(read(t, "testdata/"+name))
+	for variable, value := range values { // any other is a placeholder of recatalog's
+		text = strings.ReplaceAll(text, "${"+variable+"}", value)
+	}
+	return text
+}
+
+// withConfig returns the same cluster, as seen by a user with another config of testdata/, and an empty upstream catalog.
+func (e *testEnv) withConfig(t *testing.T, name string, more map[string]string) *testEnv {
+	t.Helper()
+	sandbox.Files{name: e.expand(t, name, more)}.Write(t, e.dir)
+	other := *e
+	other.config, other.bundles = name, nil
+	return &other
+}
+
+// nodeAddress is the API server's, which on a cluster of one node is also this machine's.
+func (e *testEnv) nodeAddress(t *testing.T) string {
+	t.Helper()
+	server, err := url.Parse(e.server)
+	check(t, err)
+	return server.Hostname()
+}
+
+func (e *testEnv) behindProxy(t *testing.T) []string {
+	return append(os.Environ(), "HTTPS_PROXY="+e.proxy.String(), "NO_PROXY="+e.nodeAddress(t))
+}
+
+func (e *testEnv) command(t *testing.T, args ...string) *exec.Cmd {
+	command := exec.CommandContext(t.Context(), e.path("recatalog"), append(args, "--config", e.path(e.config))...)
+	command.Dir, command.Env = e.dir, e.behindProxy(t)
+	return command
 }
 
 func (e *testEnv) recatalog(t *testing.T, args ...string) string {
 	t.Helper()
-	return must(t, e.path("recatalog"), append(args, "--config", e.path("recatalog.yaml"))...)
+	output, err := try(e.command(t, args...))
+	check(t, err)
+	return output
 }
+
+// doctor gives it the cluster's objects of those kinds.
+func (e *testEnv) doctor(t *testing.T, kinds string, args ...string) string {
+	t.Helper()
+	command := e.command(t, append([]string{"doctor", "-"}, args...)...)
+	command.Stdin = strings.NewReader(must(t, "kubectl", "get", kinds, "-A", "-o", "json"))
+	output, err := try(command)
+	check(t, err)
+	return output
+}
+
+func (e *testEnv) report(t *testing.T) map[string]report.Package {
+	t.Helper()
+	packages := map[string]report.Package{}
+	for _, p := range fromJSON[report.Report](t, e.recatalog(t, "report", "--output", "json")).Packages {
+		packages[p.Name] = p
+	}
+	return packages
+}
+
+// hasPublicNames says whether the proxy leads names such as quay.io to servers of the test's own.
+func hasPublicNames() bool { return os.Getenv("E2E_PUBLIC_NAMES") == "true" }
 
 // try runs a command and returns its output. An error includes what it wrote to stderr.
 func try(command *exec.Cmd) (string, error) {

@@ -5,6 +5,7 @@ package e2e
 import (
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -13,6 +14,7 @@ import (
 	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"github.com/operator-framework/operator-registry/alpha/declcfg"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // filesURL is the default, which pipelines/default-url leads to the server.
@@ -24,7 +26,25 @@ func (e *testEnv) testInstall(t *testing.T) {
 	apply(t, e.recatalog(t, "manifests"))
 	e.createPullSecret(t, "widget", "mirror-pull-secret")
 	e.createPullSecret(t, "karmada", "mirror-pull-secret")
+	e.removeStockCatalog(t)
 	e.wantWidget(t, "1.0.0")
+}
+
+// removeStockCatalog shows that OLM's own catalog blocks ours, and then runs the command that doctor gives.
+func (e *testEnv) removeStockCatalog(t *testing.T) {
+	t.Helper()
+	await(t, e, collection("widget", "subscriptions")+"/widget", func(s olm.Subscription) bool {
+		return strings.Contains(s.Status.GetCondition(olm.SubscriptionResolutionFailed).Message, "operatorhubio-catalog")
+	})
+	stock := fromJSON[olm.CatalogSource](t, must(t, "kubectl", "-n", "olm", "get", "catalogsource", "operatorhubio-catalog", "-o", "json"))
+	e.stockCatalog = toJSON(t, olm.CatalogSource{TypeMeta: stock.TypeMeta, ObjectMeta: metav1.ObjectMeta{Namespace: stock.Namespace, Name: stock.Name}, Spec: stock.Spec})
+
+	diagnosis := e.doctor(t, "pods,catalogsources")
+	fix := regexp.MustCompile(`(?m)^  olm/operatorhubio-catalog .*\n.* kubectl (.*)$`).FindStringSubmatch(diagnosis)
+	if fix == nil {
+		t.Fatalf("doctor has no command for OLM's catalog:\n%s", diagnosis)
+	}
+	must(t, "kubectl", strings.Fields(fix[1])...)
 }
 
 func (e *testEnv) awaitInstalled(t *testing.T, namespace, csv string) olm.ClusterServiceVersion {

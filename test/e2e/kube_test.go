@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -56,6 +57,12 @@ func toJSON[T any](t *testing.T, object T) string {
 	return string(text)
 }
 
+func fromJSON[T any](t *testing.T, text string) (object T) {
+	t.Helper()
+	check(t, json.Unmarshal([]byte(text), &object))
+	return object
+}
+
 // collection is the API's path for one kind of object in a namespace.
 func collection(namespace, resource string) string {
 	group := map[string]string{
@@ -93,8 +100,7 @@ func await[T any](t *testing.T, e *testEnv, path string, wanted func(T) bool) T 
 		if err != nil {
 			return err
 		}
-		var object T
-		check(t, json.Unmarshal(body, &object))
+		object := fromJSON[T](t, string(body))
 		if !wanted(object) {
 			return fmt.Errorf("%s is not yet as wanted; it ends with: %s", path, body[max(0, len(body)-3000):])
 		}
@@ -179,12 +185,23 @@ func (e *testEnv) probe(t *testing.T, method, url string, env map[string]string)
 func running(pod corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning }
 
 func cannotPull(pod corev1.Pod) bool {
-	for _, status := range pod.Status.ContainerStatuses {
-		if waiting := status.State.Waiting; waiting != nil {
-			return waiting.Reason == "ErrImagePull" || waiting.Reason == "ImagePullBackOff"
-		}
-	}
-	return false
+	return slices.ContainsFunc(statusesOf(pod), failsToPull)
+}
+
+func statusesOf(pod corev1.Pod) []corev1.ContainerStatus {
+	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+}
+
+func failsToPull(status corev1.ContainerStatus) bool {
+	waiting := status.State.Waiting
+	return waiting != nil && (waiting.Reason == "ErrImagePull" || waiting.Reason == "ImagePullBackOff")
+}
+
+// pollEvery cuts only the wait short: OLM still has to notice that the catalog's tag has moved.
+func pollEvery(t *testing.T, catalog, interval string) {
+	t.Helper()
+	must(t, "kubectl", "-n", "olm", "patch", "catalogsource", catalog, "--type=merge",
+		fmt.Sprintf(`-p={"spec": {"updateStrategy": {"registryPoll": {"interval": %q}}}}`, interval))
 }
 
 // logDiagnostics logs what a person would look at first after a failure.

@@ -6,17 +6,38 @@ import (
 	"encoding/base64"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/recatalog/recatalog/internal/sandbox"
 )
 
+func containerdHosts() string { return os.Getenv("E2E_CONTAINERD_HOSTS") }
+
+// addNodeRules follows docs/guides/install.md. The rules last until t ends.
+func (e *testEnv) addNodeRules(t *testing.T) {
+	t.Helper()
+	dir := t.TempDir()
+	e.recatalog(t, "node-config", "--runtime", "containerd", "--out", dir)
+	for name, rules := range sandbox.ReadFiles(t, os.DirFS(dir)) {
+		e.writeHosts(t, filepath.Dir(name), rules)
+	}
+}
+
+// writeHosts gives the node a hosts.toml, with the mirror's CA and credentials, until t ends.
+func (e *testEnv) writeHosts(t *testing.T, host, rules string) {
+	t.Helper()
+	login := base64.StdEncoding.EncodeToString([]byte(e.mirrorCredentials))
+	dir := filepath.Join(containerdHosts(), host)
+	sandbox.Files{"hosts.toml": fmt.Sprintf("%sca = %q\nheader = {authorization = \"Basic %s\"}\n", rules, e.caFile, login)}.Write(t, dir)
+	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
+}
+
 func (e *testEnv) testNodeRules(t *testing.T) {
-	dir := os.Getenv("E2E_CONTAINERD_HOSTS")
-	if dir == "" {
+	if containerdHosts() == "" {
 		t.Skip("E2E_CONTAINERD_HOSTS is not set")
 	}
 	e.makeNamespace(t, "node-rules")
@@ -26,21 +47,13 @@ func (e *testEnv) testNodeRules(t *testing.T) {
 	}
 	await(t, e, pull("before", e.upstream+"/"+helper), cannotPull)
 
-	doctor := exec.CommandContext(t.Context(), e.path("recatalog"), "doctor", "-", "--config", e.path("recatalog.yaml"))
-	doctor.Stdin = strings.NewReader(must(t, "kubectl", "get", "pods,catalogsources", "-A", "-o", "json"))
-	diagnosis, err := try(doctor)
-	check(t, err)
+	diagnosis := e.doctor(t, "pods,catalogsources")
 	failing, _, _ := strings.Cut(diagnosis, "are not failing now")
 	wantIn(t, "the failing images", failing, "node-rules/before")
 	wantIn(t, "the failing images", failing, "it is mirrored as "+e.pinned(t, helper))
 	wantIn(t, "the diagnosis", diagnosis, "OLM runs it to unpack each bundle")
 
-	e.recatalog(t, "node-config", "--runtime", "containerd", "--out", dir)
-	hosts := filepath.Join(dir, e.upstream, "hosts.toml")
-	defer os.RemoveAll(filepath.Dir(hosts))
-	login := base64.StdEncoding.EncodeToString([]byte(e.mirrorCredentials))
-	check(t, os.WriteFile(hosts, fmt.Appendf(read(t, hosts), "ca = %q\nheader = {authorization = \"Basic %s\"}\n", e.caFile, login), 0o600))
-
+	e.addNodeRules(t)
 	await(t, e, pull("by-tag", e.upstream+"/"+helper), running)
 	await(t, e, pull("by-digest", e.upstream+"/widget/helper@"+e.upstreamDigest(t, helper)), running)
 }

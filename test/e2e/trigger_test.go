@@ -51,14 +51,9 @@ func (e *testEnv) testUpgrade(t *testing.T) {
 	e.releaseWidget(t, "1.1.0", "widget.v1.0.0")
 	e.wantPublished(t, e.startedBy(t, e.runCronJobOnce(t, "recatalog-poll")))
 
-	// Only the wait is cut short: OLM still has to notice that the tag moved.
-	pollEvery := func(interval string) {
-		must(t, "kubectl", "-n", "olm", "patch", "catalogsource", "rebuilt", "--type=merge",
-			fmt.Sprintf(`-p={"spec": {"updateStrategy": {"registryPoll": {"interval": %q}}}}`, interval))
-	}
-	pollEvery("30s")
+	pollEvery(t, "rebuilt", "30s")
 	e.wantWidget(t, "1.1.0")
-	pollEvery("1h")
+	pollEvery(t, "rebuilt", "1h")
 	wantIn(t, "the new operand's log", e.logOf(t, "widget", "operand-1.1.0"), downloaded(t, widgetTarball("1.1.0")))
 }
 

@@ -59,8 +59,8 @@ func (e *testEnv) fillUpstream(t *testing.T) {
 	}
 	const operator = "docker.io/karmada/karmada-operator"
 	e.push(t, e.program(t, sandbox.ReadFiles(t, fixtures.Contents(operator))), operator+":v1.16.0")
-	e.putTarball(t, karmadaTarball)
-	e.putBundle(t, "karmada-operator", "1.16.0", sandbox.ReadFiles(t, fixtures.Bundle("karmada-operator", "1.16.0")))
+	e.putFile(t, karmadaTarball, tarballAt(t, karmadaTarball))
+	e.putBundle(t, sandbox.ReadFiles(t, fixtures.Bundle("karmada-operator", "1.16.0")))
 	e.releaseWidget(t, "1.0.0", "")
 }
 
@@ -68,7 +68,7 @@ func (e *testEnv) fillUpstream(t *testing.T) {
 func (e *testEnv) releaseWidget(t *testing.T, version, replaces string) {
 	t.Helper()
 	e.putPrograms(t, "widget/operator:"+version, "widget/operand:"+version)
-	e.putTarball(t, widgetTarball(version))
+	e.putFile(t, widgetTarball(version), tarballAt(t, widgetTarball(version)))
 	e.putWidgetBundle(t, version, replaces)
 }
 
@@ -77,8 +77,8 @@ func (e *testEnv) putWidgetBundle(t *testing.T, version, replaces string) {
 	t.Helper()
 	files := sandbox.Operator{Package: "widget", Version: version}.Files(t)
 	files["manifests/widget.clusterserviceversion.yaml"] = e.expand(t, "widget.yaml", map[string]string{"VERSION": version, "REPLACES": replaces})
-	e.putBundle(t, "widget", version, files)
-	e.putCatalog(t)
+	e.putBundle(t, files)
+	e.putCatalog(t, e.upstream+"/catalog:latest")
 }
 
 func widgetTarball(version string) string { return "/widget/" + version + "/crds.tar.gz" }
@@ -88,44 +88,62 @@ func (e *testEnv) program(t *testing.T, more sandbox.Files) v1.Image {
 	t.Helper()
 	files := sandbox.Files{"bin/karmada-operator": string(read(t, e.path("operator")))}
 	maps.Copy(files, more)
-	return build(t, empty.Image, files, v1.Config{User: "65532", Entrypoint: []string{"/bin/karmada-operator"}})
+	return build(t, empty.Image, files, programConfig)
 }
 
-// putPrograms gives each image a digest of its own, so that a pod shows which one it runs.
+var programConfig = v1.Config{User: "65532", Entrypoint: []string{"/bin/karmada-operator"}}
+
 func (e *testEnv) putPrograms(t *testing.T, names ...string) {
 	t.Helper()
 	program := e.program(t, nil)
 	for _, name := range names {
-		e.push(t, mutate.Annotations(program, map[string]string{"name": name}).(v1.Image), name)
+		e.push(t, distinct(program, name), name)
 	}
 }
 
-func (e *testEnv) putBundle(t *testing.T, pkg, version string, files sandbox.Files) {
+func (e *testEnv) putBundle(t *testing.T, files sandbox.Files) {
 	t.Helper()
 	var metadata struct{ Annotations map[string]string }
 	check(t, yaml.Unmarshal([]byte(files["metadata/annotations.yaml"]), &metadata))
+	var csv struct {
+		Metadata struct{ Name string }
+		Spec     struct{ Version string }
+	}
+	check(t, yaml.Unmarshal([]byte(files.CSV()), &csv))
+	pkg, version := metadata.Annotations["operators.operatorframework.io.bundle.package.v1"], csv.Spec.Version
 	name := "bundles/" + pkg + ":" + version
 	e.push(t, build(t, empty.Image, files, v1.Config{Labels: metadata.Annotations}), name)
-	e.bundles = append(e.bundles, sandbox.Bundle{Package: pkg, Name: pkg + ".v" + version, Version: version, Image: e.upstream + "/" + name, Files: files})
+	e.bundles = append(e.bundles, sandbox.Bundle{Package: pkg, Name: csv.Metadata.Name, Version: version, Image: e.upstream + "/" + name, Files: files})
 }
 
 // putCatalog builds what opm's Dockerfile would, with a real cache that fits these configs alone.
-func (e *testEnv) putCatalog(t *testing.T) {
+func (e *testEnv) putCatalog(t *testing.T, name string) {
 	t.Helper()
 	dir := t.TempDir()
 	sandbox.Catalog{Bundles: e.bundles}.Files(t).Write(t, dir+"/configs")
 	must(t, "opm", "serve", dir+"/configs", "--cache-dir", dir+"/tmp/cache", "--cache-only", "--termination-log", t.TempDir()+"/log")
 	base, err := crane.Pull(e.opm)
 	check(t, err)
-	e.push(t, build(t, base, sandbox.ReadFiles(t, os.DirFS(dir)), v1.Config{
+	e.pushAs(t, build(t, base, sandbox.ReadFiles(t, os.DirFS(dir)), v1.Config{
 		User: "1001", Entrypoint: []string{"/bin/opm"}, Cmd: []string{"serve", "/configs", "--cache-dir=/tmp/cache"},
 		Labels: map[string]string{"operators.operatorframework.io.index.configs.v1": "/configs"},
-	}), "catalog:latest")
+	}), name)
 }
 
 func (e *testEnv) push(t *testing.T, image v1.Image, name string) {
 	t.Helper()
-	check(t, crane.Push(image, e.upstream+"/"+name, crane.WithTransport(e.proxied)))
+	e.pushAs(t, image, e.upstream+"/"+name)
+}
+
+// pushAs takes a whole name, whose host may be a public one if hasPublicNames.
+func (e *testEnv) pushAs(t *testing.T, image v1.Image, name string) {
+	t.Helper()
+	check(t, crane.Push(image, name, crane.WithTransport(e.proxied)))
+}
+
+// distinct gives an image a digest of its own, so that a pod shows which one it runs.
+func distinct(image v1.Image, name string) v1.Image {
+	return mutate.Annotations(image, map[string]string{"name": name}).(v1.Image)
 }
 
 func (e *testEnv) upstreamDigest(t *testing.T, name string) string {
@@ -146,9 +164,9 @@ func downloaded(t *testing.T, path string) string {
 	return fmt.Sprintf("200 OK %x", sha256.Sum256(tarballAt(t, path)))
 }
 
-func (e *testEnv) putTarball(t *testing.T, path string) {
+func (e *testEnv) putFile(t *testing.T, path string, content []byte) {
 	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodPut, e.downloads+path, bytes.NewReader(tarballAt(t, path)))
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPut, e.downloads+path, bytes.NewReader(content))
 	check(t, err)
 	response, err := e.proxied.RoundTrip(request)
 	check(t, err)
@@ -169,7 +187,12 @@ func build(t *testing.T, base v1.Image, files sandbox.Files, config v1.Config) v
 		check(t, err)
 	}
 	check(t, writer.Close())
-	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive.Bytes())), nil }
+	return addLayer(t, base, archive.Bytes(), config)
+}
+
+func addLayer(t *testing.T, base v1.Image, archive []byte, config v1.Config) v1.Image {
+	t.Helper()
+	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive)), nil }
 	layer, err := tarball.LayerFromOpener(open, tarball.WithCompressedCaching)
 	check(t, err)
 	image, err := mutate.AppendLayers(base, layer)
