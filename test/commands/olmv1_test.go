@@ -44,7 +44,7 @@ func TestReportAndManifestsSayWhatOLMv1CanInstall(t *testing.T) {
 	w.run().ok()
 
 	got := map[string]report.OLMv1{}
-	for _, p := range decode[report.Report](t, w.command("report", "--output", "json").ok().stdout).Packages {
+	for _, p := range w.report().Packages {
 		got[p.Name] = p.Bundles[0].OLMv1
 	}
 	expect.Equal(t, got["plain"], report.OLMv1{Support: model.Supported})

@@ -198,9 +198,9 @@ func failsToPull(status corev1.ContainerStatus) bool {
 }
 
 // pollEvery cuts only the wait short: OLM still has to notice that the catalog's tag has moved.
-func pollEvery(t *testing.T, catalog, interval string) {
+func pollEvery(t *testing.T, interval string) {
 	t.Helper()
-	must(t, "kubectl", "-n", "olm", "patch", "catalogsource", catalog, "--type=merge",
+	must(t, "kubectl", "-n", "olm", "patch", "catalogsource", "rebuilt", "--type=merge",
 		fmt.Sprintf(`-p={"spec": {"updateStrategy": {"registryPoll": {"interval": %q}}}}`, interval))
 }
 

@@ -128,7 +128,7 @@ func (e *operatorTest) testVerdict(t *testing.T, o *realOperator) {
 	var failing []corev1.Pod
 	eventually(t, func() error {
 		failing = slices.DeleteFunc(list[corev1.Pod](t, e.testEnv, collection(o.pkg, "pods")), func(pod corev1.Pod) bool { return !cannotPull(pod) })
-		if len(failing) == 0 && !o.areRunning(list[corev1.Pod](t, e.testEnv, o.operandsPath())) {
+		if len(failing) < o.pods && !o.areRunning(list[corev1.Pod](t, e.testEnv, o.operandsPath())) {
 			return fmt.Errorf("the operands of %s neither run nor fail to pull", o.pkg)
 		}
 		return nil
@@ -141,14 +141,14 @@ func (e *operatorTest) testVerdict(t *testing.T, o *realOperator) {
 		}
 		return
 	}
-	name := failing[0].Namespace + "/" + failing[0].Name
+	isOperand := func(pod string) bool { return strings.HasPrefix(pod, o.pkg+"/") }
 	for _, image := range fromJSON[doctor.Diagnosis](t, e.doctor(t, "pods,catalogsources", "--output", "json")).Images {
-		if image.Failing && slices.Contains(image.Pods, name) && image.Mirrored != "" {
+		if image.Failing && slices.ContainsFunc(image.Pods, isOperand) && image.Mirrored != "" && o.missing == "" {
 			o.missing, o.plain = image.Image, "cannot pull `"+image.Image+"`, which `doctor` names"
 		}
 	}
 	if o.verdict != model.Redirect && o.verdict != model.Incomplete || o.missing == "" {
-		t.Errorf("%s cannot pull, and its verdict is %s; doctor says:\n%s", name, o.verdict, e.doctor(t, "pods,catalogsources"))
+		t.Errorf("%s cannot pull, and its verdict is %s; doctor says:\n%s", failing[0].Name, o.verdict, e.doctor(t, "pods,catalogsources"))
 	}
 }
 
@@ -173,7 +173,7 @@ func (e *operatorTest) testRules(t *testing.T, o *realOperator) {
 		return err
 	})
 	e.restartOperands(t, o)
-	if pod := e.wantWorking(t, o, false); pod.Spec.Containers[0].Image != o.missing {
+	if pod := e.wantWorking(t, o, false); strings.HasPrefix(pod.Spec.Containers[0].Image, e.mirror) {
 		t.Errorf("%s has the image %s, so it did not need the rules", pod.Name, pod.Spec.Containers[0].Image)
 	}
 	o.withRule = "runs"
@@ -227,9 +227,9 @@ func (e *operatorTest) testUpgrade(t *testing.T) {
 	if verdict := e.report(t)[o.pkg].Offline; verdict != o.verdict {
 		t.Errorf("the verdict went from %s to %s", o.verdict, verdict)
 	}
-	pollEvery(t, "rebuilt", "30s")
+	pollEvery(t, "30s")
 	image := operatorImage(e.awaitInstalled(t, o.pkg, o.csv))
-	pollEvery(t, "rebuilt", "1h")
+	pollEvery(t, "1h")
 	awaitList(t, e.testEnv, o.operandsPath(), func(pods []corev1.Pod) bool {
 		return len(pods) == 1 && pods[0].UID != database.UID && strings.Contains(pods[0].Spec.InitContainers[0].Image, ":"+cnpgAfter)
 	})

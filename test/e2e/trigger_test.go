@@ -51,9 +51,9 @@ func (e *testEnv) testUpgrade(t *testing.T) {
 	e.releaseWidget(t, "1.1.0", "widget.v1.0.0")
 	e.wantPublished(t, e.startedBy(t, e.runCronJobOnce(t, "recatalog-poll")))
 
-	pollEvery(t, "rebuilt", "30s")
+	pollEvery(t, "30s")
 	e.wantWidget(t, "1.1.0")
-	pollEvery(t, "rebuilt", "1h")
+	pollEvery(t, "1h")
 	wantIn(t, "the new operand's log", e.logOf(t, "widget", "operand-1.1.0"), downloaded(t, widgetTarball("1.1.0")))
 }
 
