@@ -223,7 +223,7 @@ func TestCatalogsCopyAddsOnlyWhatTheBundleLacks(t *testing.T) {
 	if needs.Images[0].Uses[0].File != "catalog" || len(needs.Images[1].Uses) != 1 {
 		t.Errorf("uses: %+v", needs.Images)
 	}
-	if diff := cmp.Diff(model.Install{Modes: []string{"OwnNamespace"}, Namespace: "ops"}, needs.Install); diff != "" {
+	if diff := cmp.Diff(model.Install{Modes: []string{"OwnNamespace"}, Namespace: "ops", Complete: true}, needs.Install); diff != "" {
 		t.Error(diff)
 	}
 }
