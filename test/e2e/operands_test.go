@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -15,13 +14,11 @@ import (
 	"github.com/recatalog/recatalog/internal/model"
 )
 
-var amount = regexp.MustCompile(`"(cpu|memory)":\s*("[^"]*"|[\d.]+)`)
-
-// examples are those of the installed bundle, reserving no CPU or memory, since all share one node.
+// examples are those of the installed bundle.
 func (e *operatorTest) examples(t *testing.T, o *realOperator) []string {
 	t.Helper()
 	examples := fromJSON[[]json.RawMessage](t, e.awaitInstalled(t, o.pkg, o.csv).Annotations["alm-examples"])
-	return model.Convert(examples, func(example json.RawMessage) string { return amount.ReplaceAllString(string(example), `"$1": "0"`) })
+	return model.Convert(examples, func(example json.RawMessage) string { return string(example) })
 }
 
 func (o *realOperator) operandsPath() string {

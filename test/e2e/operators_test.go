@@ -107,6 +107,7 @@ func (e *operatorTest) serveFiles(t *testing.T) {
 }
 
 func (e *operatorTest) install(t *testing.T) {
+	apply(t, e.expand(t, "no-requests.yaml", nil))
 	e.createPullSecret(t, "olm", "mirror-pull-secret")
 	apply(t, e.recatalog(t, "manifests", "--only", "default-catalogs,catalogsource"))
 	must(t, "kubectl", "-n", "olm", "wait", "catalogsources", "--all", "--for=jsonpath={.status.connectionState.lastObservedState}=READY", "--timeout="+timeout.String())
