@@ -1,6 +1,8 @@
 package commands
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -70,6 +72,11 @@ func TestManifestsLeaveOLMsOwnCatalogAloneUnlessAsked(t *testing.T) {
 	w.offerOne(sandbox.Operator{})
 	w.run().ok()
 
+	for name, text := range sandbox.ReadFiles(t, os.DirFS(filepath.Join(w.workspace, "publish"))) {
+		if strings.Contains(text, "operatorhubio-catalog") || strings.Contains(text, "cluster-admin") {
+			t.Errorf("applying publish/%s would change more than was asked", name)
+		}
+	}
 	usual := w.command("manifests").ok()
 	lacks(t, usual.stdout, "operatorhubio-catalog")
 	expect.Contains(t, usual.stderr, "manifests --only default-catalogs")

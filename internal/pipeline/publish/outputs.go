@@ -26,6 +26,10 @@ func (s Stage) outputs(pub *model.Publication) (map[string]func(io.Writer) error
 		"images.txt":  func(w io.Writer) error { return s.listImages(w, pub) },
 	}
 	for _, manifest := range manifests {
+		// Someone may apply the whole folder, and these would replace OLM's catalog or grant cluster-admin.
+		if manifest.Kind == cluster.DefaultCatalogs || manifest.Kind == cluster.ClusterExtensions {
+			continue
+		}
 		outputs[manifest.Path] = func(w io.Writer) error {
 			_, err := w.Write(manifest.YAML)
 			return err
