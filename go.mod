@@ -4,6 +4,7 @@ go 1.26.4
 
 require (
 	github.com/agnivade/levenshtein v1.2.2
+	github.com/bgentry/go-netrc v0.0.0-20140422174119-9fd32a8b3d3d
 	github.com/blang/semver/v4 v4.0.0
 	github.com/distribution/distribution/v3 v3.1.1
 	github.com/distribution/reference v0.6.0

@@ -40,7 +40,7 @@ func (a *app) preloadCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		entries, err := preload.Write(ctx, w.Store.Mirror, pub, w.Config, out, w.Workspace.Blobs())
+		entries, err := preload.Write(ctx, w.Store.Mirror, w.caches, pub, w.Config, out, w.Workspace.Blobs())
 		if err != nil {
 			return err
 		}

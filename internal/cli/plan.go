@@ -48,7 +48,7 @@ func (a *app) planCommand() *cobra.Command {
 		}
 		estimate, err := w.Plan(ctx, w.network)
 		// A proxy that refuses a host stops discover, and that is when the hosts are needed most.
-		result := planned{Hosts: w.network.Hosts()}
+		result := planned{Hosts: w.network.ProxiedHosts()}
 		if estimate != nil {
 			result = describePlan(estimate)
 		}

@@ -17,13 +17,16 @@ func (a *app) verifyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		result, err := verify.Run(ctx, verify.Options{Store: w.Store, Meter: a.progress.Meter("verify", "images"), Scratch: w.Workspace.Dir, Quick: quick})
+		result, err := verify.Run(ctx, verify.Options{Store: w.Store, Caches: w.caches, Meter: a.progress.Meter("verify", "images"), Scratch: w.Workspace.Dir, Quick: quick})
 		if err != nil {
 			return err
 		}
 		return emit(a, result, func(out io.Writer) {
 			fmt.Fprintf(out, "Verification passed for %s@%s: %s, %s, %s, %s, %s.\n", result.Catalog, result.Digest, count(result.Bundles, "bundle"),
 				count(result.Manifests, "manifest"), count(result.Blobs, "blob"), count(result.Files, "file"), count(result.Signatures, "signature"))
+			if result.CachedImages+result.CachedFiles > 0 {
+				fmt.Fprintf(out, "The cache serves the %s and %s that bundles name there, which have no signature.\n", count(result.CachedImages, "image"), count(result.CachedFiles, "file"))
+			}
 			writeList(out, "Not mirrored, for reasons that the report gives", result.Outside)
 		})
 	})

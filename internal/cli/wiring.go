@@ -14,6 +14,7 @@ import (
 	"github.com/recatalog/recatalog/internal/mirror/publication"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/registry"
+	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/pipeline"
 	"github.com/recatalog/recatalog/internal/pipeline/plan"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
@@ -35,6 +36,7 @@ type needs struct {
 type wiring struct {
 	*pipeline.Pipeline
 	network plan.Network
+	caches  store.Source // takes the names that bundles have for a cache's images and files
 }
 
 // wire checks all that can be checked without the network.
@@ -49,7 +51,7 @@ func (a *app) wire(n needs) (*wiring, error) {
 	}
 	a.cleanups = append(a.cleanups, t.Close)
 	keychain := registry.NewKeychain(a.Getenv)
-	upstream := registry.New(t, keychain, registry.Options{PullThrough: c.PullThrough()})
+	upstream := registry.New(t, keychain, registry.Options{PullThrough: c.PullThrough(), Files: c.Files.PullThrough, DownloadHosts: c.DownloadHosts()})
 	target := registry.New(t, keychain, registry.Options{Mirror: true, Push: n.push})
 	p := &pipeline.Pipeline{
 		Config: c, Workspace: workspace.Workspace{Dir: a.flags.workspace}, Progress: a.progress,
@@ -69,7 +71,8 @@ func (a *app) wire(n needs) (*wiring, error) {
 		p.Workspace.Dir = dir
 		a.cleanups = append(a.cleanups, func() { _ = os.RemoveAll(dir) })
 	}
-	return &wiring{p, upstream}, nil
+	caches := registry.New(t, keychain, registry.Options{Cache: true, DownloadHosts: c.DownloadHosts()})
+	return &wiring{p, upstream, caches}, nil
 }
 
 // wireStage wires a stage after discover. If it cannot start, as sign with a wrong password, summary says so.
@@ -149,6 +152,6 @@ func (a *app) newTransport(c *config.Config) (*transport.Client, error) {
 		PerHost: 2 * c.Network.Concurrency,
 		Proxy:   c.Network.Proxy, NoProxy: c.Network.NoProxy, ClusterDomain: c.Cluster.Domain,
 		Mirror: c.Layout().Repository.Host, UseProxy: c.Destination.UseProxy,
-		CAFiles: caFiles, PlainHTTP: c.Network.PlainHTTP, AllowHosts: c.Network.AllowHosts, Named: c.NamedHosts(),
+		CAFiles: caFiles, PlainHTTP: c.Network.PlainHTTP, AllowHosts: c.Network.AllowHosts, Named: c.NamedHosts(), Caches: c.CacheHosts(),
 	})
 }

@@ -111,7 +111,7 @@ func admissionPolicy(pub *model.Publication, c *config.Config, api string) (file
 
 // workloadImages keeps the repositories of the packages that ask for it, unless an operator that does not has them too.
 func workloadImages(all Mapping, pub *model.Publication, c *config.Config) (Mapping, error) {
-	allowed, refused := map[string]bool{}, map[string]bool{}
+	allowed, refused := map[target]bool{}, map[target]bool{}
 	for _, pkg := range pub.Packages {
 		if len(pkg.Bundles) == 0 {
 			continue
@@ -126,12 +126,15 @@ func workloadImages(all Mapping, pub *model.Publication, c *config.Config) (Mapp
 		}
 		for _, bundle := range pkg.Bundles {
 			for _, r := range bundle.References {
-				paths[r.Path] = true
+				paths[target{cache: r.Cache, path: r.Path}] = true
 			}
 		}
 	}
 	kept := maps.Clone(all)
-	maps.DeleteFunc(kept, func(_ ref.Image, to target) bool { return !allowed[to.path] || refused[to.path] })
+	maps.DeleteFunc(kept, func(_ ref.Image, to target) bool {
+		repository := target{cache: to.cache, path: to.path}
+		return !allowed[repository] || refused[repository]
+	})
 	return kept, nil
 }
 

@@ -84,7 +84,11 @@ func SecretNote(pub *model.Publication, c *config.Config) string {
 	if len(namespaces) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("The Secret %s must be in the namespaces %s, and in each one where operands run.", c.Cluster.PullSecret, strings.Join(namespaces, ", "))
+	note := fmt.Sprintf("The Secret %s must be in the namespaces %s, and in each one where operands run.", c.Cluster.PullSecret, strings.Join(namespaces, ", "))
+	if hosts := pub.Caches().Images; len(hosts) > 0 {
+		note += " It must also hold any credentials for " + strings.Join(hosts, ", ") + "."
+	}
+	return note
 }
 
 // SecretNamespaces lists the namespaces that need cluster.pullSecret: the

@@ -47,10 +47,15 @@ const foundExpression = `variables.names.map(c, {
   'to': %s.orValue('?')
 }).filter(c, c.to != '?')`
 
+// placedExpression splits off a cache's name, whose port would pass for a tag.
+const placedExpression = `variables.found.map(c, {
+  'at': c.at, 'old': c.old, 'name': c.name, 'tag': c.tag, 'digest': c.digest,
+  'under': c.to.contains('|') ? c.to.split('|')[0] : variables.mirror, 'to': c.to.find('[^|]*$')})`
+
 // targetsExpression fills in what the table left out. Beside a digest, the pod's own tag is kept.
-const targetsExpression = `variables.found.map(c, {
+const targetsExpression = `variables.placed.map(c, {
   'at': c.at, 'old': c.old,
-  'named': (c.to.matches('^[^:@]') ? variables.mirror + c.to.find('^[^:@]*') :
+  'named': (c.to.matches('^[^:@]') ? c.under + c.to.find('^[^:@]*') :
       c.name.startsWith(variables.mirror) ? c.name : variables.mirror + c.name) +
     (c.digest != '' && c.tag != '' || !c.to.matches('^[^@]*:') ? c.tag : c.to.find(':[^@]*')),
   'digest': c.to.contains('@') ? c.to.find('@.*$') : c.digest})`
@@ -88,7 +93,7 @@ func variables(mirror, owned string, tables []string) []variable {
 			lookup += ".or(" + entry + ")"
 		}
 	}
-	return append(vars, variable{"found", fmt.Sprintf(foundExpression, lookup)}, variable{"targets", targetsExpression})
+	return append(vars, variable{"found", fmt.Sprintf(foundExpression, lookup)}, variable{"placed", placedExpression}, variable{"targets", targetsExpression})
 }
 
 func podOf(object string) string {

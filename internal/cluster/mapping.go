@@ -12,8 +12,11 @@ import (
 	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
-// target is an image in the mirror.
-type target struct{ path, tag, digest string }
+// target is an image in the mirror, or in a cache.
+type target struct {
+	cache             ref.Prefix
+	path, tag, digest string
+}
 
 // Mapping maps each name that a pod may use, with a tag or a digest but not both, to its target.
 type Mapping map[ref.Image]target
@@ -23,9 +26,16 @@ func NewMapping(pub *model.Publication, c *config.Config) Mapping {
 	layout, references := c.Layout(), referencesOf(pub)
 	m := Mapping{}
 	// A tag resolves as it does in the mirror, whichever digests bundles have pinned for it.
-	tags := map[string]string{}
+	// In a cache it resolves as the last bundle's look-up did. Upstream's name is the key there, since hosts may share a path.
+	tags, cachedTags := map[string]string{}, map[ref.Image]string{}
 	for _, r := range references {
-		if key := r.Path + ":" + r.Tag; r.Tag != "" && (!r.TagTaken || tags[key] == "") {
+		key, upstream := r.Path+":"+r.Tag, r.Upstream.Tagged(r.Tag)
+		switch {
+		case r.Tag == "":
+		case r.IsCached() && r.Source.Digest == "":
+			cachedTags[upstream] = r.Digest
+			m[r.Repository(layout.PullAs).Tagged(r.Tag)] = target{r.Cache, r.Path, r.Tag, r.Digest}
+		case !r.IsCached() && (!r.TagTaken || tags[key] == ""):
 			tags[key] = r.Digest
 		}
 	}
@@ -37,7 +47,7 @@ func NewMapping(pub *model.Publication, c *config.Config) Mapping {
 		if path == catalogPath {
 			continue // a pinned catalog pod would never see an update
 		}
-		to := target{path, tag, digest}
+		to := target{path: path, tag: tag, digest: digest}
 		m[layout.PullAs.Join(path).Tagged(tag)] = to
 		// An image that has left the catalog may still be running, and its path usually is its upstream name.
 		if upstream, err := ref.Parse(path); err == nil && upstream.Name() == path {
@@ -46,30 +56,34 @@ func NewMapping(pub *model.Publication, c *config.Config) Mapping {
 		}
 	}
 	for _, r := range references {
+		tagged := tags[r.Path+":"+r.Tag]
+		if r.IsCached() {
+			tagged = cachedTags[r.Upstream.Tagged(r.Tag)]
+		}
 		for _, name := range []ref.Image{r.Upstream, r.Source} {
 			if name.Host == "" {
 				continue
 			}
 			if tag := name.ImpliedTag(); tag != "" {
-				m[name.Tagged(tag)] = target{r.Path, r.Tag, cmp.Or(tags[r.Path+":"+r.Tag], r.Digest)}
+				m[name.Tagged(tag)] = target{r.Cache, r.Path, r.Tag, cmp.Or(tagged, r.Digest)}
 			}
 			if digest := cmp.Or(name.Digest, r.Upstream.Digest); digest != "" {
-				m[name.At(digest)] = maxTarget(m[name.At(digest)], target{r.Path, r.Tag, r.Digest})
+				m[name.At(digest)] = maxTarget(m[name.At(digest)], target{r.Cache, r.Path, r.Tag, r.Digest})
 			}
 		}
 	}
 	return m
 }
 
-// Find returns an image's name in the mirror.
+// Find returns an image's name in the mirror, or in its cache.
 func (m Mapping) Find(name ref.Image, mirror ref.Prefix) (ref.Image, bool) {
 	to, ok := m[name.Exact()]
-	return model.Reference{Path: to.path, Tag: to.tag, Digest: to.digest}.Pinned(mirror), ok
+	return model.Reference{Cache: to.cache, Path: to.path, Tag: to.tag, Digest: to.digest}.Pinned(mirror), ok
 }
 
-// maxTarget picks between two tags of one digest, whatever order they come in.
+// maxTarget picks between two tags of one digest, whatever order they come in. A cache wins over an earlier publication's copy.
 func maxTarget(a, b target) target {
-	if cmp.Or(strings.Compare(a.tag, b.tag), strings.Compare(a.path, b.path), strings.Compare(a.digest, b.digest)) > 0 {
+	if cmp.Or(strings.Compare(a.cache.String(), b.cache.String()), strings.Compare(a.tag, b.tag), strings.Compare(a.path, b.path), strings.Compare(a.digest, b.digest)) > 0 {
 		return a
 	}
 	return b
@@ -79,7 +93,7 @@ func maxTarget(a, b target) target {
 //
 //	{'name': {':tag' or '@digest': 'path:tag@digest'}}
 //
-// A value leaves out each part that its key implies, which halves the size.
+// A value leaves out each part that its key implies, which halves the size. One in a cache starts with 'cache/|'.
 func (m Mapping) tables(mirror ref.Prefix, limit int) ([]string, error) {
 	keys := slices.SortedFunc(maps.Keys(m), func(a, b ref.Image) int {
 		return cmp.Or(strings.Compare(a.Host, b.Host), strings.Compare(a.Path, b.Path), strings.Compare(a.Digest, b.Digest), strings.Compare(a.Tag, b.Tag))
@@ -118,11 +132,13 @@ func (m Mapping) tables(mirror ref.Prefix, limit int) ([]string, error) {
 
 // encode returns the parts of t that key does not imply.
 func (t target) encode(key ref.Image, mirror ref.Prefix) (string, error) {
-	if t.digest == "" || strings.ContainsFunc(key.String()+t.path+t.tag+t.digest, invalidInReference) {
+	if t.digest == "" || strings.ContainsFunc(key.String()+t.cache.String()+t.path+t.tag+t.digest, invalidInReference) {
 		return "", fmt.Errorf("the lock file's entry for %q is corrupt; run again with --reset-lock", key)
 	}
 	value := ""
-	if t.path != strings.TrimPrefix(key.Name(), mirror.String()+"/") {
+	if t.cache != (ref.Prefix{}) {
+		value = t.cache.String() + "/|" + t.path
+	} else if t.path != strings.TrimPrefix(key.Name(), mirror.String()+"/") {
 		value = t.path
 	}
 	if t.tag != "" && t.tag != key.Tag {

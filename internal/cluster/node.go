@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -45,13 +46,19 @@ func NewNodeConfig(pub *model.Publication, c *config.Config, runtime Runtime) No
 	layout, references := c.Layout(), referencesOf(pub)
 	n := NodeConfig{Files: map[string]string{}, header: "# Written by recatalog node-config, for " + layout.PullAs.String() + "\n"}
 	for _, image := range olmImages {
-		if !slices.ContainsFunc(references, func(r model.Reference) bool { return r.Source.Name() == image.Name() }) {
-			n.NotMirrored = append(n.NotMirrored, image.Name())
-			references = append(references, model.Reference{Source: image, Path: layout.ImagePath(image), Tag: image.ImpliedTag()})
+		r := model.Reference{Source: image, Upstream: image, Cache: c.ImageCache(image.Host), Path: image.Path, Tag: image.ImpliedTag()}
+		if slices.ContainsFunc(references, func(r model.Reference) bool { return r.Source.Name() == image.Name() }) {
+			continue
 		}
+		if !r.IsCached() { // a cache fetches it when a node asks
+			r.Path, n.NotMirrored = layout.ImagePath(image), append(n.NotMirrored, image.Name())
+		}
+		references = append(references, r)
 	}
-	hostname, _, _ := strings.Cut(layout.PullAs.Host, ":")
-	isPlain := slices.Contains(c.Network.PlainHTTP, layout.PullAs.Host) || slices.Contains(c.Network.PlainHTTP, hostname)
+	isPlain := func(mirror string) bool {
+		host, _, _ := strings.Cut(mirror, "/")
+		return slices.Contains(c.Network.PlainHTTP, host) || slices.Contains(c.Network.PlainHTTP, hostOf(host))
+	}
 	rules := rulesFor(references, layout)
 	n.NotRedirected = rules.changed
 	if runtime == CRIO {
@@ -59,28 +66,32 @@ func NewNodeConfig(pub *model.Publication, c *config.Config, runtime Runtime) No
 		return n
 	}
 	for _, r := range rules.hosts {
-		n.Files[r.Source+"/hosts.toml"] = n.header + hostsTOML(r.Mirrors[0], isPlain)
+		n.Files[r.Source+"/hosts.toml"] = n.header + hostsTOML(r.Mirrors, isPlain)
 	}
 	n.NotRedirected = sortedSet(slices.Concat(rules.changed, rules.renamed)) // containerd has no rule for a repository
 	return n
 }
 
 // hostsTOML names no server, so containerd falls back on the host itself. References hold nothing that TOML and %q escape differently.
-func hostsTOML(mirror string, isPlain bool) string {
-	scheme := "https"
-	if isPlain {
-		scheme = "http"
+func hostsTOML(mirrors []string, isPlain func(string) bool) string {
+	var text strings.Builder
+	for _, mirror := range mirrors {
+		scheme := "https"
+		if isPlain(mirror) {
+			scheme = "http"
+		}
+		host, below, _ := strings.Cut(mirror, "/")
+		fmt.Fprintf(&text, "[host.%q]\ncapabilities = [\"pull\", \"resolve\"]\noverride_path = true\n", scheme+"://"+path.Join(host, "v2", below))
 	}
-	host, path, _ := strings.Cut(mirror, "/")
-	return fmt.Sprintf("[host.%q]\ncapabilities = [\"pull\", \"resolve\"]\noverride_path = true\n", scheme+"://"+host+"/v2/"+path)
+	return text.String()
 }
 
-func registriesConf(rules []rule, isPlain bool) string {
+func registriesConf(rules []rule, isPlain func(string) bool) string {
 	var text strings.Builder
 	for _, r := range rules {
 		fmt.Fprintf(&text, "\n[[registry]]\nlocation = %q\n", r.Source)
 		for _, mirror := range r.Mirrors {
-			fmt.Fprintf(&text, "[[registry.mirror]]\nlocation = %q\ninsecure = %t\n", mirror, isPlain)
+			fmt.Fprintf(&text, "[[registry.mirror]]\nlocation = %q\ninsecure = %t\n", mirror, isPlain(mirror))
 		}
 	}
 	return text.String()

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/model"
 )
 
 // proxySecret is the Secret for a proxy URL with credentials, which no manifest may show.
@@ -61,6 +62,9 @@ func noProxy(c *config.Config, namespaces []string) string {
 		// The kubelet expands this to the address that in-cluster clients use.
 		"$(KUBERNETES_SERVICE_HOST)", "kubernetes.default", hostOf(c.Cluster.Proxy.APIServer),
 	})
+	if !c.Images.Copy || !c.Files.Copy {
+		entries = append(entries, model.Convert(c.CacheHosts(), hostOf)...)
+	}
 	for _, namespace := range sortedSet(slices.Concat(namespaces, c.Cluster.Proxy.Namespaces, []string{c.Cluster.Namespace})) {
 		entries = append(entries, "."+namespace)
 	}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -24,25 +25,27 @@ type mirrorRules struct {
 }
 
 func rulesFor(references []model.Reference, layout ref.Layout) (rules mirrorRules) {
-	hosts, mirrors, isRenamed := map[string]string{}, map[string][]string{}, map[string]bool{}
+	hosts, mirrors, isRenamed := map[string][]string{}, map[string][]string{}, map[string]bool{}
 	for _, r := range references {
 		name, hostPath := r.Source, ref.HostPath(r.Source.Host)
 		switch {
-		case name.Host == layout.PullAs.Host: // the cluster reaches it
+		case name.Host == cmp.Or(r.Cache, layout.PullAs).Host: // the cluster reaches it
 			continue
 		case name.Identifier() != r.Digest && name.Identifier() != r.Tag:
 			rules.changed = append(rules.changed, name.String())
 			continue
-		case r.Path == hostPath+"/"+name.Path:
-			hosts[name.Host] = layout.PullAs.Join(hostPath).Name()
+		case r.IsCached() && r.Path == name.Path && r.Upstream.Host == name.Host:
+			hosts[name.Host] = append(hosts[name.Host], r.Cache.String())
+		case !r.IsCached() && r.Path == hostPath+"/"+name.Path:
+			hosts[name.Host] = append(hosts[name.Host], layout.PullAs.Join(hostPath).Name())
 		default:
 			rules.renamed = append(rules.renamed, name.String())
 			isRenamed[name.Name()] = true
 		}
-		mirrors[name.Name()] = append(mirrors[name.Name()], layout.PullAs.Join(r.Path).Name())
+		mirrors[name.Name()] = append(mirrors[name.Name()], r.Repository(layout.PullAs).Name())
 	}
 	for _, host := range slices.Sorted(maps.Keys(hosts)) {
-		rules.hosts = append(rules.hosts, rule{host, []string{hosts[host]}})
+		rules.hosts = append(rules.hosts, rule{host, sortedSet(hosts[host])})
 	}
 	for _, name := range slices.Sorted(maps.Keys(mirrors)) {
 		// A rule also captures the repositories below its source, unless they have their own.

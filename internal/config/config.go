@@ -20,7 +20,7 @@ type Config struct {
 	ExcludePackages []string    `yaml:"excludePackages" doc:"Packages never to mirror, not even as a dependency."`
 	OnMissing       OnMissing   `yaml:"onMissing" enum:"fail,hold,skip" doc:"What a missing image, or an invalid or withdrawn package, does to the run."`
 	Images          Images      `yaml:"images" doc:"Rules for all images."`
-	Files           Files       `yaml:"files" doc:"How the cluster reaches mirrored files."`
+	Files           Files       `yaml:"files" doc:"Where downloads come from, and how the cluster reaches them."`
 	Network         Network     `yaml:"network" doc:"Network settings, in addition to the environment variables."`
 	Sign            Sign        `yaml:"sign" required:"true" doc:"The cosign key, or disabled: true."`
 	Cluster         Cluster     `yaml:"cluster" doc:"Settings for the generated cluster manifests."`
@@ -109,6 +109,7 @@ type Images struct {
 	Platforms  []string     `yaml:"platforms" doc:"The platforms to keep, as os/arch[/variant]. Omitted: all."`
 	Substitute []Substitute `yaml:"substitute" doc:"Images to pull from another location."`
 	Inspect    bool         `yaml:"inspect" doc:"Search each operator's image for the images that it names, and mirror those."`
+	Copy       bool         `yaml:"copy" doc:"If false, bundles name the cache of network.pullThrough, and only images whose host has none are copied."`
 }
 
 // Substitute fetches one image, repository or prefix in place of another.
@@ -117,16 +118,18 @@ type Substitute struct {
 	To   string `yaml:"to" required:"true" doc:"What to pull instead."`
 }
 
-// Files says how the cluster reaches mirrored files.
+// Files says where downloads come from, and how the cluster reaches them.
 type Files struct {
-	BaseURL string `yaml:"baseURL" doc:"The URL at which the cluster reaches recatalog serve."`
+	BaseURL     string            `yaml:"baseURL" doc:"The URL at which the cluster reaches recatalog serve."`
+	PullThrough map[string]string `yaml:"pullThrough" doc:"For the start of an upstream URL, the URL to download from in its place. The longest match wins."`
+	Copy        bool              `yaml:"copy" doc:"If false, bundles name the URL of files.pullThrough, and only files that have none are copied."`
 }
 
 // Network adds to the environment's network settings.
 type Network struct {
 	Proxy       string            `yaml:"proxy" doc:"The proxy's URL, in place of HTTPS_PROXY and HTTP_PROXY."`
 	NoProxy     []string          `yaml:"noProxy" doc:"Hosts to reach directly, besides NO_PROXY."`
-	PullThrough map[string]string `yaml:"pullThrough" doc:"For an upstream host, the host and path to fetch its images from."`
+	PullThrough map[string]string `yaml:"pullThrough" doc:"For an upstream host, or * for all the others, the host and path to fetch its images from."`
 	CAFiles     []string          `yaml:"caFiles" doc:"PEM files of CAs to trust, besides the system's."`
 	PlainHTTP   []string          `yaml:"plainHTTP" doc:"Hosts to reach over plain HTTP, without TLS."`
 	AllowHosts  []string          `yaml:"allowHosts" doc:"Private hosts that bundles may reference."`
@@ -165,8 +168,8 @@ func Defaults() *Config {
 		Destination: Destination{Catalog: "catalog:latest"},
 		Versions:    "heads",
 		OnMissing:   Fail,
-		Images:      Images{Pin: PinDeclared, Inspect: true},
-		Files:       Files{BaseURL: "http://recatalog-files.olm.svc.cluster.local"},
+		Images:      Images{Pin: PinDeclared, Inspect: true, Copy: true},
+		Files:       Files{BaseURL: "http://recatalog-files.olm.svc.cluster.local", Copy: true},
 		Network:     Network{Concurrency: 16, Retries: 8},
 		Cluster:     Cluster{Namespace: "olm", Domain: "cluster.local"},
 	}

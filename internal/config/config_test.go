@@ -95,36 +95,43 @@ func TestEquivalentFilesGiveTheSameConfig(t *testing.T) {
 
 func TestErrorsGiveTheKeyAndTheFix(t *testing.T) {
 	for text, want := range map[string]string{
-		minimal + "pakages: [a]":                                                         `recatalog.yaml line 7: pakages: unknown key; did you mean "packages"?`,
-		minimal + "packages:\n- name: a\n  chanels: [b]":                                 `line 9: packages[0].chanels: unknown key; did you mean "channels"?`,
-		minimal + "pin: all":                                                             `"pin" under images`,
-		minimal + "versions: all\nversions: heads":                                       "line 8: versions: duplicate key, also on line 7",
-		minimal + "versions: >=1.0.0":                                                    "put quotes around",
-		minimal + "images:\n\tpin: all":                                                  "indent with spaces",
-		minimal + "onMissing: ignore":                                                    `line 7: onMissing: "ignore" is not one of [fail hold skip]`,
-		minimal + "packages:":                                                            "packages: is empty",
-		minimal + "packages: [a]\nexcludePackages: a":                                    "line 8: excludePackages: lists a",
-		minimal + "packages: [{name: a, channels: [{versions: all}]}]":                   "packages[0].channels[0]: has no name",
-		minimal + "packages: [{name: a, channels: [{name: b, version: all}]}]":           `did you mean "versions"`,
-		minimal + "packages: [{name: a, channels: [{name: b, versions: new}]}]":          "packages[0].channels[0].versions",
-		minimal + "packages: [{name: a, channels: b, defaultChannel: c}]":                "c is not among the package's channels",
-		minimal + "packages: [a, a]":                                                     "a is listed twice",
-		minimal + "images: {platforms: [amd64]}":                                         "such as linux/amd64",
-		minimal + "images: {extra: ['not an image']}":                                    "images.extra[0]",
-		minimal + "network: {concurrency: 1.5}":                                          "expected an integer",
-		minimal + "network: {plainHTTP: ['http://a.example']}":                           "host or host:port",
-		minimal + "cluster: {namespace: OLM}":                                            "lower-case",
-		minimal + "packages: [{name: a, files: [{url: 'https://u:p@h/f'}]}]":             "would be stored in the lock",
-		minimal + "packages: [{name: a, files: [{url: 'https://h/f?private_token=x'}]}]": "would be stored in the lock",
-		strings.Replace(minimal, "quay.io/x", "me:pw@quay.io/x", 1):                      "contains credentials",
-		strings.Replace(minimal, "quay.io/x", "registry.example.com/olm", 1):             "the destination's own catalog",
-		minimal + "---\nversions: all":                                                   "a second YAML document",
-		"- a":                                                                            "expected a map of keys and values, such as cluster",
-		"":                                                                               "source.catalog: is required",
-		strings.Replace(minimal, "key: cosign.key", "", 1):                               "sign.disabled",
-		strings.Replace(minimal, "registry.example", "https://registry.example", 1):      "leave the scheme off",
-		strings.Replace(minimal, "registry.example.com/", "", 1):                         "must start with a registry host",
-		strings.Replace(minimal, "/olm", "/olm\n  maxDepth: 1", 1):                       "is too small",
+		minimal + "pakages: [a]":                                                               `recatalog.yaml line 7: pakages: unknown key; did you mean "packages"?`,
+		minimal + "packages:\n- name: a\n  chanels: [b]":                                       `line 9: packages[0].chanels: unknown key; did you mean "channels"?`,
+		minimal + "pin: all":                                                                   `"pin" under images`,
+		minimal + "versions: all\nversions: heads":                                             "line 8: versions: duplicate key, also on line 7",
+		minimal + "versions: >=1.0.0":                                                          "put quotes around",
+		minimal + "images:\n\tpin: all":                                                        "indent with spaces",
+		minimal + "onMissing: ignore":                                                          `line 7: onMissing: "ignore" is not one of [fail hold skip]`,
+		minimal + "packages:":                                                                  "packages: is empty",
+		minimal + "network:\n  pullThrough:\n    *: a.example/b":                               `put quotes around the key "*"`,
+		minimal + "network: {pullThrough: {'*.io': a.example/b}}":                              `or "*" for all the others`,
+		minimal + "images: {copy: false}":                                                      "line 7: images.copy: is false, but there is no cache",
+		minimal + "files: {copy: false}":                                                       "set files.pullThrough",
+		minimal + "files: {pullThrough: {github.com: 'https://a.example/b'}}":                  "such as https://github.com/",
+		minimal + "files: {pullThrough: {'https://github.com/*': 'https://a.example/b'}}":      "a query or a *",
+		minimal + "files: {pullThrough: {'https://github.com/': 'https://me:pw@a.example/b'}}": "credentials go in the registry auth file",
+		minimal + "packages: [a]\nexcludePackages: a":                                          "line 8: excludePackages: lists a",
+		minimal + "packages: [{name: a, channels: [{versions: all}]}]":                         "packages[0].channels[0]: has no name",
+		minimal + "packages: [{name: a, channels: [{name: b, version: all}]}]":                 `did you mean "versions"`,
+		minimal + "packages: [{name: a, channels: [{name: b, versions: new}]}]":                "packages[0].channels[0].versions",
+		minimal + "packages: [{name: a, channels: b, defaultChannel: c}]":                      "c is not among the package's channels",
+		minimal + "packages: [a, a]":                                                           "a is listed twice",
+		minimal + "images: {platforms: [amd64]}":                                               "such as linux/amd64",
+		minimal + "images: {extra: ['not an image']}":                                          "images.extra[0]",
+		minimal + "network: {concurrency: 1.5}":                                                "expected an integer",
+		minimal + "network: {plainHTTP: ['http://a.example']}":                                 "host or host:port",
+		minimal + "cluster: {namespace: OLM}":                                                  "lower-case",
+		minimal + "packages: [{name: a, files: [{url: 'https://u:p@h/f'}]}]":                   "would be stored in the lock",
+		minimal + "packages: [{name: a, files: [{url: 'https://h/f?private_token=x'}]}]":       "would be stored in the lock",
+		strings.Replace(minimal, "quay.io/x", "me:pw@quay.io/x", 1):                            "contains credentials",
+		strings.Replace(minimal, "quay.io/x", "registry.example.com/olm", 1):                   "the destination's own catalog",
+		minimal + "---\nversions: all":                                                         "a second YAML document",
+		"- a":                                                                                  "expected a map of keys and values, such as cluster",
+		"":                                                                                     "source.catalog: is required",
+		strings.Replace(minimal, "key: cosign.key", "", 1):                                     "sign.disabled",
+		strings.Replace(minimal, "registry.example", "https://registry.example", 1):            "leave the scheme off",
+		strings.Replace(minimal, "registry.example.com/", "", 1):                               "must start with a registry host",
+		strings.Replace(minimal, "/olm", "/olm\n  maxDepth: 1", 1):                             "is too small",
 	} {
 		_, err := load(text)
 		if _, usage := errors.AsType[*fault.Usage](err); !usage || !strings.Contains(err.Error(), want) {
@@ -300,6 +307,46 @@ func TestSchemaIsCurrentAndAgreesWithTheReader(t *testing.T) {
 		_, readErr := load(text)
 		if err := schema.Validate(document); (err == nil) != valid || (readErr == nil) != valid {
 			t.Errorf("the schema says %v and the reader %v, for:\n%s", err, readErr, text)
+		}
+	}
+}
+
+func TestOnlyTheConfigsOwnDownloadsNameAHostForCredentials(t *testing.T) {
+	c := mustLoad(t, minimal+`files: {baseURL: "http://files.example", pullThrough: {"https://github.com/": "https://Cache.example:8443/github"}}
+network: {allowHosts: [allowed.internal], plainHTTP: [plain.example], pullThrough: {"*": images.example/all}}
+packages:
+- name: a
+  files: [{url: "https://listed.example/${version}/crds.tgz"}]
+  env: {CRDS: "${file https://env.example/crds.tgz}", DOCS: "https://docs.example/"}`)
+	if diff := cmp.Diff([]string{"cache.example:8443", "listed.example", "env.example"}, c.DownloadHosts()); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestACacheIsPartOfThePlanOnlyIfBundlesNameIt(t *testing.T) {
+	for copies, wantSame := range map[string]bool{"true": true, "false": false} {
+		for _, text := range []string{"images: {copy: %s}\nnetwork: {pullThrough: {'*': %s/b}}", "files: {copy: %s, pullThrough: {'https://a.io': 'https://%s'}}"} {
+			one, other := mustLoad(t, minimal+fmt.Sprintf(text, copies, "one.example")), mustLoad(t, minimal+fmt.Sprintf(text, copies, "other.example"))
+			if one.Hash() == other.Hash() || (one.PlanHash() == other.PlanHash()) != wantSame {
+				t.Errorf("wrong hashes with copy: %s, for %s", copies, text)
+			}
+		}
+	}
+}
+
+func TestTheRepositoryManagerGuidesConfigsAreValid(t *testing.T) {
+	guide, err := os.ReadFile("../../docs/guides/repository-manager.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	blocks := strings.Split(string(guide), "```yaml\n")[1:]
+	if len(blocks) != 3 {
+		t.Fatalf("the guide has %d configs", len(blocks))
+	}
+	for _, block := range blocks {
+		text, _, _ := strings.Cut(block, "```")
+		if c := mustLoad(t, text); c.ImageCache("quay.io").Host == "" {
+			t.Errorf("quay.io has no cache in:\n%s", text)
 		}
 	}
 }

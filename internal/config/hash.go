@@ -18,14 +18,21 @@ func (c *Config) Hash() string {
 		*proxy = (*proxy)[strings.LastIndex(*proxy, "@")+1:]
 	}
 	hashed.Network.Concurrency = 0
-	hashed.Images.Inspect = !c.Images.Inspect // the default must count as no value
+	// A default must count as no value.
+	hashed.Images.Inspect, hashed.Images.Copy, hashed.Files.Copy = !c.Images.Inspect, !c.Images.Copy, !c.Files.Copy
 	return hash(reflect.ValueOf(hashed))
 }
 
-// PlanHash is Hash without the network, which may be fixed between stages.
+// PlanHash is Hash without the network, which may be fixed between stages. A cache counts only if bundles name it.
 func (c *Config) PlanHash() string {
 	hashed := *c
 	hashed.Network = Network{}
+	if !c.Images.Copy {
+		hashed.Network.PullThrough = c.Network.PullThrough
+	}
+	if c.Files.Copy {
+		hashed.Files.PullThrough = nil
+	}
 	return hashed.Hash()
 }
 

@@ -90,6 +90,8 @@ type yamlError struct{ error }
 func (e yamlError) Error() string { return strings.TrimPrefix(e.error.Error(), "yaml: ") }
 func (e yamlError) Unwrap() error { return e.error }
 
+var bareStar = regexp.MustCompile(`(?m)(^|[{,])\s*\*\s*:`)
+
 // syntaxHint suggests a fix for the usual causes of a syntax error.
 func syntaxHint(data []byte, err error) string {
 	switch {
@@ -99,6 +101,8 @@ func syntaxHint(data []byte, err error) string {
 		return "; remove the ``` lines around the config"
 	case bytes.Contains(data, []byte("\n\t")):
 		return "; indent with spaces, not tabs"
+	case bareStar.Match(data):
+		return `; put quotes around the key "*"`
 	case bytes.Contains(data, []byte(": >=")) || bytes.Contains(data, []byte(": *")) || bytes.Contains(data, []byte("- *")):
 		return `; put quotes around a value that starts with > or *, as in ">=1.0.0"`
 	}

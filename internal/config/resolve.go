@@ -1,11 +1,10 @@
 package config
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
 // Path makes a path of the config usable from the current directory.
@@ -14,18 +13,6 @@ func (c *Config) Path(path string) string {
 		return path
 	}
 	return filepath.Join(c.Dir, path)
-}
-
-// PullThrough is network.pullThrough, parsed.
-func (c *Config) PullThrough() map[string]ref.Prefix {
-	prefixes := map[string]ref.Prefix{}
-	for host, location := range c.Network.PullThrough {
-		if prefix, err := ref.ParsePrefix(host); err == nil {
-			host = prefix.Host // any alias of Docker Hub
-		}
-		prefixes[host], _ = ref.ParsePrefix(location)
-	}
-	return prefixes
 }
 
 // NamedHosts lists the hosts that the config mentions outside network.allowHosts, which bundles may then reference too.
@@ -40,9 +27,7 @@ func (c *Config) NamedHosts() []string {
 			names = append(names, file.URL)
 		}
 	}
-	for host, location := range c.Network.PullThrough {
-		names = append(names, host, location)
-	}
+	names = slices.Concat(names, slices.Collect(maps.Keys(c.Network.PullThrough)), c.CacheHosts())
 	for n, name := range names {
 		if _, rest, ok := strings.Cut(name, "://"); ok {
 			name = rest

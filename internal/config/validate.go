@@ -299,8 +299,7 @@ func (v *validator) images() {
 			}
 		}
 	}
-	base, err := url.Parse(v.Files.BaseURL)
-	if err != nil || base.Hostname() == "" || base.Scheme != "http" && base.Scheme != "https" || base.User != nil || strings.ContainsAny(v.Files.BaseURL, "?# \"'\\") {
+	if base, _ := url.Parse(v.Files.BaseURL); !isBaseURL(v.Files.BaseURL) {
 		v.fail("files.baseURL", "must be an http or https URL without credentials or a query")
 	} else {
 		v.check("files.baseURL", checkPort(base.Host))
@@ -309,11 +308,7 @@ func (v *validator) images() {
 
 func (v *validator) network() {
 	n := v.Network
-	for host, location := range sorted(n.PullThrough) {
-		v.match("network.pullThrough."+host, host, hostPort, "a registry host")
-		_, err := ref.ParsePrefix(location)
-		v.check("network.pullThrough."+host, err)
-	}
+	v.pullThrough()
 	for key, hosts := range sorted(map[string][]string{"plainHTTP": n.PlainHTTP, "allowHosts": n.AllowHosts}) {
 		for i, host := range hosts {
 			v.match(fmt.Sprintf("network.%s[%d]", key, i), host, hostPort, "a host or host:port")

@@ -58,7 +58,7 @@ func (b bundle) decode() *model.Bundle {
 }
 
 func (r reference) decode() model.Reference {
-	return model.Reference{Source: r.Source, Kind: model.Kind(r.Kind), Upstream: r.Upstream, Path: r.Path, Tag: r.Tag, Digest: r.Digest,
+	return model.Reference{Source: r.Source, Kind: model.Kind(r.Kind), Upstream: r.Upstream, Cache: r.Cache, Path: r.Path, Tag: r.Tag, Digest: r.Digest,
 		Unpinned: r.Unpinned, TagTaken: r.TagLost, Uses: model.Convert(r.Uses, use.decode)}
 }
 

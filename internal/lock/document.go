@@ -7,7 +7,7 @@ import (
 )
 
 // Document is the lock's JSON. Its keys never change, and the model says what they mean. Format 2 adds to format 1:
-// number, time, predecessor, pending, originals, entry, original, requires, encoding, and all that comes of inspecting images.
+// number, time, predecessor, pending, originals, entry, original, requires, encoding, and all that comes of inspecting images or naming a cache.
 type Document struct {
 	Version int `json:"version"`
 	Serial
@@ -88,11 +88,12 @@ type bundleID struct {
 
 // Image is a stored model.Image.
 type Image struct {
-	Path      string   `json:"path"`
-	Digest    string   `json:"digest"`
-	Children  []string `json:"children,omitempty"`
-	Foreign   bool     `json:"foreign,omitempty"`
-	Platforms []string `json:"platforms,omitempty"`
+	Cache     ref.Prefix `json:"cache,omitzero"`
+	Path      string     `json:"path"`
+	Digest    string     `json:"digest"`
+	Children  []string   `json:"children,omitempty"`
+	Foreign   bool       `json:"foreign,omitempty"`
+	Platforms []string   `json:"platforms,omitempty"`
 }
 
 // File is a stored model.File.
@@ -104,6 +105,9 @@ type File struct {
 	Artifact string `json:"artifact"`
 	Tarball  bool   `json:"tarball,omitempty"`
 	Encoding string `json:"encoding,omitempty"`
+
+	CacheURL   string `json:"cacheURL,omitempty"`
+	NeedsLogin bool   `json:"needsLogin,omitempty"`
 }
 
 type pkg struct {
@@ -171,15 +175,16 @@ type install struct {
 }
 
 type reference struct {
-	Source   ref.Image `json:"source"`
-	Kind     string    `json:"kind"`
-	Upstream ref.Image `json:"upstream"`
-	Path     string    `json:"path"`
-	Tag      string    `json:"tag,omitempty"`
-	Digest   string    `json:"digest"`
-	Unpinned bool      `json:"unpinned,omitempty"`
-	TagLost  bool      `json:"tagLost,omitempty"`
-	Uses     []use     `json:"uses,omitempty"`
+	Source   ref.Image  `json:"source"`
+	Kind     string     `json:"kind"`
+	Upstream ref.Image  `json:"upstream"`
+	Cache    ref.Prefix `json:"cache,omitzero"`
+	Path     string     `json:"path"`
+	Tag      string     `json:"tag,omitempty"`
+	Digest   string     `json:"digest"`
+	Unpinned bool       `json:"unpinned,omitempty"`
+	TagLost  bool       `json:"tagLost,omitempty"`
+	Uses     []use      `json:"uses,omitempty"`
 }
 
 type download struct {

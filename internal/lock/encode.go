@@ -69,7 +69,7 @@ func encodeBundle(b *model.Bundle) bundle {
 }
 
 func encodeReference(r model.Reference) reference {
-	return reference{Source: r.Source, Kind: string(r.Kind), Upstream: r.Upstream, Path: r.Path, Tag: r.Tag, Digest: r.Digest,
+	return reference{Source: r.Source, Kind: string(r.Kind), Upstream: r.Upstream, Cache: r.Cache, Path: r.Path, Tag: r.Tag, Digest: r.Digest,
 		Unpinned: r.Unpinned, TagLost: r.TagTaken, Uses: model.Convert(r.Uses, encodeUse)}
 }
 

@@ -25,6 +25,12 @@ func full() *model.Publication {
 	b.Install.Webhooks, b.Install.APIServices, b.Install.Complete, b.Install.Dependencies = true, true, true, true
 	b.Downloads[0].Encoding = "br"
 
+	cache := ref.Prefix{Host: "cache.example:8443", Path: "all"}
+	b.References[0].Cache, pub.Extra[0].Cache, pub.Images[0].Cache = cache, cache, cache
+	for _, file := range []*model.File{&pub.Files[0], &b.Downloads[0].File} {
+		file.CacheURL, file.NeedsLogin = "https://cache.example/crds.tgz", true
+	}
+
 	for _, use := range []*model.Use{&b.References[0].Uses[0], &b.Downloads[0].Uses[0], &pub.Extra[0].Uses[0]} {
 		use.Image, use.Override, use.Guessed = "example.com/operator:v1", "--image", true
 	}

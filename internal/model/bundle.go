@@ -1,6 +1,10 @@
 package model
 
-import "github.com/recatalog/recatalog/internal/oci/ref"
+import (
+	"cmp"
+
+	"github.com/recatalog/recatalog/internal/oci/ref"
+)
 
 // Bundle is one rebuilt bundle.
 type Bundle struct {
@@ -55,7 +59,7 @@ const (
 	Embedded   Kind = "embedded" // named only inside an operator's image
 )
 
-// Reference is an image that a bundle names and the mirror holds.
+// Reference is an image that a bundle names, and the mirror or a cache holds.
 type Reference struct {
 	Source ref.Image // as the bundle names it, normalised
 	Kind   Kind
@@ -63,6 +67,7 @@ type Reference struct {
 	// Upstream is what was fetched, with its digest. It differs from Source under images.substitute.
 	Upstream ref.Image
 
+	Cache  ref.Prefix // under images.copy: false, what Path is below in place of the mirror
 	Path   string
 	Tag    string // "latest" for a bare name; empty for a digest alone
 	Digest string // differs from Upstream's under images.platforms
@@ -75,14 +80,19 @@ type Reference struct {
 	Uses []Use
 }
 
-// Pinned is the reference's full name below a prefix: path:tag@digest.
-func (r Reference) Pinned(under ref.Prefix) ref.Image {
-	image := under.Join(r.Path)
+// Repository is where the cluster finds the image: in its cache, or else in the mirror.
+func (r Reference) Repository(mirror ref.Prefix) ref.Image {
+	return cmp.Or(r.Cache, mirror).Join(r.Path)
+}
+
+// Pinned is the Repository with the tag and the digest.
+func (r Reference) Pinned(mirror ref.Prefix) ref.Image {
+	image := r.Repository(mirror)
 	image.Tag, image.Digest = r.Tag, r.Digest
 	return image
 }
 
-// Download is a file that a bundle names and the mirror holds.
+// Download is a file that a bundle names, and the mirror or a cache holds.
 type Download struct {
 	File
 	Kind Kind

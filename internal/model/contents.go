@@ -8,8 +8,13 @@ import (
 	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
-// Key identifies an image within the mirror.
-func (i Image) Key() string { return i.Path + "@" + i.Digest }
+// Key identifies an image within a publication.
+func (i Image) Key() string {
+	if i.IsCached() {
+		return "//" + i.Cache.Join(i.Path).At(i.Digest).String() // no path in the mirror starts so
+	}
+	return i.Path + "@" + i.Digest
+}
 
 // Digests lists the image's children, then itself.
 func (i Image) Digests() []string { return append(slices.Clone(i.Children), i.Digest) }
@@ -18,10 +23,12 @@ func (i Image) Digests() []string { return append(slices.Clone(i.Children), i.Di
 func (b *Bundle) Image() Image { return Image{Path: b.Path, Digest: b.Digest} }
 
 // Image is the referenced image, without its children.
-func (r Reference) Image() Image { return Image{Path: r.Path, Digest: r.Digest} }
+func (r Reference) Image() Image { return Image{Cache: r.Cache, Path: r.Path, Digest: r.Digest} }
 
-// Image is the file's artifact.
-func (f File) Image() Image { return Image{Path: ref.FilesPath, Digest: f.Artifact} }
+// Image is the file's artifact. A cached file has none, and so only a Key of its own.
+func (f File) Image() Image {
+	return Image{Path: cmp.Or(f.CacheURL, ref.FilesPath), Digest: f.Artifact}
+}
 
 // OriginalsImage is the artifact of a package that has bundles.
 func (p Package) OriginalsImage() Image { return Image{Path: p.Bundles[0].Path, Digest: p.Originals} }
@@ -79,7 +86,7 @@ func (p *Publication) References() iter.Seq[*Reference] {
 	}
 }
 
-// Contents lists all that must be present and signed: images, files, bundles, their originals and the catalog.
+// Contents lists all that must be in the mirror and signed: images, files, bundles, their originals and the catalog.
 func (p *Publication) Contents() []Image {
 	contents := append(slices.Clone(p.Images), p.Catalog.Image())
 	for _, file := range p.Files {
@@ -88,7 +95,7 @@ func (p *Publication) Contents() []Image {
 	for pkg, bundle := range p.Bundles() {
 		contents = append(contents, bundle.Image(), pkg.OriginalsImage())
 	}
-	contents = slices.DeleteFunc(contents, func(i Image) bool { return i.Digest == "" })
+	contents = slices.DeleteFunc(contents, func(i Image) bool { return i.Digest == "" || i.IsCached() })
 	slices.SortFunc(contents, func(a, b Image) int { return cmp.Compare(a.Key(), b.Key()) })
 	return slices.CompactFunc(contents, func(a, b Image) bool { return a.Key() == b.Key() })
 }

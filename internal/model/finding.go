@@ -42,6 +42,12 @@ const (
 	NotRepointed    FindingKind = "redirect"       // it names a mirrored image by its upstream name
 )
 
+// Findings about a cache that bundles name.
+const (
+	Cached FindingKind = "cached" // the package needs a repository manager
+	ByTag  FindingKind = "by-tag" // the cache's tag decides which image is pulled
+)
+
 // Findings about selection.
 const (
 	KeptForGraph   FindingKind = "bridge"          // not selected, but the upgrade graph needs it
@@ -59,7 +65,7 @@ const (
 // NeedsAttention says whether something may not work offline, as opposed to a note on what was done.
 func (k FindingKind) NeedsAttention() bool {
 	switch k {
-	case NotFound, Substituted, Filtered, LostAttestation, RemovedUpstream, KeptForGraph, DefaultChannel, TagConflict, Repaired, Removed, OtherVersions:
+	case NotFound, Substituted, Filtered, LostAttestation, RemovedUpstream, KeptForGraph, DefaultChannel, TagConflict, Repaired, Removed, OtherVersions, Cached, ByTag:
 		return false
 	}
 	return true

@@ -3,6 +3,7 @@
 package model
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/recatalog/recatalog/internal/oci/ref"
@@ -24,7 +25,7 @@ type Publication struct {
 	Packages  []Package
 	Extra     []Reference // images.extra
 	ExtraHeld bool        // one of them is missing, under onMissing: hold
-	Images    []Image     // every copied image that a reference names
+	Images    []Image     // every image that a reference names
 
 	Inspections []Inspection // of the Images that run an operator
 
@@ -132,8 +133,9 @@ type Release struct {
 	Channels []string
 }
 
-// Image is a copied image, or an index of them.
+// Image is an image, or an index of them.
 type Image struct {
+	Cache     ref.Prefix // as a Reference's; an image in a cache lists no Children
 	Path      string
 	Digest    string
 	Children  []string // the manifests below an index
@@ -141,7 +143,7 @@ type Image struct {
 	Platforms []string // the filter that it passed
 }
 
-// File is a download, stored as an OCI artifact.
+// File is a download, stored as an OCI artifact or left in a cache.
 type File struct {
 	URL      string
 	Name     string
@@ -150,7 +152,13 @@ type File struct {
 	Artifact string // the artifact manifest's digest
 	Tarball  bool   // a gzipped tar archive, once decoded
 	Encoding string // the Content-Encoding that its host sent, and serve sends
+
+	// Under files.copy: false, these take the place of Artifact.
+	CacheURL   string
+	NeedsLogin bool
 }
 
-// ServedAt is the file's URL below baseURL.
-func (f File) ServedAt(baseURL string) string { return baseURL + "/" + f.SHA256 + "/" + f.Name }
+// ServedAt is where the cluster finds the file: in its cache, or else below baseURL.
+func (f File) ServedAt(baseURL string) string {
+	return cmp.Or(f.CacheURL, baseURL+"/"+f.SHA256+"/"+f.Name)
+}

@@ -11,16 +11,20 @@ import (
 
 // New describes a publication. The config only gives the names that the cluster uses.
 func New(pub *model.Publication, c *config.Config) *Report {
-	names := mirror{c.Layout().PullAs, c.Files.BaseURL, c.Images.Inspect}
-	counts := pub.Count()
+	names := mirror{c.Layout().PullAs, c.Files.BaseURL, c.Images.Inspect, hostsByCachedName(pub)}
+	counts, caches := pub.Count(), pub.Caches()
 	packages := make([]Package, len(pub.Packages)) // never null
 	byStatus, byVerdict := map[Status]int{}, map[model.Offline]int{}
 	for _, verdict := range model.Verdicts() {
 		byVerdict[verdict] = 0
 	}
+	dependOnCache := 0
 	for n, p := range pub.Packages {
 		packages[n] = names.newPackage(p)
 		byStatus[packages[n].Status]++
+		if len(packages[n].Caches) > 0 {
+			dependOnCache++
+		}
 		if len(p.Bundles) > 0 {
 			byVerdict[packages[n].Offline]++
 		}
@@ -29,7 +33,7 @@ func New(pub *model.Publication, c *config.Config) *Report {
 		Version: Version,
 		Summary: Summary{
 			WorksOffline: byStatus[WorksOffline], NeedsAttention: byStatus[NeedsAttention], Held: byStatus[Held], NotPublished: byStatus[NotPublished],
-			Packages: counts.Packages, Bundles: counts.Bundles, Images: counts.Images, Files: counts.Files, Offline: byVerdict,
+			Packages: counts.Packages, Bundles: counts.Bundles, Images: counts.Images, Files: counts.Files, DependOnCache: dependOnCache, Offline: byVerdict,
 		},
 		Catalog:  Catalog{c.PulledCatalog().String(), pub.Catalog.Digest},
 		Source:   Catalog{pub.Source.Catalog, pub.Source.Digest},
@@ -37,6 +41,8 @@ func New(pub *model.Publication, c *config.Config) *Report {
 		Findings: newFindings(pub.Findings, ""),
 		Packages: packages,
 		Extra:    model.Convert(pub.Extra, names.newReference),
+
+		hasCachedImages: len(caches.Images) > 0, hasCachedFiles: len(caches.Files) > 0,
 	}
 }
 
@@ -45,11 +51,14 @@ type mirror struct {
 	images   ref.Prefix
 	baseURL  string
 	inspects bool
+
+	cachedHosts map[string][]string
 }
 
 func (m mirror) newPackage(p model.Package) Package {
+	caches := p.Caches()
 	pkg := Package{
-		Name: p.Name, Offline: p.Offline(), DefaultChannel: p.DefaultChannel, Findings: newFindings(p.Findings, ""),
+		Name: p.Name, Offline: p.Offline(), DefaultChannel: p.DefaultChannel, Caches: caches.Hosts(), Findings: append(newFindings(p.Findings, ""), cacheFindings(caches)...),
 		Channels: model.Convert(p.Channels, newChannel), Bundles: model.Convert(p.Bundles, m.newBundle), History: model.Convert(p.History, newRelease),
 	}
 	for _, b := range p.Bundles {
@@ -76,7 +85,7 @@ func (m mirror) newBundle(b *model.Bundle) Bundle {
 }
 
 func (m mirror) newReference(r model.Reference) Reference {
-	reference := Reference{Kind: r.Kind, Before: r.Source.String(), After: r.Pinned(m.images).String(), Uses: model.Convert(r.Uses, newUse)}
+	reference := Reference{Kind: r.Kind, Before: r.Source.String(), After: r.Pinned(m.images).String(), Cached: r.IsCached(), ByTag: r.FollowsTag(), Uses: model.Convert(r.Uses, newUse)}
 	if r.Upstream != (ref.Image{}) {
 		reference.Fetched = r.Upstream.String()
 	}
@@ -84,7 +93,7 @@ func (m mirror) newReference(r model.Reference) Reference {
 }
 
 func (m mirror) newFile(d model.Download) Reference {
-	return Reference{Kind: d.Kind, Before: d.URL, After: d.ServedAt(m.baseURL), Uses: model.Convert(d.Uses, newUse)}
+	return Reference{Kind: d.Kind, Before: d.URL, After: d.ServedAt(m.baseURL), Cached: d.IsCached(), Uses: model.Convert(d.Uses, newUse)}
 }
 
 // newFindings attributes to bundle those findings that name none.

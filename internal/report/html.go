@@ -59,7 +59,7 @@ func (r *Report) WriteHTML(w io.Writer) error {
 		"plural": english.Plural, "rewrites": rewrites, "substitute": substitute, "head": defaultHead, "label": label, "verdicts": r.verdictGroups,
 		"join":    func(list []string) string { return strings.Join(list, ", ") },
 		"first":   func(n int, list []*findingGroup) []*findingGroup { return list[:min(n, len(list))] },
-		"lastFew": lastFew,
+		"lastFew": lastFew, "cacheLines": r.cacheLines,
 		"newestFirst": func(bundles []Bundle) []Bundle {
 			bundles = slices.Clone(bundles)
 			slices.Reverse(bundles)
@@ -197,6 +197,8 @@ func findingLabel(kind model.FindingKind) string {
 		model.EmbeddedMissing: "not mirrored",
 		model.OtherVersions:   "other versions",
 		model.NotInspected:    "not inspected",
+		model.Cached:          "needs the cache",
+		model.ByTag:           "by tag alone",
 	}[kind], string(kind))
 }
 

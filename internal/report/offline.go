@@ -32,6 +32,7 @@ func (m mirror) bundleFindings(pkg string, b *model.Bundle) []Finding {
 		if r.NeedsRedirect() {
 			findings = append(findings, m.redirect(pkg, b, r))
 		}
+		findings = append(findings, m.tagFindings(b.Name, r)...)
 	}
 	return findings
 }
@@ -46,7 +47,7 @@ func (m mirror) redirect(pkg string, b *model.Bundle, r model.Reference) Finding
 		ways = slices.Insert(ways, 0, "apply node rules (recatalog node-config, or manifests --only idms,itms)")
 	}
 	if field := resourceField(use); field != "" {
-		ways = append(ways, "point "+field+" in your resource at "+m.images.Join(r.Path).Name())
+		ways = append(ways, "point "+field+" in your resource at "+r.Repository(m.images).Name())
 	}
 	f.Config = configToRepoint(pkg, b, r, use)
 	if f.Config != "" {

@@ -24,6 +24,8 @@ type Report struct {
 	Findings []Finding   `json:"findings,omitempty"` // those that belong to no package
 	Packages []Package   `json:"packages"`
 	Extra    []Reference `json:"extra,omitempty"` // images.extra
+
+	hasCachedImages, hasCachedFiles bool
 }
 
 // Summary counts the packages of each Status, and their contents.
@@ -36,6 +38,7 @@ type Summary struct {
 	Bundles        int `json:"bundles"`
 	Images         int `json:"images"`
 	Files          int `json:"files"`
+	DependOnCache  int `json:"dependOnCache,omitempty"` // the packages that have Caches
 
 	Offline map[model.Offline]int `json:"offline"` // the packages in the catalog, by each of the four verdicts
 }
@@ -76,6 +79,7 @@ type Package struct {
 	Name           string        `json:"name"`
 	Status         Status        `json:"status"`
 	Offline        model.Offline `json:"offline"`
+	Caches         []string      `json:"caches,omitempty"` // the repository managers' hosts that its bundles name
 	DefaultChannel string        `json:"defaultChannel,omitempty"`
 	Findings       []Finding     `json:"findings,omitempty"` // including its bundles'
 	Channels       []Channel     `json:"channels,omitempty"`
@@ -138,6 +142,8 @@ type Reference struct {
 	Before  string     `json:"before"`
 	Fetched string     `json:"fetched,omitempty"` // the image that was copied, with its digest
 	After   string     `json:"after"`
+	Cached  bool       `json:"cached,omitempty"` // After is in a repository manager, and the mirror has no copy
+	ByTag   bool       `json:"byTag,omitempty"`  // and some use of it has no digest
 	Uses    []Use      `json:"uses,omitempty"`
 }
 

@@ -35,6 +35,7 @@ func (r *Report) WriteText(w io.Writer) error {
 	if more := len(items) - textPackages; more > 0 {
 		lines = append(lines, fmt.Sprintf("  and %d more; the report lists them all", more))
 	}
+	lines = append(lines, r.cacheLines()...)
 	if losses := r.lossLines(); len(losses) > 0 {
 		lines = slices.Concat(lines, []string{"No longer in the catalog:"}, losses)
 	}

@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"io"
-	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -39,6 +38,7 @@ type Options struct {
 	PlainHTTP  []string
 	AllowHosts []string
 	Named      []string // the exact hosts that the config names elsewhere
+	Caches     []string // the hosts of repository managers
 }
 
 // Client is the one way out of the process.
@@ -46,8 +46,9 @@ type Client struct {
 	route *route
 	http  *http.Transport
 
-	mu       sync.Mutex
-	limiters map[string]*limiter
+	mu        sync.Mutex
+	limiters  map[string]*limiter
+	upstreams map[url.URL]bool // the scheme and host of each request that was not for the mirror
 }
 
 const maxRedirects = 10
@@ -65,16 +66,16 @@ func New(o Options) (*Client, error) {
 	if o.Dial == nil {
 		o.Dial = (&net.Dialer{Timeout: 20 * time.Second}).DialContext
 	}
-	c := &Client{route: route, limiters: map[string]*limiter{}}
+	c := &Client{route: route, limiters: map[string]*limiter{}, upstreams: map[url.URL]bool{}}
 	// HTTP/1.1 only: streams on connections of their own are faster through a proxy, and fail one at a time.
 	c.http = &http.Transport{
 		Proxy:       route.proxyFor,
 		DialContext: o.Dial,
-		OnProxyConnectResponse: func(_ context.Context, proxy *url.URL, req *http.Request, resp *http.Response) error {
+		OnProxyConnectResponse: func(ctx context.Context, proxy *url.URL, req *http.Request, resp *http.Response) error {
 			if resp.StatusCode == http.StatusOK {
 				return nil
 			}
-			return proxyError(proxy, req.Host, resp)
+			return proxyError(ctx, proxy, req.Host, resp)
 		},
 		TLSClientConfig:       &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12, ClientSessionCache: tls.NewLRUClientSessionCache(0)},
 		MaxIdleConnsPerHost:   o.PerHost,
@@ -106,11 +107,21 @@ func loadRoots(files []string) (*x509.CertPool, error) {
 // Close drops idle connections.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 
-// Hosts lists every host that has been sent a request, other than for the mirror.
-func (c *Client) Hosts() []string {
+// ProxiedHosts lists the hosts that the proxy must allow, of those that have been sent a request, other than for the mirror, and of more.
+func (c *Client) ProxiedHosts(more ...*url.URL) []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.limiters)), func(host string) bool { return !c.limiters[host].upstream })
+	hosts := []string{}
+	for origin := range c.upstreams {
+		more = append(more, &origin)
+	}
+	for _, address := range more {
+		if c.route.needsProxy(address) {
+			hosts = append(hosts, address.Host)
+		}
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
 }
 
 // Read sends a GET or a HEAD, retries it after temporary errors, and follows
@@ -214,13 +225,16 @@ func (c *Client) roundTrip(req *http.Request, limiter *limiter, release func()) 
 	resp.Body = watchdog.guard(resp.Body, func(err error) error { return c.classify(req, err) }, release)
 	if proxy, _ := c.route.proxyFor(req); proxy != nil && (resp.StatusCode == http.StatusProxyAuthRequired || resp.Header.Get("X-Squid-Error") != "") {
 		Discard(resp)
-		return nil, proxyError(proxy, req.URL.Host, resp)
+		return nil, proxyError(req.Context(), proxy, req.URL.Host, resp)
 	}
 	if !isTemporary(resp.StatusCode) {
 		limiter.answered()
 		return resp, nil
 	}
 	failed := StatusError(resp)
+	if failed.Kind == NotFound {
+		limiter.answered()
+	}
 	if failed.Status == http.StatusTooManyRequests || failed.retryAfter > 0 {
 		return nil, limiter.pause(req.Context(), failed)
 	}

@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -128,30 +129,6 @@ func IsNoTLS(err error) bool {
 	return ok && failed.Code == codeNoTLS
 }
 
-// proxyError explains a proxy's answer to CONNECT, or its own answer to a plain request.
-func proxyError(proxy *url.URL, host string, resp *http.Response) *Error {
-	host = strings.TrimSuffix(host, ":443")
-	var err *Error
-	switch {
-	case resp.StatusCode == http.StatusProxyAuthRequired && proxy.User != nil:
-		err = newError(BadCredentials, host, "check the user and password in the proxy's URL",
-			"the proxy %s rejected the credentials (407) on the way to %s", proxy.Host, host)
-	case resp.StatusCode == http.StatusProxyAuthRequired:
-		err = newError(BadCredentials, host, "put user:password@ into the proxy's URL",
-			"the proxy %s requires authentication (407) on the way to %s", proxy.Host, host)
-	case strings.HasPrefix(resp.Header.Get("X-Squid-Error"), "ERR_DNS_FAIL"):
-		err = newError(NoHost, host, "check the name, or add it to network.noProxy if it is a private host",
-			"no such host: the proxy %s cannot resolve %s", proxy.Host, host)
-	case isTemporary(resp.StatusCode):
-		err = newError(Temporary, host, "check that the proxy can reach the host, or add it to network.noProxy if it is a private host",
-			"the proxy %s could not connect to %s (%d)", proxy.Host, host, resp.StatusCode)
-	default:
-		err = newError(ProxyDenied, host, "have the proxy allow "+host, "the proxy %s refuses %s (%d)", proxy.Host, host, resp.StatusCode)
-	}
-	err.Status = resp.StatusCode
-	return err
-}
-
 func isTemporary(status int) bool {
 	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
 		status >= 500 && status != http.StatusNotImplemented && status != http.StatusInsufficientStorage
@@ -165,11 +142,14 @@ func IsHTML(resp *http.Response) bool {
 // HTMLError is for a web page that came in place of what was asked for.
 func HTMLError(resp *http.Response, wanted string) *Error {
 	host := resp.Request.URL.Host
-	err := newError(Refused, host, "have the proxy allow "+host+", or check the address",
+	err := newError(Refused, host, proxyAdvice(resp.Request.Context(), host)+", or check the address",
 		"%s answered with an HTML page (%d) in place of %s, as a proxy or a captive portal does", host, resp.StatusCode, wanted)
 	err.Status = resp.StatusCode
 	return err
 }
+
+// relayedNotFound is in the 500 with which distribution, as a pull-through cache, passes on its remote's 404 for a digest.
+var relayedNotFound = regexp.MustCompile(`(?i)\b(manifest|name)[ _]unknown\b`)
 
 // StatusError explains an answer that the caller did not want, and closes it.
 func StatusError(resp *http.Response) *Error {
@@ -187,9 +167,12 @@ func StatusError(resp *http.Response) *Error {
 		err.Cause += fmt.Sprintf(" (%s: %s)", err.Code, sanitize(withoutCredentials(body.Errors[0].reason(), resp.Request)))
 	} else if IsHTML(resp) {
 		err.Cause += " with an HTML page"
-		err.Next = "if a proxy sent the page, have it allow " + host
+		err.Next = "if a proxy sent the page, " + proxyAdvice(resp.Request.Context(), host)
 	}
 	switch status := resp.StatusCode; {
+	case status == http.StatusInternalServerError && err.Code == "UNKNOWN" && relayedNotFound.MatchString(err.Cause):
+		err.Kind, err.Next = NotFound, "check the name"
+		err.Code = strings.ToUpper(relayedNotFound.FindStringSubmatch(err.Cause)[1]) + "_UNKNOWN"
 	case isTemporary(status):
 		err.Kind, err.retryAfter = Temporary, retryAfter(resp)
 		if !IsHTML(resp) {

@@ -10,6 +10,7 @@ import (
 	"hash"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 )
@@ -17,19 +18,49 @@ import (
 // ErrChanged means that a file was replaced while it was downloaded, so the download must start again.
 var ErrChanged = errors.New("the file changed while it was downloaded")
 
-// Get downloads a plain URL, with no credentials. With no digest to check, it resumes only what is provably the same file.
-func (c *Client) Get(ctx context.Context, url string) *Download {
-	d := c.Download(ctx, func(ctx context.Context, header http.Header) (*http.Response, error) {
+// Get downloads a plain URL. With no digest to check, it resumes only what is provably the same file.
+//
+// It asks first as an operator would, with no credentials, so that stale ones cannot break a public download.
+// If that is refused, login gives the Authorization header for a second try, or "".
+func (c *Client) Get(ctx context.Context, url string, login func() (string, error)) *Download {
+	f := &file{hash: sha256.New()}
+	get := func(ctx context.Context, header http.Header) (*http.Response, error) {
 		req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 		if err != nil {
 			return nil, errors.New("the URL is malformed")
 		}
-		req.Header = header
+		req.Header = header.Clone()
+		if f.authorization != "" {
+			req.Header.Set("Authorization", f.authorization)
+		}
 		return c.Read(req)
+	}
+	d := c.Download(ctx, func(ctx context.Context, header http.Header) (*http.Response, error) {
+		resp, err := get(ctx, header)
+		if err != nil || f.authorization != "" || !mayNeedLogin(resp) {
+			return resp, err
+		}
+		f.authorization, err = login()
+		if err == nil && f.authorization == "" {
+			return resp, nil
+		}
+		Discard(resp)
+		if err != nil {
+			return nil, err
+		}
+		return get(ctx, header)
 	}, -1)
-	d.file = &file{hash: sha256.New()}
+	d.file = f
 	return d
 }
+
+// mayNeedLogin also holds for a host that hides what is private behind a 404, or sends its login page.
+func mayNeedLogin(resp *http.Response) bool {
+	return slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}, resp.StatusCode) || IsHTML(resp)
+}
+
+// LoggedIn says whether a download from Get has had to send credentials.
+func (d *Download) LoggedIn() bool { return d.file.authorization != "" }
 
 // Encoding connects, and returns the Content-Encoding of a download from Get. Call it before Read, which does not decode.
 func (d *Download) Encoding() (string, error) {
@@ -43,7 +74,8 @@ func (d *Download) Encoding() (string, error) {
 // file is what a download with no digest knows of the bytes that it has handed out.
 type file struct {
 	version
-	hash hash.Hash
+	hash          hash.Hash
+	authorization string
 
 	// A response that ends by closing its connection looks the same when it is cut,
 	// so its end counts only once a second response has ended at the same offset.

@@ -83,7 +83,7 @@ func TestResponseWithNoLengthIsConfirmedByASecond(t *testing.T) {
 			fmt.Fprint(conn, "HTTP/1.0 200 OK\r\nContent-Encoding: GZIP\r\n\r\n"+body)
 			conn.Close()
 		})
-		download := client.Get(t.Context(), "http://a.example/")
+		download := client.Get(t.Context(), "http://a.example/", noLogin)
 		defer download.Close()
 		encoding, encodingErr := download.Encoding()
 		got, err := io.ReadAll(download)
@@ -92,3 +92,5 @@ func TestResponseWithNoLengthIsConfirmedByASecond(t *testing.T) {
 		}
 	})
 }
+
+func noLogin() (string, error) { return "", nil }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strconv"
 	"sync"
 	"time"
@@ -14,11 +15,10 @@ import (
 // limiter bounds the requests in flight to one host, holds all of
 // them back after a 429, and notices when the host is down.
 type limiter struct {
-	host     string
-	options  *Options
-	slots    chan struct{}
-	turn     chan struct{} // held by the refused request that goes first after a pause
-	upstream bool          // guarded by Client.mu
+	host    string
+	options *Options
+	slots   chan struct{}
+	turn    chan struct{} // held by the refused request that goes first after a pause
 
 	mu      sync.Mutex
 	until   time.Time
@@ -47,7 +47,7 @@ func (c *Client) limiter(req *http.Request) *limiter {
 	l := c.limiterOf(req.URL.Host)
 	if req.Context().Value(mirrorKey{}) == nil {
 		c.mu.Lock()
-		l.upstream = true
+		c.upstreams[url.URL{Scheme: req.URL.Scheme, Host: req.URL.Host}] = true
 		c.mu.Unlock()
 	}
 	return l

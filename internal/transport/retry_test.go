@@ -61,7 +61,7 @@ func (l *pipeListener) Accept() (net.Conn, error) {
 }
 
 func get(t *testing.T, c *Client, url string) (string, error) {
-	body := c.Get(t.Context(), url)
+	body := c.Get(t.Context(), url, noLogin)
 	defer body.Close()
 	data, err := io.ReadAll(body)
 	return string(data), err

@@ -21,6 +21,8 @@ import (
 type route struct {
 	Options
 	fromEnv func(*url.URL) (*url.URL, error)
+	// ifProxied is set if there is no proxy. It is fromEnv as it would be with one.
+	ifProxied func(*url.URL) (*url.URL, error)
 }
 
 func newRoute(o Options) (*route, error) {
@@ -51,7 +53,13 @@ func newRoute(o Options) (*route, error) {
 	}
 	_, noProxy := env("NO_PROXY")
 	settings := httpproxy.Config{HTTPSProxy: secure, HTTPProxy: plain, NoProxy: strings.Join(append([]string{noProxy}, o.NoProxy...), ",")}
-	return &route{Options: o, fromEnv: settings.ProxyFunc()}, nil
+	r := &route{Options: o, fromEnv: settings.ProxyFunc()}
+	if secure == "" && plain == "" {
+		const someProxy = "http://proxy.invalid"
+		settings = httpproxy.Config{HTTPSProxy: someProxy, HTTPProxy: someProxy, NoProxy: strings.Join(append([]string{settings.NoProxy}, o.Caches...), ",")}
+		r.ifProxied = settings.ProxyFunc()
+	}
+	return r, nil
 }
 
 // parseProxy checks a proxy's URL and gives it a scheme. Go itself would take a
@@ -91,6 +99,20 @@ func (r *route) proxyFor(req *http.Request) (*url.URL, error) {
 		return nil, nil
 	}
 	return r.fromEnv(req.URL)
+}
+
+// needsProxy says whether requests to an upstream go through the proxy.
+// With none set it says whether they would, since people make the list for their proxy on a machine that needs none.
+func (r *route) needsProxy(address *url.URL) bool {
+	if !r.UseProxy && (strings.EqualFold(address.Host, r.Mirror) || r.inCluster(hostname(address.Host))) {
+		return false
+	}
+	choose := r.fromEnv
+	if r.ifProxied != nil {
+		choose = r.ifProxied
+	}
+	proxy, _ := choose(address)
+	return proxy != nil
 }
 
 func (r *route) proxyHint(req *http.Request) string {

@@ -16,7 +16,7 @@ import (
 // only from its own layer and those below. "x/..." is x and all below it.
 var layers = [][]string{
 	{"fault", "logging", "parallel", "progress", "atomicfile", "dirlock", "expect"},
-	{"transport", "oci/..."},
+	{"transport", "oci/...", "pullthrough"},
 	{"model", "config"},
 	{"lock", "olm/...", "refs/...", "files/artifact", "cluster/...", "report", "trigger/..."},
 	{"mirror/...", "signature"},

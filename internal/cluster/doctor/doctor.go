@@ -45,6 +45,7 @@ type doctor struct {
 	mapping   cluster.Mapping
 	published map[ref.Image]bool   // by their names in the mirror
 	upstreams map[string]ref.Image // by path in the mirror
+	caches    []ref.Prefix         // those that bundles name
 }
 
 // Diagnose judges by the publication's lock, and makes no request.
@@ -53,7 +54,11 @@ func Diagnose(objects *Objects, pub *model.Publication, c *config.Config) Diagno
 		Diagnosis: Diagnosis{Pods: len(objects.pods), CatalogSources: len(objects.catalogs), ClusterCatalogs: len(objects.clusterCatalogs),
 			Images: []Image{}, Catalogs: []Catalog{}, Extra: []string{}}}
 	for r := range pub.References() {
-		d.upstreams[r.Path] = r.Upstream
+		if !r.IsCached() {
+			d.upstreams[r.Path] = r.Upstream
+		} else if !slices.Contains(d.caches, r.Cache) {
+			d.caches = append(d.caches, r.Cache)
+		}
 	}
 	images := imagesOf(objects)
 	for _, name := range slices.Sorted(maps.Keys(images)) {
@@ -126,11 +131,19 @@ func imagesOf(objects *Objects) map[string]*Image {
 
 func (d *doctor) addImage(image *Image) {
 	name, err := ref.Parse(image.Image)
-	switch isOutside := name.Host != d.config.Layout().PullAs.Host; {
+	mirror := d.config.Layout().PullAs
+	isBelow := func(prefix ref.Prefix) bool { return strings.HasPrefix(name.Name(), prefix.String()+"/") }
+	// The two may share a host, and either may lie below the other.
+	isCached := slices.ContainsFunc(d.caches, func(cache ref.Prefix) bool {
+		return isBelow(cache) && (!isBelow(mirror) || cache.Depth() > mirror.Depth())
+	})
+	switch isOutside := name.Host != mirror.Host && !isCached; {
 	case err != nil:
 		image.Why, image.Next = "it is not a valid image reference", "correct it in the resource that the pod comes from"
 	case isOutside:
 		d.explainOutside(image, name)
+	case image.Failing && isCached:
+		d.explainCacheFailure(image, name)
 	case image.Failing:
 		d.explainFailure(image, name)
 	default:
@@ -166,18 +179,42 @@ func (d *doctor) explainOutside(image *Image, name ref.Image) {
 	}
 }
 
+// What the kubelet says for each cause.
+var (
+	certificateWords = []string{"x509", "certificate"}
+	deniedWords      = []string{"unauthorized", "authentication required", "no basic auth", "authorization failed", "denied", "403 forbidden"}
+	notFoundWords    = []string{"not found", "manifest unknown", "blob unknown"}
+)
+
+func (i *Image) says(name ref.Image, words []string) bool {
+	message := strings.ToLower(strings.ReplaceAll(i.Message, name.Name(), "")) // the name itself may hold any word
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(message, word) })
+}
+
+// explainCacheFailure is for an image in a repository manager, which fetches what it lacks.
+func (d *doctor) explainCacheFailure(image *Image, name ref.Image) {
+	switch {
+	case image.says(name, certificateWords):
+		image.Why, image.Next = "the node does not accept the cache's certificate", "add the CA of "+name.Host+" to the nodes"
+	case image.says(name, deniedWords):
+		image.Why = "the cache refused the pod's credentials, or it has none"
+		image.Next = fmt.Sprintf("put credentials for %s into the pull secret %s in the pod's namespace, and name it in the pod or its ServiceAccount",
+			name.Host, cmp.Or(d.config.Cluster.PullSecret, "for the mirror"))
+	case image.says(name, notFoundWords):
+		image.Why, image.Next = "the cache does not serve it", "check that the cache can reach upstream, and that upstream still has it; recatalog verify lists all that the cache has lost"
+	default:
+		image.Why, image.Next = "it is in the cache, and the kubelet's message does not show the cause", "run recatalog verify, and check that the node reaches "+name.Host
+	}
+}
+
 // explainFailure is for an image on the mirror's host.
 func (d *doctor) explainFailure(image *Image, name ref.Image) {
-	says := func(words ...string) bool {
-		message := strings.ToLower(strings.ReplaceAll(image.Message, name.Name(), "")) // the name itself may hold any word
-		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(message, word) })
-	}
 	path, isOurs := strings.CutPrefix(name.Name(), d.config.Layout().PullAs.String()+"/")
 	isPublished := d.published[name.Exact()]
 	switch {
-	case says("x509", "certificate"):
+	case image.says(name, certificateWords):
 		image.Why, image.Next = "the node does not accept the mirror's certificate", "add the mirror's CA to the nodes"
-	case says("unauthorized", "authentication required", "no basic auth", "authorization failed", "denied", "403 forbidden") && (isPublished || !isOurs):
+	case image.says(name, deniedWords) && (isPublished || !isOurs):
 		image.Why = "the mirror refused the pod's credentials, or it has none"
 		image.Next = fmt.Sprintf("create the pull secret %s in the pod's namespace, and name it in the pod or its ServiceAccount", cmp.Or(d.config.Cluster.PullSecret, "for the mirror"))
 	case isOurs && !isPublished:
@@ -186,7 +223,7 @@ func (d *doctor) explainFailure(image *Image, name ref.Image) {
 			d.Extra = append(d.Extra, upstream.String())
 			image.Next = "add " + upstream.String() + " to images.extra, and run again"
 		}
-	case isPublished && says("not found", "manifest unknown", "blob unknown"):
+	case isPublished && image.says(name, notFoundWords):
 		image.Why, image.Next = "it was published, but the mirror no longer serves it", "run recatalog run --refresh, which repairs what the mirror has lost"
 	case isPublished:
 		image.Why, image.Next = "it was published, and the kubelet's message does not show the cause", "run recatalog verify, and check that the node reaches the mirror; kubectl describe pod has its events"

@@ -141,3 +141,15 @@ func TestReadTakesWhatPeopleSave(t *testing.T) {
 		expect.Contains(t, fmt.Sprint(err), want)
 	}
 }
+
+func TestImagesInTheCacheAreNotOutside(t *testing.T) {
+	c := config.Defaults()
+	c.Destination.Repository = "mirror.corp.example/olm"
+	source, cache := ref.Image{Host: "docker.io", Path: "library/db", Tag: "1"}, ref.Prefix{Host: "mirror.corp.example", Path: "virtual"}
+	pub := &model.Publication{Extra: []model.Reference{{Source: source, Upstream: source, Cache: cache, Path: source.Path, Tag: "1", Digest: digest}}}
+	const db = "mirror.corp.example/virtual/library/db"
+	objects, err := doctor.Read(strings.NewReader(list(pod("a", db+":1", ""), pod("b", db+":2", "manifest unknown"), pod("c", db+":3", "401 Unauthorized"), pod("d", "db:1", "timeout"))))
+	expect.NoError(t, err)
+	expect.Equal(t, model.Convert(doctor.Diagnose(objects, pub, c).Images, func(image doctor.Image) string { return image.Why }),
+		[]string{"it is mirrored as " + db + ":1@" + digest, "the cache does not serve it", "the cache refused the pod's credentials, or it has none"})
+}

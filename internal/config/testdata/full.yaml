@@ -41,11 +41,15 @@ images:
     to: quay.io/brancz/kube-rbac-proxy
 files:
   baseURL: http://files.example.com
+  copy: false
+  pullThrough:
+    https://github.com/: https://artifactory.example.com/artifactory/github/
 network:
   proxy: http://proxy.example.com:3128
   noProxy: [.corp.example, 10.0.0.0/8]
   pullThrough:
     quay.io: artifactory.example.com/quay-remote
+    "*": artifactory.example.com/docker-virtual
   plainHTTP:
   - legacy.example.com:5000
   allowHosts:

@@ -6,7 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,6 +22,7 @@ import (
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/blobdir"
 	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/oci/store"
 )
 
 // Entry is one directory of the cache.
@@ -34,26 +37,33 @@ func Key(url string) string { return ref.Hex(ref.Digest([]byte(strings.TrimSpace
 // Write fills out/cache with each published tarball, under its old URL's key and its new one's.
 // A tarball that Karmada could not unpack stops no other. It is an error only under
 // onMissing: fail, and only while a bundle of the catalog names it.
-func Write(ctx context.Context, m *mirror.Mirror, pub *model.Publication, c *config.Config, out string, blobs *blobdir.Dir) ([]Entry, error) {
+func Write(ctx context.Context, m *mirror.Mirror, caches store.Source, pub *model.Publication, c *config.Config, out string, blobs *blobdir.Dir) ([]Entry, error) {
 	unlock, err := waitForLock(ctx, out)
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
 	inUse := map[string]model.File{} // an old URL may have had several contents
+	files := slices.Clone(pub.Files)
 	for _, bundle := range pub.Bundles() {
 		for _, d := range bundle.Downloads {
 			inUse[d.URL] = d.File
+			if d.IsCached() {
+				inUse[d.CacheURL] = d.File
+			}
+			if !slices.Contains(files, d.File) && d.IsCached() {
+				files = append(files, d.File)
+			}
 		}
 	}
 	bundles := pub.BundlesByImage()
 	var failures fault.Collector
 	entries, done := []Entry{}, map[string]bool{}
-	for _, file := range pub.Files {
-		if !file.Tarball {
+	for _, file := range files {
+		if !file.Tarball || file.IsCached() && inUse[file.CacheURL] != file {
 			continue
 		}
-		err := blobs.Fetch(ctx, m.Source(), m.Repo(file.Image().Path), artifact.Blob(file))
+		err := fetch(ctx, m, caches, file, blobs)
 		for _, url := range []string{file.URL, file.ServedAt(c.Files.BaseURL)} {
 			if current, used := inUse[url]; err != nil || done[url] || used && current != file {
 				continue
@@ -72,6 +82,25 @@ func Write(ctx context.Context, m *mirror.Mirror, pub *model.Publication, c *con
 		}
 	}
 	return entries, failures.Err(ctx)
+}
+
+// fetch takes from a cache only the bytes that the signed lock names.
+func fetch(ctx context.Context, m *mirror.Mirror, caches store.Source, file model.File, blobs *blobdir.Dir) error {
+	if !file.IsCached() {
+		return blobs.Fetch(ctx, m.Source(), m.Repo(file.Image().Path), artifact.Blob(file))
+	}
+	return store.RetryCorrupt(ctx, func() error {
+		body, err := caches.File(ctx, file.CacheURL)
+		if err != nil {
+			return err
+		}
+		defer body.Close()
+		blob, err := blobs.Write(func(to io.Writer) error { return artifact.Copy(to, body, true) })
+		if got := ref.Hex(blob.Digest); err == nil && got != file.SHA256 {
+			return fault.Advise(fmt.Errorf("the cache now serves a file with the checksum %s, not %s", got, file.SHA256), "run recatalog run --refresh to accept it")
+		}
+		return err
+	})
 }
 
 // waitForLock waits, since the replicas of an operator start together, and may share the volume.

@@ -71,12 +71,12 @@ func TestTarballIsCachedUnderBothURLsAndReplacesTheOldEntry(t *testing.T) {
 	m, out := newMirror(t), t.TempDir()
 	old, oldArchive := mirrored(t, m, "crds/old.yaml")
 	current, archive := mirrored(t, m, "crds/new.yaml")
-	_, err := preload.Write(t.Context(), m, &model.Publication{Files: []model.File{old}}, settings(config.Fail), out, blobdir.New(t.TempDir()))
+	_, err := preload.Write(t.Context(), m, nil, &model.Publication{Files: []model.File{old}}, settings(config.Fail), out, blobdir.New(t.TempDir()))
 	expect.NoError(t, err)
 
 	pub := &model.Publication{Files: []model.File{old, {URL: "https://example.com/not-a-tarball"}, current},
 		Packages: []model.Package{{Bundles: []*model.Bundle{{Downloads: []model.Download{{File: current}}}}}}}
-	entries, err := preload.Write(t.Context(), m, pub, settings(config.Fail), out, blobdir.New(t.TempDir()))
+	entries, err := preload.Write(t.Context(), m, nil, pub, settings(config.Fail), out, blobdir.New(t.TempDir()))
 	expect.NoError(t, err)
 	want := model.Convert([]string{old.ServedAt(baseURL), upstream, baseURL + "/" + current.SHA256 + "/crds.tgz"},
 		func(url string) preload.Entry { return preload.Entry{Key: preload.Key(url), URL: url} })
@@ -106,7 +106,7 @@ func TestArchiveThatCannotBeUnpackedStopsNoOther(t *testing.T) {
 			want      error
 		}{{retired, config.Fail, nil}, {inUse, config.Hold, nil}, {inUse, config.Fail, oci.ErrInvalid}} {
 			out := t.TempDir()
-			entries, err := preload.Write(t.Context(), m, c.pub, settings(c.onMissing), out, blobdir.New(t.TempDir()))
+			entries, err := preload.Write(t.Context(), m, nil, c.pub, settings(c.onMissing), out, blobdir.New(t.TempDir()))
 			if !errors.Is(err, c.want) || len(entries) != 2 || len(cached(t, out)) != 4 {
 				t.Errorf("%v under %s: got %v, %v", names, c.onMissing, entries, err)
 			}
@@ -118,7 +118,7 @@ func TestTwoWritersTakeTurnsAndLeaveAnUnchangedEntryInPlace(t *testing.T) {
 	m, out := newMirror(t), t.TempDir()
 	file, _ := mirrored(t, m, "crds/a.yaml")
 	write := func() {
-		if _, err := preload.Write(t.Context(), m, &model.Publication{Files: []model.File{file}}, settings(config.Fail), out, blobdir.New(t.TempDir())); err != nil {
+		if _, err := preload.Write(t.Context(), m, nil, &model.Publication{Files: []model.File{file}}, settings(config.Fail), out, blobdir.New(t.TempDir())); err != nil {
 			t.Error(err)
 		}
 	}

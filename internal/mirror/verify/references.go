@@ -138,7 +138,12 @@ func (s *bundleScan) image(image ref.Image) {
 	if digest == "" {
 		digest = s.pub.Tags[path+":"+image.ImpliedTag()]
 	}
+	isCached := func(r model.Reference) bool {
+		name := r.Pinned(ref.Prefix{})
+		return r.IsCached() && name.Name() == image.Name() && (image.Digest == name.Digest || image.Digest == "" && (image.Tag == "" || image.Tag == name.Tag))
+	}
 	switch {
+	case slices.ContainsFunc(s.locked.References, isCached):
 	case inside && s.verified[model.Image{Path: path, Digest: digest}.Key()]:
 	case inside && image.Tag == "" && image.Digest == "" && slices.ContainsFunc(s.locked.References, func(r model.Reference) bool { return r.Path == path }):
 		// The operator adds the tag.

@@ -1,4 +1,4 @@
-// Package verify checks a publication from the mirror alone.
+// Package verify checks a publication from the mirror, and from the caches that its bundles name. It never asks upstream.
 package verify
 
 import (
@@ -16,6 +16,7 @@ import (
 	"github.com/recatalog/recatalog/internal/mirror/publication"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/parallel"
 	"github.com/recatalog/recatalog/internal/progress"
@@ -25,6 +26,7 @@ import (
 // Options says what to verify, and how.
 type Options struct {
 	Store   publication.Store
+	Caches  store.Source
 	Meter   *progress.Meter
 	Scratch string // a directory for the catalog's files
 	Quick   bool   // check that blobs are there, and do not read them
@@ -49,6 +51,9 @@ type Result struct {
 	Blobs      int64  `json:"blobs"`
 	Files      int    `json:"files"`
 	Signatures int64  `json:"signatures"`
+	// Those in a repository manager have no signature. Their manifests and blobs count above.
+	CachedImages int `json:"cachedImages"`
+	CachedFiles  int `json:"cachedFiles"`
 	// Outside lists the references that still leave the mirror, all of which the report explains.
 	Outside []string `json:"outside"`
 }
@@ -75,9 +80,10 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 		v.failures.Add(fault.New(o.Store.Config.Catalog().String(), nil, fault.Advise(errors.New("its lock's tag is missing"), "run recatalog run, which writes it again")))
 	}
 	v.tags(ctx)
+	cachedImages, cachedFiles := v.cache(ctx)
 	outside := v.catalog(ctx)
 	return &Result{Catalog: v.Store.Config.Catalog().String(), Digest: v.pub.Catalog.Digest, Bundles: v.pub.Count().Bundles, Files: len(v.pub.Files),
-		Manifests: v.manifests.Load(), Blobs: v.blobs.Load(), Signatures: v.signatures.Load(), Outside: outside}, v.failures.Err(ctx)
+		Manifests: v.manifests.Load(), Blobs: v.blobs.Load(), Signatures: v.signatures.Load(), CachedImages: cachedImages, CachedFiles: cachedFiles, Outside: outside}, v.failures.Err(ctx)
 }
 
 // explain describes a failed read of something that must be there.
@@ -98,7 +104,7 @@ func (v *verification) manifest(ctx context.Context, path, digest string) (probl
 	}
 	v.manifests.Add(1)
 	for _, blob := range manifest.Blobs() {
-		if err := v.blob(ctx, path, blob); err != nil {
+		if err := v.blob(ctx, v.Store.Mirror.Source(), v.Store.Mirror.Repo(path), blob); err != nil {
 			problems = append(problems, explain("the blob "+blob.Digest, err))
 		}
 	}
@@ -116,19 +122,18 @@ func (v *verification) manifest(ctx context.Context, path, digest string) (probl
 	return problems
 }
 
-// blob checks that each repository has a blob, and reads it from the first that has it.
-func (v *verification) blob(ctx context.Context, path string, blob oci.Descriptor) error {
-	m := v.Store.Mirror
-	err := v.present.Run(ctx, path+"@"+blob.Digest, func() error { return m.Source().StatBlob(ctx, m.Repo(path), blob.Digest) })
+// blob checks that each repository has a blob, and reads it from each host's first that has it.
+func (v *verification) blob(ctx context.Context, source store.Source, repo ref.Image, blob oci.Descriptor) error {
+	err := v.present.Run(ctx, repo.At(blob.Digest).String(), func() error { return source.StatBlob(ctx, repo, blob.Digest) })
 	if err != nil {
 		return err
 	}
-	return v.read.Run(ctx, blob.Digest, func() error {
+	return v.read.Run(ctx, repo.Host+"@"+blob.Digest, func() error {
 		v.blobs.Add(1)
 		if v.Quick {
 			return nil
 		}
-		return store.ReadBlob(ctx, m.Source(), m.Repo(path), blob, func(r io.Reader) error {
+		return store.ReadBlob(ctx, source, repo, blob, func(r io.Reader) error {
 			n, err := io.Copy(io.Discard, r)
 			v.Meter.AddBytes(int(n))
 			return err
@@ -140,7 +145,7 @@ func (v *verification) blob(ctx context.Context, path string, blob oci.Descripto
 func (v *verification) tags(ctx context.Context) {
 	wanted := map[string]string{}
 	for reference := range v.pub.References() {
-		if key := reference.Path + ":" + reference.Tag; v.pub.Tags[key] == reference.Digest {
+		if key := reference.Path + ":" + reference.Tag; v.pub.Tags[key] == reference.Digest && !reference.IsCached() {
 			wanted[key] = reference.Digest
 		}
 	}

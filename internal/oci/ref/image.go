@@ -157,6 +157,19 @@ func ParsePrefix(s string) (Prefix, error) {
 
 func (p Prefix) String() string { return strings.TrimSuffix(p.Host+"/"+p.Path, "/") }
 
+// MarshalText stores a Prefix as it is written.
+func (p Prefix) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
+
+// UnmarshalText reads what MarshalText wrote.
+func (p *Prefix) UnmarshalText(text []byte) (err error) {
+	if len(text) == 0 {
+		*p = Prefix{}
+		return nil
+	}
+	*p, err = ParsePrefix(string(text))
+	return err
+}
+
 // Join names the repository at path below p.
 func (p Prefix) Join(path string) Image {
 	return Image{Host: p.Host, Path: strings.TrimPrefix(p.Path+"/"+path, "/")}

@@ -17,6 +17,7 @@ import (
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/parallel"
+	"github.com/recatalog/recatalog/internal/pullthrough"
 	"github.com/recatalog/recatalog/internal/transport"
 )
 
@@ -24,9 +25,13 @@ const dockerHubAPI = "registry-1.docker.io"
 
 // Options says which side a Client talks to.
 type Options struct {
-	PullThrough map[string]ref.Prefix // upstream host to the place where its images are fetched
-	Mirror      bool
-	Push        bool // ask for push access with every token
+	PullThrough   pullthrough.Images
+	Files         pullthrough.Files
+	DownloadHosts []string // those that a download may send credentials to
+
+	Mirror bool
+	Cache  bool // every name is a repository manager's own
+	Push   bool // ask for push access with every token
 }
 
 // Client talks to registries. It is safe for concurrent use.
@@ -133,9 +138,8 @@ func (c *Client) do(ctx context.Context, r request) (*http.Response, error) {
 	} else if err := c.transport.Allow(r.repo.Host); err != nil {
 		return nil, err
 	}
-	if through, ok := c.options.PullThrough[r.repo.Host]; ok {
-		r.repo = through.Join(r.repo.Path)
-	}
+	ctx = c.withProxyAdvice(ctx, c.isCache(r.repo.Host), "network.pullThrough", r.repo.Host)
+	r.repo = c.fetched(r.repo)
 	h, err := c.host(ctx, r.repo.Host)
 	if err != nil {
 		return nil, err

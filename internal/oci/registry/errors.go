@@ -111,12 +111,7 @@ func (c *Client) readError(image ref.Image, err error) error {
 	if statusOf(err) == http.StatusInternalServerError && c.options.Mirror { // distribution's answer for a file that it left empty
 		return fault.Advise(classify(err), "run again later, or check the registry's log; if its disk has been full, delete "+image.String()+" from its storage")
 	}
-	through, cached := c.options.PullThrough[image.Host]
-	if !cached || transport.KindOf(err) != transport.NotFound {
-		return classify(err)
-	}
-	advice := fmt.Sprintf("check the name, and that the cache %s can reach %s", through.Host, image.Host)
-	return store.Classify(fault.Advise(classify(err), advice), store.ErrUnconfirmed)
+	return c.cacheError(image, err)
 }
 
 // writeError adds the fix for the known limits of registries.

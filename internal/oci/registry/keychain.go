@@ -18,6 +18,7 @@ import (
 // and in their credential helpers. It reads all the files, so that none hides another.
 type Keychain struct {
 	sources []*authSource
+	netrc   string // its path; only for downloads
 
 	mu sync.Mutex // helpers run one at a time
 }
@@ -34,7 +35,10 @@ type authSource struct {
 
 // NewKeychain looks where the environment points, then in the usual places.
 func NewKeychain(getenv func(string) string) *Keychain {
-	k := &Keychain{}
+	k := &Keychain{netrc: getenv("NETRC")}
+	if k.netrc == "" && getenv("HOME") != "" {
+		k.netrc = filepath.Join(getenv("HOME"), ".netrc")
+	}
 	add := func(dir string, rest ...string) {
 		if dir != "" {
 			path := filepath.Join(append([]string{dir}, rest...)...)

@@ -59,7 +59,7 @@ func (c *Client) Tags(ctx context.Context, repo ref.Image) ([]string, error) {
 	if transport.KindOf(err) == transport.Refused {
 		err = store.Classify(err, errors.ErrUnsupported)
 	}
-	return all.Tags, classify(err)
+	return all.Tags, c.cacheError(repo, err)
 }
 
 // Referrers implements store.Source. A registry with no referrers API answers 404, and keeps the list under a tag.

@@ -1,8 +1,10 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -35,7 +37,7 @@ func (c *Client) Manifest(ctx context.Context, image ref.Image) (*oci.Manifest, 
 	}
 	manifest, err := oci.Parse(raw)
 	if err == nil && image.Digest != "" && manifest.Digest != image.Digest {
-		err := fmt.Errorf("%s sent a manifest that does not match its digest %s", image.Host, image.Digest)
+		err := fmt.Errorf("%s sent a manifest that does not match its digest %s", c.fetched(image).Host, image.Digest)
 		return nil, store.Classify(fault.Advise(err, checkProxy), store.ErrCorrupt)
 	}
 	return manifest, err
@@ -85,7 +87,8 @@ func (c *Client) Resolve(ctx context.Context, image ref.Image) (string, error) {
 		}
 		return resp.Header.Get("Docker-Content-Digest"), nil
 	}, get)
-	if err == nil && !ref.IsDigest(digest) {
+	// A cache's 500 may stand for a 404, which only a body shows.
+	if err == nil && !ref.IsDigest(digest) || statusOf(err) == http.StatusInternalServerError && errors.Is(err, store.ErrUnavailable) && c.isCache(image.Host) {
 		digest, err = get()
 	}
 	return digest, c.hintAtDepth(image, err)
@@ -105,24 +108,7 @@ func (c *Client) Blob(ctx context.Context, repo ref.Image, blob oci.Descriptor) 
 	download := c.transport.Download(ctx, func(ctx context.Context, header http.Header) (*http.Response, error) {
 		return c.do(ctx, request{method: http.MethodGet, repo: repo, path: "blobs/" + blob.Digest, header: header})
 	}, blob.Size)
-	return store.Checked(classified{download}, blob, repo.Host, checkProxy)
-}
-
-// File implements store.Source.
-func (c *Client) File(ctx context.Context, address string) (store.File, error) {
-	parsed, err := url.Parse(address)
-	if err != nil { // its text would quote the URL
-		return store.File{}, oci.Invalid(oci.ReportUpstream, "the URL is malformed")
-	}
-	if err := c.transport.Allow(parsed.Host); err != nil {
-		return store.File{}, classify(err)
-	}
-	download := c.transport.Get(ctx, address)
-	encoding, err := download.Encoding()
-	if err != nil {
-		return store.File{}, classify(err)
-	}
-	return store.File{ReadCloser: classified{download}, Encoding: encoding}, nil
+	return store.Checked(classified{download}, blob, c.fetched(repo).Host, checkProxy)
 }
 
 // ProbeBlob requests a blob's first byte, which shows the hosts that a download passes through.
@@ -134,5 +120,15 @@ func (c *Client) ProbeBlob(ctx context.Context, repo ref.Image, digest string) e
 	return classify(err)
 }
 
-// Hosts lists the upstream hosts that have been contacted, with their token services and CDNs.
-func (c *Client) Hosts() []string { return c.transport.Hosts() }
+// ProxiedHosts lists the hosts that the proxy must allow: of those that have been contacted,
+// with their token services and CDNs, and of those that these downloads would be asked of.
+func (c *Client) ProxiedHosts(downloads ...string) []string {
+	var addresses []*url.URL
+	for _, address := range downloads {
+		cached, _ := c.options.Files.For(address)
+		if parsed, err := url.Parse(cmp.Or(cached, address)); err == nil {
+			addresses = append(addresses, parsed)
+		}
+	}
+	return c.transport.ProxiedHosts(addresses...)
+}

@@ -34,7 +34,8 @@ type Source interface {
 // File is a download as its host sends it.
 type File struct {
 	io.ReadCloser
-	Encoding string // its Content-Encoding, which is not decoded
+	Encoding   string // its Content-Encoding, which is not decoded
+	NeedsLogin bool   // it was served only with credentials
 }
 
 // Target is where images are written.

@@ -110,7 +110,7 @@ func (p *placer) roomForLayers() int64 {
 
 func (p *placer) announce(images []*resolve.Image) {
 	for _, image := range images {
-		if !image.Reused && p.OnResolved != nil {
+		if image.NeedsCopy() && p.OnResolved != nil {
 			p.OnResolved(p.placeImage(image))
 		}
 	}

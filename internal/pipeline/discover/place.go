@@ -9,6 +9,7 @@ import (
 	"github.com/recatalog/recatalog/internal/files/artifact"
 	"github.com/recatalog/recatalog/internal/mirror"
 	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/pipeline/discover/resolve"
 	"github.com/recatalog/recatalog/internal/pipeline/late"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
@@ -74,7 +75,7 @@ func (p *placer) place(ctx context.Context, plan *workspace.Plan, resolved *reso
 	}
 	for reference := range pub.References() {
 		if reference.Path == "" {
-			reference.Path = p.mirror.Layout.ImagePath(reference.Upstream)
+			reference.Path = p.pathOf(reference.Upstream, reference.Cache)
 		}
 	}
 	for pkg, b := range pub.Bundles() {
@@ -107,10 +108,18 @@ func (p *placer) warnOfOldName(b *model.Bundle) {
 	}
 }
 
+// pathOf is an upstream image's path below its cache, or with none in the mirror.
+func (p *placer) pathOf(upstream ref.Image, cache ref.Prefix) string {
+	if cache != (ref.Prefix{}) {
+		return upstream.Path
+	}
+	return p.mirror.Layout.ImagePath(upstream)
+}
+
 func (p *placer) placeImage(image *resolve.Image) workspace.ImageCopy {
 	placed := workspace.ImageCopy{Image: image.Image, From: image.From, FromMirror: image.FromStored}
 	if !image.Reused {
-		placed.Path = p.mirror.Layout.ImagePath(image.Upstream)
+		placed.Path = p.pathOf(image.Upstream, image.Cache)
 	}
 	return placed
 }
@@ -127,7 +136,7 @@ func (p *placer) placeImages(plan *workspace.Plan, resolved []*resolve.Image) {
 	for _, key := range slices.Sorted(maps.Keys(images)) {
 		placed := p.placeImage(images[key])
 		pub.Images = append(pub.Images, placed.Image)
-		if !images[key].Reused {
+		if images[key].NeedsCopy() {
 			plan.Copies = append(plan.Copies, placed)
 			hints[placed.Path] = slices.Concat(hints[placed.Path], model.Convert(images[key].Layers, mirror.ShortDigest))
 		}

@@ -43,7 +43,8 @@ func (p *placer) inputHash(entry *catalog.Bundle, b *model.Bundle) string {
 		string(c.Images.Pin), strings.Join(c.Images.Platforms, ","), c.Cluster.PullSecret, c.Package(entry.Package).RecipeHash()}
 	for _, image := range named {
 		if image != (ref.Image{}) {
-			parts = append(parts, fmt.Sprint(c.Images.Ignores(image), c.Images.Fetched(image)))
+			fetched := c.Images.Fetched(image)
+			parts = append(parts, fmt.Sprint(c.Images.Ignores(image), fetched)+c.ImageCache(fetched.Host).String())
 		}
 	}
 	if !c.Images.Inspect {
@@ -51,6 +52,11 @@ func (p *placer) inputHash(entry *catalog.Bundle, b *model.Bundle) string {
 	}
 	if len(b.Downloads) > 0 {
 		parts = append(parts, c.Files.BaseURL)
+	}
+	for _, download := range b.Downloads {
+		if cacheURL := c.FileCache(download.URL); cacheURL != "" {
+			parts = append(parts, cacheURL)
+		}
 	}
 	return ref.Digest([]byte(strings.Join(parts, "\n")))
 }
@@ -64,7 +70,8 @@ func (p *placer) HasBundle(ctx context.Context, published *model.Bundle) bool {
 }
 
 func (p *placer) IsInPlace(published model.Reference) bool {
-	return published.Path == p.mirror.Layout.ImagePath(published.Upstream)
+	cache := p.Config.ImageCache(published.Upstream.Host)
+	return published.Cache == cache && published.Path == p.pathOf(published.Upstream, cache)
 }
 
 func (p *placer) IsLost(published model.Image) bool { return p.lost.manifests[published.Key()] }
@@ -95,7 +102,7 @@ func (p *placer) ReadOriginal(ctx context.Context, published *model.Bundle, into
 
 // Locate takes a tag only from the signed lock: anyone who can push could have set the mirror's own.
 func (p *placer) Locate(wanted model.Reference) (store.Source, ref.Image) {
-	if wanted.Path == "" {
+	if wanted.Path == "" || wanted.IsCached() {
 		wanted.Path = p.mirror.Layout.ImagePath(wanted.Upstream)
 		wanted.Digest = cmp.Or(wanted.Upstream.Digest, p.previous.Tags[wanted.Path+":"+wanted.Upstream.Tag])
 	}
@@ -104,6 +111,9 @@ func (p *placer) Locate(wanted model.Reference) (store.Source, ref.Image) {
 
 // MayHaveManifest costs one list of tags for each repository, which copy needs too. Without a list, only a limited pull is worth a guess.
 func (p *placer) MayHaveManifest(ctx context.Context, upstream ref.Image) bool {
+	if p.Config.ImageCache(upstream.Host) != (ref.Prefix{}) {
+		return false
+	}
 	tags, err := p.mirror.CachedTags(ctx, p.mirror.Layout.ImagePath(upstream))
 	return err == nil && (tags[ref.KeepTag(upstream.Digest)] || tags == nil && upstream.HasPullLimit())
 }
@@ -111,6 +121,8 @@ func (p *placer) MayHaveManifest(ctx context.Context, upstream ref.Image) bool {
 func (p *placer) FindBlob(ctx context.Context, image *resolve.Image, digest string) (store.Source, ref.Image, error) {
 	placed := p.placeImage(image)
 	switch {
+	case image.IsCached():
+		return nil, ref.Image{}, nil
 	case image.Reused:
 	case image.FromStored:
 		return p.mirror.Source(), image.From, nil

@@ -81,7 +81,7 @@ func groupClaims(pub *model.Publication) map[string]*tagClaims {
 	}
 	add := func(references []model.Reference, bundle *model.Bundle, version semver.Version) {
 		for n, reference := range references {
-			if reference.Tag == "" || !present[reference.Image().Key()] {
+			if reference.Tag == "" || reference.IsCached() || !present[reference.Image().Key()] {
 				continue
 			}
 			key := reference.Path + ":" + reference.Tag

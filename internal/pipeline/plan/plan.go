@@ -4,7 +4,6 @@ package plan
 import (
 	"context"
 	"maps"
-	"net/url"
 	"slices"
 	"sync"
 
@@ -41,8 +40,8 @@ type Estimate struct {
 type Network interface {
 	// ProbeBlob requests as little of a blob as shows the hosts that its download passes through.
 	ProbeBlob(ctx context.Context, repo ref.Image, digest string) error
-	// Hosts lists the hosts that have been contacted.
-	Hosts() []string
+	// ProxiedHosts lists the hosts that the proxy must allow, of those contacted and for these downloads.
+	ProxiedHosts(downloads ...string) []string
 }
 
 // Estimator holds what an estimate needs.
@@ -137,18 +136,18 @@ func (e Estimator) hosts(ctx context.Context, plan *workspace.Plan, failures *fa
 	mirrored := map[ref.Image]model.Image{}
 	for reference := range plan.Publication.References() {
 		sample(reference.Upstream, nil)
-		mirrored[reference.Upstream] = reference.Image()
+		if !reference.IsCached() {
+			mirrored[reference.Upstream] = reference.Image()
+		}
 	}
 	source, err := e.Config.Upstream()
 	sample(source.Image.At(plan.Publication.Source.Digest), err)
-	var fileHosts []string
+	var downloads []string
 	for _, bundle := range plan.Publication.Bundles() {
 		source, err := ref.Parse(bundle.Source)
 		sample(e.Config.Images.Fetched(source).At(bundle.SourceDigest), err)
 		for _, file := range bundle.Downloads {
-			if address, err := url.Parse(file.URL); err == nil {
-				fileHosts = append(fileHosts, address.Host)
-			}
+			downloads = append(downloads, file.URL)
 		}
 	}
 	parallel.Each(ctx, e.Config.Network.Concurrency, slices.Collect(maps.Keys(samples)), func(name string) {
@@ -156,7 +155,7 @@ func (e Estimator) hosts(ctx context.Context, plan *workspace.Plan, failures *fa
 			failures.Add(fault.New(samples[name].String(), nil, err))
 		}
 	})
-	return slices.Compact(slices.Sorted(slices.Values(append(e.Network.Hosts(), fileHosts...))))
+	return e.Network.ProxiedHosts(downloads...)
 }
 
 // probe reads from the mirror's copy of the image, if it has one, what would cost upstream a pull.

@@ -2,6 +2,8 @@ package plan_test
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -41,7 +43,13 @@ func (n *network) ProbeBlob(_ context.Context, repo ref.Image, _ string) error {
 	return nil
 }
 
-func (n *network) Hosts() []string { return n.hosts }
+func (n *network) ProxiedHosts(downloads ...string) []string {
+	hosts := slices.Clone(n.hosts)
+	for _, url := range downloads {
+		hosts = append(hosts, strings.Split(url, "/")[2])
+	}
+	return slices.Compact(slices.Sorted(slices.Values(hosts)))
+}
 
 func estimate(t *testing.T, e *pipelinetest.Env, blocked string) (*plan.Estimate, error) {
 	t.Helper()

@@ -25,9 +25,9 @@ func Check(c *config.Config, pkg config.Package) error {
 		Sample: func(string, string) []string { return []string{"sample"} },
 	})
 	p.add(ByConfig, pkg.Recipe)
-	if c.Destination.MaxDepth > 0 {
-		for _, field := range p.prefixUses {
-			p.problems = append(p.problems, problem{fmt.Errorf("${%s}: %w", Prefix, errFlattened), ByConfig, field})
+	for _, use := range p.prefixUses {
+		if use.isFlattened(c) {
+			p.problems = append(p.problems, problem{fmt.Errorf("${%s}: %w", Prefix, errFlattened), ByConfig, use.field})
 		}
 	}
 	var problems []error

@@ -48,9 +48,11 @@ type Plan struct {
 	Findings []model.Finding
 
 	// What Place needs of the built-in recipe.
-	builtin        string // "recipe NAME"
-	warnings       []warning
-	withoutBuiltin *Plan // nil unless the recipe uses ${prefix}
+	builtin         string // "recipe NAME"
+	warnings        []warning
+	operator        ref.Image
+	builtinPrefixes []prefixUse
+	withoutBuiltin  *Plan // nil unless there are some
 }
 
 // ImageNeed is an image that a list or a setting names.
@@ -87,11 +89,12 @@ func For(pin config.Pin, pkg config.Package, b Bundle) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.operator = b.Operator
 	p.addBuiltin("recipe "+pkg.Name, matching)
 	if len(p.prefixUses) > 0 {
 		alone := newPlanner(pin, b)
 		alone.add(ByConfig, pkg.Recipe)
-		p.withoutBuiltin = &alone.Plan
+		p.withoutBuiltin, p.builtinPrefixes = &alone.Plan, p.prefixUses
 	}
 	p.add(ByConfig, pkg.Recipe)
 	for _, problem := range p.problems {
@@ -108,7 +111,7 @@ type planner struct {
 	Plan
 	bundle     Bundle
 	problems   []problem
-	prefixUses []string // the settings that hold ${prefix}, even those that were overridden
+	prefixUses []prefixUse // even in settings that were overridden
 }
 
 type problem struct {
@@ -250,8 +253,10 @@ func (p *planner) set(setting model.Setting, value string) {
 		p.problems = append(p.problems, problem{err, setting.By, field})
 		return
 	}
-	if slices.ContainsFunc(parts, func(part Part) bool { return part.Form == Prefix }) {
-		p.prefixUses = append(p.prefixUses, field)
+	for _, part := range parts {
+		if part.Form == Prefix {
+			p.prefixUses = append(p.prefixUses, prefixUse{field, part})
+		}
 	}
 	p.put(Setting{setting, parts})
 }

@@ -63,7 +63,7 @@ func (w *rewriter) markRepointed(applied []model.Setting) {
 func (w *rewriter) repoints(part recipe.Part, r *model.Reference) bool {
 	switch part.Form {
 	case recipe.Prefix:
-		return strings.HasPrefix(r.Source.Name(), part.Upstream.String()+"/") && r.Source.Name() == r.Upstream.Name()
+		return strings.HasPrefix(r.Source.Name(), part.Upstream.String()+"/") && r.Source.Name() == r.Upstream.Name() && r.Cache == w.config.ImageCache(r.Source.Host)
 	case recipe.Image, recipe.Repository:
 		return r == w.reference(part.Image) || part.Embedded && r.Source.Name() == part.Image.Name()
 	default:

@@ -29,7 +29,7 @@ func format(match scan.Match, r *model.Reference, mirror ref.Prefix, pin config.
 	case was.Digest == "" && r.TagTaken:
 		return "", errors.New("the mirror's tag " + r.Tag + " names another image, and this field cannot hold a digest")
 	}
-	name := mirror.Join(r.Path).Name()
+	name := r.Repository(mirror).Name()
 	if match.Form == scan.Name {
 		return name, nil
 	}

@@ -93,7 +93,7 @@ func (w *rewriter) part(part recipe.Part) (string, error) {
 	case part.Form == recipe.Literal:
 		return part.Text, nil
 	case part.Form == recipe.Prefix:
-		return part.MirrorPrefix(w.layout)
+		return part.MirrorPrefix(w.config)
 	case part.Form == recipe.File && w.downloads[part.Text] != "":
 		return w.downloads[part.Text], nil
 	case r == nil:

@@ -26,7 +26,7 @@ func (b Bundle) Rewrite(ctx context.Context, files map[string][]byte, record *mo
 		return nil, err
 	}
 	w := b.rewriter(record)
-	w.findings = plan.Place(b.Config)
+	w.findings = plan.Place(b.Config, record.References)
 	w.resolve(plan, m.csv, b.Config.Cluster.PullSecret)
 	used := map[string]bool{m.csvPath: true}
 	w.eachUse(func(_ ref.Image, use *model.Use) { used[use.File] = true })
@@ -85,6 +85,7 @@ func (b Bundle) CatalogCopyRewriter(ctx context.Context, record *model.Bundle) f
 
 type rewriter struct {
 	bundle    *model.Bundle
+	config    *config.Config
 	layout    ref.Layout
 	pin       config.Pin
 	images    map[ref.Image]*model.Reference
@@ -105,7 +106,7 @@ type rewriter struct {
 
 func (b Bundle) rewriter(record *model.Bundle) *rewriter {
 	w := &rewriter{
-		bundle: record, layout: b.Config.Layout(), pin: b.Config.Images.Pin,
+		bundle: record, config: b.Config, layout: b.Config.Layout(), pin: b.Config.Images.Pin,
 		images: map[ref.Image]*model.Reference{}, downloads: map[string]string{}, written: map[useKey]string{},
 		pullSecrets: map[string]model.Setting{}, crdVersions: map[model.Setting]int{}, outcomes: map[model.Setting]error{}, parts: map[model.Setting][]recipe.Part{},
 	}

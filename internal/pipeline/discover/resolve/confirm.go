@@ -115,7 +115,7 @@ func (s *search) publishedAs(name ref.Image) ref.Image {
 
 // isUnlisted says whether the repository's list of tags spares a look-up.
 func (s *search) isUnlisted(ctx context.Context, name ref.Image) bool {
-	if name.Digest != "" || s.Config.Images.Ignores(name) || s.Config.Images.Fetched(name) != name || s.publishedAs(name) != (ref.Image{}) {
+	if name.Digest != "" || s.Config.Images.Ignores(name) || s.Config.Images.Fetched(name) != name || s.publishedAs(name) != (ref.Image{}) || s.isThroughCache(name) {
 		return false
 	}
 	tags, err := s.listTags(ctx, name)
@@ -152,10 +152,19 @@ func (s *search) askRepository(ctx context.Context, a *answer) {
 		linked = nil
 	}
 	a.tags, a.listErr = s.listTags(ctx, a.Image)
-	if errors.Is(a.listErr, errors.ErrUnsupported) {
-		a.tags, a.listErr = s.probeTags(ctx, a, slices.Concat(a.Tags, linked, s.inspection.Versions)), nil
+	likeliest := slices.Concat(a.Tags, linked, s.inspection.Versions)
+	var probed []string
+	switch {
+	case errors.Is(a.listErr, errors.ErrUnsupported):
+		found, inVain := s.probeTags(ctx, a, likeliest)
+		a.tags, a.listErr, a.inVain = append(found, unlisted), nil, a.inVain+inVain
+	case s.isThroughCache(a.Image) && (a.listErr == nil || errors.Is(a.listErr, store.ErrNotFound) && !a.Weak):
+		probed, _ = s.probeTags(ctx, a, likeliest)
+		if len(probed) > 0 {
+			probed, a.listErr = append(probed, unlisted), nil
+		}
 	}
-	choice := inspect.Choose(a.Candidate, linked, s.inspection.Versions, s.inspection.Patterns, slices.Concat(a.tags, s.publishedTags(a.Image)))
+	choice := inspect.Choose(a.Candidate, linked, s.inspection.Versions, s.inspection.Patterns, slices.Concat(a.tags, probed, s.publishedTags(a.Image)))
 	if len(choice.Images) == 0 {
 		a.inVain++
 	}
@@ -168,17 +177,20 @@ func (s *search) askRepository(ctx context.Context, a *answer) {
 	}
 }
 
-// probeTags tries the likeliest versions, at a registry that lists no tags.
-func (s *search) probeTags(ctx context.Context, a *answer, versions []string) (tags []string) {
+// unlisted stands for the tags that were not probed, so that latest does not pass for the only one.
+const unlisted = "unlisted"
+
+// probeTags tries the likeliest versions, at a registry that lists no tags or only some.
+func (s *search) probeTags(ctx context.Context, a *answer, versions []string) (tags []string, inVain int) {
 	for _, version := range append(versions[:min(len(versions), batchSize)], "latest") {
 		name, _ := inspect.WithVersion(a.Candidate, version)
 		if _, err := s.Upstream.Resolve(ctx, s.Config.Images.Fetched(name)); err == nil {
 			tags = append(tags, name.Tag)
 		} else {
-			a.inVain++
+			inVain++
 		}
 	}
-	return append(tags, "unlisted") // so that latest does not pass for the only one
+	return tags, inVain
 }
 
 // publishedTags keeps a choice from being lost to an outage, or to upstream deleting a tag that the mirror has.
@@ -269,7 +281,7 @@ func (s *search) recordUnknownTag(a *answer, uses []model.Use) {
 		why += "; the likeliest are mirrored"
 	}
 	s.b.Unmirrored = append(s.b.Unmirrored, left)
-	s.b.addFinding(model.EmbeddedMissing, a.Image.Name(), uses, why, "find the tag in the operator's documentation or in a pod, and list the image under the package's images")
+	s.b.addNotFound(model.EmbeddedMissing, a.Image.Name(), uses, a.listErr, why, "find the tag in the operator's documentation or in a pod, and list the image under the package's images")
 }
 
 // recordEmbedded adds one image. With isOptional, it is no loss if upstream has no such image.
@@ -293,7 +305,7 @@ func (s *search) recordEmbedded(image embeddedImage, use model.Use, isOptional b
 	}
 	b.Unmirrored = append(b.Unmirrored, model.Unmirrored{Source: image.name})
 	if isOptional {
-		b.addFinding(model.NotFound, image.name.String(), uses, "the operator's image holds this name, but upstream has no such image", "")
+		b.addNotFound(model.NotFound, image.name.String(), uses, image.err, "the operator's image holds this name, but it was not found upstream", "")
 	} else {
 		b.addFinding(model.EmbeddedMissing, image.name.String(), uses, "the operator's image names it, but it was not found upstream",
 			"if the operator needs it, name a replacement under images.substitute")

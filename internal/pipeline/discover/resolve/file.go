@@ -68,7 +68,10 @@ func (r *resolver) lookUpFile(ctx context.Context, need repoint.FileNeed, publis
 	matches := func(file model.File) bool {
 		return file.URL == need.URL && (need.SHA256 == "" || need.SHA256 == file.SHA256)
 	}
-	isStored := func(file model.File) bool { return matches(file) && !r.lostFiles[file] }
+	cacheURL := r.Config.FileCache(need.URL)
+	isStored := func(file model.File) bool {
+		return matches(file) && !r.lostFiles[file] && (!file.IsCached() || file.CacheURL == cacheURL)
+	}
 	var stored *model.File
 	pinned := false // by this bundle's lock entry, or by a checksum
 	if n := slices.IndexFunc(published.Downloads, func(d model.Download) bool { return isStored(d.File) }); n >= 0 {
@@ -76,7 +79,7 @@ func (r *resolver) lookUpFile(ctx context.Context, need repoint.FileNeed, publis
 	} else if n := slices.IndexFunc(r.previous.Files, isStored); n >= 0 {
 		stored, pinned = &r.previous.Files[n], need.SHA256 != ""
 	}
-	if pinned && !r.Refresh {
+	if pinned && !r.Refresh && stored.CacheURL == cacheURL {
 		return lookup{file: *stored}
 	}
 	file, err := r.fetchFile(ctx, fileRequest{need.URL, need.Kind == model.Declared})
@@ -90,8 +93,17 @@ func (r *resolver) lookUpFile(ctx context.Context, need repoint.FileNeed, publis
 		}
 		err = pending.Mark(err, wanted)
 	}
-	if err != nil && stored != nil && (isMissing(err) || need.Kind != model.Declared) {
+	switch {
+	case err == nil || stored == nil:
+	case stored.IsCached() && !isMissing(err) && need.Kind != model.Declared:
+		return lookup{file: *stored}
+	case !stored.IsCached() && (isMissing(err) || need.Kind != model.Declared):
 		return lookup{file: *stored, upstreamErr: err}
+	}
+	if cacheURL != "" {
+		file.Artifact, file.CacheURL = "", cacheURL
+	} else {
+		file = r.asStored(file)
 	}
 	return lookup{file: file, err: err}
 }
@@ -104,13 +116,18 @@ func (r *resolver) fetchFile(ctx context.Context, request fileRequest) (model.Fi
 		})
 		return file, err
 	})
-	// A published file keeps its artifact, which an earlier release may have built differently.
+	return file, r.abortIfLocal(err)
+}
+
+// asStored is a download as the mirror holds it. A published one keeps its artifact, which an earlier release may have built differently.
+func (r *resolver) asStored(file model.File) model.File {
 	if n := slices.IndexFunc(r.previous.Files, func(published model.File) bool {
 		return published.URL == file.URL && published.SHA256 == file.SHA256 && published.Encoding == file.Encoding
 	}); n >= 0 {
-		file = r.previous.Files[n]
+		return r.previous.Files[n]
 	}
-	return file, r.abortIfLocal(err)
+	file.NeedsLogin = false // serve asks for none
+	return file
 }
 
 func (r *resolver) download(ctx context.Context, request fileRequest) (model.File, error) {
@@ -129,7 +146,7 @@ func (r *resolver) download(ctx context.Context, request fileRequest) (model.Fil
 	}
 	defer content.Close()
 	file := artifact.Describe(request.url, blob)
-	file.Encoding = body.Encoding
+	file.Encoding, file.NeedsLogin = body.Encoding, body.NeedsLogin
 	err = artifact.Check(ctx, &file, content, request.declared)
 	return file, err
 }

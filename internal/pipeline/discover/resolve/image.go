@@ -28,6 +28,9 @@ type Image struct {
 	LostAttestation bool // this run made it a new index, without an attestation that upstream no longer serves
 }
 
+// NeedsCopy says whether the image is to be in the mirror, and the last publication does not have it there.
+func (i *Image) NeedsCopy() bool { return !i.Reused && !i.IsCached() }
+
 // isMissing says whether an error means that the thing cannot be had, as opposed to a failure on the way to it.
 func isMissing(err error) bool {
 	return pending.IsPermanent(err) || errors.Is(err, store.ErrUnreachable) || errors.Is(err, oci.ErrInvalid)
@@ -64,7 +67,7 @@ func (r *resolver) lookUp(ctx context.Context, name ref.Image) (*Image, error) {
 		if reused := r.reuseImage(name.At(root.Digest)); reused != nil {
 			return reused, nil
 		}
-		return r.readImage(ctx, name, root, r.fromUpstream(name.At(root.Digest)))
+		return r.readUpstream(ctx, name, root)
 	})
 	return image, r.abortIfLocal(err)
 }

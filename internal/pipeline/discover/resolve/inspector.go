@@ -100,7 +100,7 @@ func (i *inspector) read(ctx context.Context, image *Image) (model.Inspection, e
 		return model.Inspection{}, err
 	}
 	read := func(layer oci.Descriptor, use func(io.Reader) error) error {
-		return i.readBlob(ctx, image, layer, true, use)
+		return i.readBlob(ctx, image, layer, !image.IsCached(), use)
 	}
 	return i.search.Inspect(ctx, inspect.Image{Config: config.Config, Layers: manifest.Layers, Read: read})
 }

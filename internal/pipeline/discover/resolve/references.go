@@ -49,6 +49,7 @@ func (r *resolver) resolveNeeds(ctx context.Context, b *resolved, needs *repoint
 		b.problems = append(b.problems, problem{err: ctx.Err()})
 		return
 	}
+	r.refuseOtherImages(needs.Images, images)
 	for n, need := range needs.Images {
 		r.recordImage(b, need, images[n])
 		r.addUnconfirmed(need.Kind, images[n].err)
@@ -71,6 +72,11 @@ func (r *resolver) lookUpImage(ctx context.Context, need repoint.Need, was ref.I
 	}
 	image, err := r.lookUp(ctx, name)
 	// A temporary error must not take away an image that an earlier run confirmed.
+	if err != nil && !mayBeDeleted(err) && need.Kind != model.Declared {
+		if kept := r.keepCached(locked); kept != nil {
+			return lookup{image: kept}
+		}
+	}
 	if err != nil && (mayBeDeleted(err) || need.Kind != model.Declared) {
 		if stored := r.findStored(ctx, locked); stored != nil {
 			return lookup{image: stored, upstreamErr: err}
@@ -95,7 +101,7 @@ func (r *resolver) recordImage(b *resolved, need repoint.Need, l lookup) {
 	}
 	upstream := fetched
 	upstream.Digest = l.image.Upstream.Digest
-	b.References = append(b.References, model.Reference{Source: need.Image, Kind: need.Kind, Upstream: upstream,
+	b.References = append(b.References, model.Reference{Source: need.Image, Kind: need.Kind, Upstream: upstream, Cache: l.image.Cache,
 		Tag: fetched.ImpliedTag(), Digest: l.image.Digest, Unpinned: need.Unpinned, Uses: need.Uses})
 	b.images = append(b.images, l.image)
 	if fetched != need.Image {
@@ -123,7 +129,14 @@ func (b *resolved) recordFile(need repoint.FileNeed, l lookup) {
 		return
 	}
 	b.Downloads = append(b.Downloads, model.Download{File: l.file, Kind: need.Kind, Uses: need.Uses})
-	b.files = append(b.files, l.file)
+	if !l.file.IsCached() {
+		b.files = append(b.files, l.file)
+	}
+	if l.file.NeedsLogin {
+		b.addFinding(model.Warning, artifact.Redact(l.file.CacheURL), need.Uses, "the cache serves it only with credentials, and an operator cannot log in",
+			"allow anonymous reads of that repository and run with --refresh, or set files.copy to true")
+		b.limit(model.Incomplete)
+	}
 	if l.upstreamErr != nil {
 		b.addFinding(model.RemovedUpstream, name, need.Uses, usesStoredCopy+l.upstreamErr.Error(), "")
 	}
@@ -143,11 +156,11 @@ func (b *resolved) recordUnmirrored(unmirrored model.Unmirrored, what string, ki
 	switch notFound := errors.Is(err, store.ErrNotFound); {
 	case notFound && unmirrored.URL != "": // a release's files may come after its bundle
 		unmirrored.Retry = true
-		b.addFinding(model.Unconfirmed, what, uses, "the file was not found upstream: "+err.Error(), "if the operator needs it, name the right one in the package's entry")
+		b.addNotFound(model.Unconfirmed, what, uses, err, "the file was not found upstream: "+err.Error(), "if the operator needs it, name the right one in the package's entry")
 	case notFound && kind == model.FromRecipe: // a setting that needed it has a warning of its own
-		b.addFinding(model.NotFound, what, uses, "expected operand image not found upstream", "")
+		b.addNotFound(model.NotFound, what, uses, err, "expected operand image not found upstream", "")
 	case notFound && kind == model.Partial:
-		b.addFinding(model.NotRewritten, what, uses, "the image that these fields name together was not found upstream, so they were not rewritten", "list the image in the package's entry, and set it in your resource")
+		b.addNotFound(model.NotRewritten, what, uses, err, "the image that these fields name together was not found upstream, so they were not rewritten", "list the image in the package's entry, and set it in your resource")
 	case notFound && !unmirrored.Retry:
 		b.addFinding(model.NotFound, what, uses, "the image was not found upstream, so the value was not rewritten", "")
 	case errors.Is(err, store.ErrNotAllowed):

@@ -158,6 +158,6 @@ func (r *resolver) abortIfLocal(err error) error {
 // withoutDestination removes the settings that say where things go, so that none can shape the Result.
 func withoutDestination(c *config.Config) *config.Config {
 	source := *c
-	source.Destination, source.Files, source.Cluster, source.Sign = config.Destination{}, config.Files{}, config.Cluster{}, config.Sign{}
+	source.Destination, source.Files.BaseURL, source.Cluster, source.Sign = config.Destination{}, "", config.Cluster{}, config.Sign{}
 	return &source
 }

@@ -141,7 +141,7 @@ func (s *selector) findBroken(ctx context.Context, packages []model.Package) (br
 func (s *selector) applyOnMissing(ctx context.Context, b *resolved) (findings []model.Finding) {
 	for _, p := range b.problems {
 		failure := fault.New(p.what, []string{b.label}, p.err)
-		if errors.Is(p.err, store.ErrNotFound) {
+		if errors.Is(p.err, store.ErrNotFound) && !errors.Is(p.err, store.ErrUnconfirmed) {
 			failure.Next = "name a replacement under images.substitute, or choose other versions"
 		}
 		if p.missing && s.Config.OnMissing != config.Fail {
