@@ -47,9 +47,9 @@ func benchCommand() *cobra.Command {
 	flags.StringVar(&b.binary, "binary", "bin/recatalog", "the recatalog to measure")
 	flags.StringSliceVar(&b.cases, "cases", benchCases(), "the cases to run; opm also runs scale")
 	flags.StringSliceVar(&b.peers, "peers", []string{"crane", "skopeo"}, "speed: the tools to compare with")
-	flags.IntVar(&b.packages, "packages", 20, "speed: packages")
-	flags.IntVar(&b.versions, "versions", 3, "speed: versions of each")
-	flags.Float64Var(&b.layerMB, "layer-mb", 2, "speed: an image's own layer; the shared base is four times that")
+	flags.IntVar(&b.packages, "packages", 20, "speed and cache: packages")
+	flags.IntVar(&b.versions, "versions", 3, "speed and cache: versions of each")
+	flags.Float64Var(&b.layerMB, "layer-mb", 2, "speed and cache: an image's own layer; the shared base is four times that")
 	flags.Float64Var(&b.bigLayerMB, "big-layer-mb", 256, "layers: the size of each of four layers")
 	flags.Float64Var(&b.programMB, "program-mb", 300, "inspect: the size of the larger program")
 	flags.IntVar(&b.scalePackages, "scale-packages", 400, "scale: packages; a tenth of them is run first")
@@ -57,7 +57,7 @@ func benchCommand() *cobra.Command {
 	return command
 }
 
-func benchCases() []string { return []string{"speed", "layers", "inspect", "scale", "opm"} }
+func benchCases() []string { return []string{"speed", "cache", "layers", "inspect", "scale", "opm"} }
 
 func (b bench) run(ctx context.Context) error {
 	if err := b.check(); err != nil {
@@ -66,6 +66,11 @@ func (b bench) run(ctx context.Context) error {
 	fmt.Fprintf(b.out, "%s/%s, %d CPUs, shared by the tool and the sandbox's servers.\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
 	if b.wants("speed") {
 		if err := runInScope(func(t *scope) { b.speed(ctx, t) }); err != nil {
+			return err
+		}
+	}
+	if b.wants("cache") {
+		if err := runInScope(func(t *scope) { b.cache(ctx, t) }); err != nil {
 			return err
 		}
 	}

@@ -18,12 +18,14 @@ import (
 // peersAtOnce is how many images a peer is given at a time.
 const peersAtOnce = 8
 
+var speedLink = sandbox.Link{RoundTrip: 40 * time.Millisecond, StreamRate: 12.5 * humanize.MByte, TotalRate: 50 * humanize.MByte}
+
 // speed gives each tool the same images over the same link, first into an empty mirror and then again.
 func (b bench) speed(ctx context.Context, t *scope) {
 	fmt.Fprintln(b.progress, "speed: creating the upstream images")
 	s := sandbox.New(t)
 	images := b.putSpeedCatalog(s)
-	link := sandbox.Link{RoundTrip: 40 * time.Millisecond, StreamRate: 12.5 * humanize.MByte, TotalRate: 50 * humanize.MByte}
+	link := speedLink
 	s.Upstream.SetLink(link)
 
 	b.table(fmt.Sprintf("Speed: %d images, %s round trip, %s/s per stream, %s/s in total", len(images), link.RoundTrip, formatSize(int64(link.StreamRate)), formatSize(int64(link.TotalRate))),

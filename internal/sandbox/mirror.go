@@ -43,16 +43,7 @@ func newMirror(t T, caFile string) *Mirror {
 		Host: public.Addr().String(), Repository: public.Addr().String() + "/olm", CAFile: caFile, Dir: t.TempDir(),
 		t: t, ca: newCA(t, "Sandbox Mirror CA", caFile), directHost: direct.Addr().String(),
 	}
-	// distribution logs every request to logrus's global logger, and offers no other.
-	logrus.SetOutput(io.Discard)
-	logrus.SetLevel(logrus.PanicLevel)
-	config := &configuration.Configuration{Storage: configuration.Storage{
-		"filesystem":  {"rootdirectory": m.Dir},
-		"delete":      {"enabled": true},
-		"maintenance": {"uploadpurging": map[any]any{"enabled": false}},
-	}}
-	config.Catalog.MaxEntries = 1000
-	app := handlers.NewApp(context.Background(), config)
+	app := newRegistry(m.Dir, configuration.Proxy{})
 	// A write that outlives the test would make the removal of Dir fail. On a busy machine it can take many seconds.
 	write := drainOnCleanup(t, time.Minute, app.ServeHTTP)
 	registry := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -77,6 +68,20 @@ func newMirror(t T, caFile string) *Mirror {
 	start(t, tls.NewListener(public, secure), m.serve)
 	start(t, direct, registry.ServeHTTP)
 	return m
+}
+
+// newRegistry is distribution with its storage in dir. With a remote in proxy, it is a pull-through cache.
+func newRegistry(dir string, proxy configuration.Proxy) http.Handler {
+	// distribution logs every request to logrus's global logger, and offers no other.
+	logrus.SetOutput(io.Discard)
+	logrus.SetLevel(logrus.PanicLevel)
+	config := &configuration.Configuration{Proxy: proxy, Storage: configuration.Storage{
+		"filesystem":  {"rootdirectory": dir},
+		"delete":      {"enabled": true},
+		"maintenance": {"uploadpurging": map[any]any{"enabled": false}},
+	}}
+	config.Catalog.MaxEntries = 1000
+	return handlers.NewApp(context.Background(), config)
 }
 
 // RequireCredentials makes the mirror return 401 for any other credentials. Sandbox.SetCredentials gives them to the client.
