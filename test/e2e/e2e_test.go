@@ -45,6 +45,7 @@ func TestCluster(t *testing.T) {
 		{name: "a webhook needs the secret and finds no change", run: e.testWebhook, leaf: true},
 		{name: "the schedule finds no change and prunes", run: e.testSchedule, leaf: true},
 		{name: "a missing image fails or holds its package", run: e.testMissingImage, leaf: true},
+		{name: "under copy: false, an operator installs and fetches its tarball from the cache", run: e.testCache, leaf: true},
 		{name: "the tutorial's commands work on a stock cluster", run: e.testTutorial, leaf: true},
 		{name: "OLM v1 installs from the generated manifests", run: v1.testExtension},
 		{name: "OLM v1 refuses what the report says", run: v1.testRefusedExtensions, leaf: true},

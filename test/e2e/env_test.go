@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"maps"
@@ -75,8 +76,10 @@ func newTestEnv(t *testing.T) *testEnv {
 	t.Setenv("COSIGN_PASSWORD", keyPassword)
 	t.Setenv("CGO_ENABLED", "0")
 	config := e.expand(t, "recatalog.yaml", map[string]string{"TARBALL_DEFAULTS": e.karmadaTarballDefaults(t)})
+	login := map[string]string{"auth": base64.StdEncoding.EncodeToString([]byte(e.mirrorCredentials))}
+	auths := map[string]map[string]string{e.mirror: login, cmp.Or(os.Getenv("E2E_CACHE"), e.mirror): login}
 	sandbox.Files{
-		"config.json":        fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, e.mirror, base64.StdEncoding.EncodeToString([]byte(e.mirrorCredentials))),
+		"config.json":        `{"auths": ` + toJSON(t, auths) + "}",
 		"recatalog.yaml":     config,
 		"strict.yaml":        strings.Replace(config, "onMissing: hold", "onMissing: fail", 1),
 		"kustomization.yaml": e.expand(t, "kustomization.yaml", nil),

@@ -4,11 +4,24 @@ import (
 	"bytes"
 	"io"
 	"net/http"
+	"net/http/httputil"
+	"net/url"
 	"sync"
 	"time"
 )
 
 const maxDownload = 16 << 20
+
+// serveRelay simulates a repository manager's remote for files, at /remote. It goes through the environment's proxy.
+func serveRelay(address, remote string) error {
+	to, err := url.Parse(remote)
+	if err != nil {
+		return err
+	}
+	mux := http.NewServeMux()
+	mux.Handle("GET /remote/", http.StripPrefix("/remote", &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(to) }}))
+	return (&http.Server{Addr: address, Handler: mux, ReadHeaderTimeout: time.Minute}).ListenAndServe()
+}
 
 // serveDownloads simulates a project's release page: what a test PUTs, anyone can GET.
 func serveDownloads(address, certificate, key string) error {
