@@ -10,6 +10,7 @@ import (
 
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/olm/selection"
+	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 	"github.com/recatalog/recatalog/internal/refs/repoint"
 )
 
@@ -20,7 +21,7 @@ func (a *app) readConfig(n needs) (*config.Config, error) {
 	_, err := os.Stat(f.config)
 	hasFile := f.configGiven || f.from+f.to == "" || !errors.Is(err, fs.ErrNotExist)
 	if hasFile {
-		c, err = config.Read(f.config)
+		c, err = a.readConfigFile()
 		if err != nil {
 			return nil, err
 		}
@@ -56,6 +57,25 @@ func (a *app) readConfig(n needs) (*config.Config, error) {
 	}
 	return c, c.Validate(config.Checks{Versions: selection.CheckVersions, Recipe: repoint.CheckRecipe,
 		UpstreamOnly: !n.mirror, MirrorOnly: !n.upstream})
+}
+
+func (a *app) readConfigFile() (*config.Config, error) {
+	today, todayErr := config.Read(a.flags.config)
+	if !a.flags.plannedConfig {
+		return today, todayErr
+	}
+	planned, err := workspace.Workspace{Dir: a.flags.workspace}.ReadConfig(a.flags.config)
+	switch {
+	case err != nil:
+		return nil, err
+	case planned == nil:
+		return today, todayErr
+	case todayErr != nil:
+		a.progress.Log.Warn("going on with the config as discover read it, without any proxy password: " + todayErr.Error())
+	default:
+		planned.TakeAccess(today)
+	}
+	return planned, nil
 }
 
 // warnOfOmittedPackages warns because --package reads like "update only this one", while a run publishes a whole catalog.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -20,6 +21,7 @@ type flags struct {
 	output      string
 	results     []string
 	log         logFlags
+	timeout     time.Duration
 
 	from, to   string
 	packages   []string
@@ -29,6 +31,7 @@ type flags struct {
 	caDir      string
 
 	workspace          string
+	plannedConfig      bool
 	refresh, resetLock bool
 	trustLock          string
 	allowHeld          bool
@@ -45,6 +48,7 @@ func (f *flags) addGlobal(root *cobra.Command) {
 	set.BoolVar(&f.unsigned, "unsigned", false, "sign nothing, as sign.disabled does")
 	set.StringArrayVar(&f.publicKeys, "public-key", nil, "a public key's `file` to trust, in addition to sign.publicKeys (repeatable)")
 	set.StringVar(&f.caDir, "ca-dir", "", "a `directory` of CA certificates to trust, in addition to network.caFiles")
+	set.DurationVar(&f.timeout, "timeout", 0, "stop after this `duration`, such as 90m, and say what was in progress; 0 for no limit")
 	f.log.add(set)
 	f.log.addCompletions(root)
 	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml")
@@ -74,6 +78,10 @@ func (f *flags) addLock(command *cobra.Command) {
 	command.Flags().BoolVar(&f.resetLock, "reset-lock", false, "ignore the published lock, and start as if nothing were published")
 }
 
+func (f *flags) addPlannedConfig(command *cobra.Command) {
+	command.Flags().BoolVar(&f.plannedConfig, "planned-config", false, "use the config as discover read it, and only the network and the keys' paths from today's file")
+}
+
 func (f *flags) addAllowHeld(command *cobra.Command) {
 	command.Flags().BoolVar(&f.allowHeld, "allow-held", false, "exit 0, not 3, when packages are held back")
 }
@@ -82,6 +90,9 @@ func (f *flags) check(command *cobra.Command, results []string) error {
 	f.configGiven = command.Flags().Changed("config")
 	if f.output != "text" && f.output != "json" {
 		return fmt.Errorf("--output must be text or json, not %q", f.output)
+	}
+	if f.timeout < 0 {
+		return fmt.Errorf("--timeout must be 0 or more, not %s", f.timeout)
 	}
 	if f.trustLock != "" && !ref.IsDigest(f.trustLock) {
 		return fmt.Errorf("--trust-lock must be a lock's digest, as sha256:HEX, not %q", f.trustLock)

@@ -1,9 +1,10 @@
 package cli
 
 import (
-	"bytes"
 	"context"
+	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -19,13 +20,18 @@ import (
 
 func (a *app) manifestsCommand() *cobra.Command {
 	var only []string
+	var out string
 	var options cluster.Options
 	kinds := model.Convert(cluster.Kinds, func(kind cluster.Kind) string { return string(kind) })
-	command := a.command("manifests", "Print the cluster's resources, for kubectl apply -f -", nil, func(ctx context.Context, _ []string) error {
+	command := a.command("manifests", "Print the cluster's resources, or write them as a folder for Git", []string{"digest"}, func(ctx context.Context, _ []string) error {
 		for _, kind := range only {
 			if !slices.Contains(kinds, kind) {
 				return fault.Usagef("--only %q is not %s", kind, english.WordSeries(kinds, "or"))
 			}
+		}
+		options.ByDigest = out != ""
+		if len(a.flags.results) > 0 && out == "" {
+			return fault.Usagef("--result needs --out")
 		}
 		w, pub, err := a.readPublication(ctx, needs{allPackages: true})
 		if err != nil {
@@ -40,10 +46,16 @@ func (a *app) manifestsCommand() *cobra.Command {
 			return err
 		}
 		a.logManifestNotes(ctx, manifests, pub, w.Config)
+		if out != "" {
+			return a.writeFolder(manifests, out, pub)
+		}
 		return a.emitManifests(manifests)
 	})
 	command.Flags().StringSliceVar(&only, "only", []string{string(cluster.CatalogSource), string(cluster.Subscriptions)},
-		"the `kinds` to print: "+strings.Join(kinds, ", "))
+		"the `kinds` to print or write: "+strings.Join(kinds, ", "))
+	command.Flags().StringVar(&out, "out", "", "write a `directory` for kustomize, with the catalog by digest, and remove the files of an earlier one that it no longer needs")
+	_ = command.MarkFlagDirname("out")
+	command.Example = "  recatalog manifests | kubectl apply -f -\n  recatalog manifests --out clusters/prod/operators"
 	command.Flags().StringVar(&options.AdmissionAPI, "admission-api", "v1", "the admission policy's `version`: v1, or v1beta1 before Kubernetes 1.36")
 	return command
 }
@@ -94,14 +106,32 @@ func (a *app) chooseManifests(manifests []cluster.Manifest, kinds []string) ([]c
 }
 
 func (a *app) emitManifests(manifests []cluster.Manifest) error {
-	var documents [][]byte
-	for _, manifest := range manifests {
-		documents = append(documents, manifest.YAML)
+	all, err := cluster.Join(manifests)
+	if err != nil {
+		return err
 	}
-	all := bytes.Join(documents, []byte("---\n"))
 	list, err := cluster.List(all)
 	if err != nil {
 		return err
 	}
 	return emit(a, list, func(out io.Writer) { _, _ = out.Write(all) })
+}
+
+func (a *app) writeFolder(manifests []cluster.Manifest, dir string, pub *model.Publication) error {
+	folder, err := cluster.NewFolder(manifests)
+	if err != nil {
+		return err
+	}
+	removed, err := folder.Write(dir)
+	if err != nil {
+		return err
+	}
+	return emit(a, struct {
+		Digest  string   `json:"digest"`
+		Files   []string `json:"files"`
+		Removed []string `json:"removed"`
+	}{pub.Catalog.Digest, slices.Sorted(maps.Keys(folder)), removed}, func(out io.Writer) {
+		fmt.Fprintf(out, "%s has %s, for the catalog %s.\n", dir, count(len(folder), "file"), pub.Catalog.Digest)
+		writeList(out, "Removed", removed)
+	})
 }

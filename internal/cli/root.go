@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"runtime/debug"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -44,9 +45,10 @@ var errHeld = errors.New("some packages are held back")
 // app is one invocation.
 type app struct {
 	Env
-	flags    flags
-	progress *progress.Display
-	cleanups []func()
+	flags     flags
+	progress  *progress.Display
+	cleanups  []func()
+	transport atomic.Pointer[transport.Client] // once it is wired
 
 	parseOnly bool
 	started   bool // the command line was understood
@@ -120,7 +122,11 @@ func (a *app) root() *cobra.Command {
 	}
 	group("Before a run", a.initCommand(), a.listCommand(), a.planCommand(), a.checkCommand(), a.schemaCommand())
 	group("A run", a.runCommand())
-	group("One stage of a run", a.discoverCommand(), a.copyCommand(), a.rewriteCommand(), a.signCommand(), a.publishCommand())
+	stages := []*cobra.Command{a.discoverCommand(), a.copyCommand(), a.rewriteCommand(), a.signCommand(), a.publishCommand()}
+	for _, later := range stages[1:] {
+		a.flags.addPlannedConfig(later)
+	}
+	group("One stage of a run", stages...)
 	group("After a run", a.verifyCommand(), a.manifestsCommand(), a.nodeConfigCommand(), a.doctorCommand(), a.reportCommand(), a.summaryCommand())
 	group("In the cluster", a.serveCommand(), a.preloadCommand(), a.triggerCommand())
 	return root
@@ -142,7 +148,7 @@ func (a *app) command(use, short string, results []string, action func(ctx conte
 		if err := a.tryResults(); err != nil {
 			return err
 		}
-		return action(command.Context(), args)
+		return a.withTimeout(command.Context(), func(ctx context.Context) error { return action(ctx, args) })
 	}
 	return command
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,13 +18,18 @@ func (a *app) triggerCommand() *cobra.Command {
 	var (
 		path      string
 		ifChanged bool
-		keep      int
+		params    []string
+		options   trigger.Options
 	)
 	command := a.command("trigger", "Start the Tekton pipeline, unless a run is in progress", nil, func(ctx context.Context, _ []string) error {
-		if keep < 0 {
-			return fault.Usagef("--keep must be 0 or more, not %d", keep)
+		if options.Keep < 0 {
+			return fault.Usagef("--keep must be 0 or more, not %d", options.Keep)
 		}
-		template, err := trigger.LoadTemplate(path)
+		if options.Wait < 0 || options.PendingTimeout < 0 {
+			return fault.Usagef("--wait and --pending-timeout must be 0 or more")
+		}
+		var err error
+		options.Template, err = loadTemplate(path, params)
 		if err != nil {
 			return err
 		}
@@ -30,7 +37,6 @@ func (a *app) triggerCommand() *cobra.Command {
 		if err != nil {
 			return fault.Usagef("%w; trigger needs a pod with a service account, so elsewhere use kubectl create -f %s", err, path)
 		}
-		options := trigger.Options{Template: template, Keep: keep}
 		if ifChanged {
 			options.Changed = a.changed
 		}
@@ -42,9 +48,26 @@ func (a *app) triggerCommand() *cobra.Command {
 	})
 	command.Flags().StringVar(&path, "template", "", "the `file` of the PipelineRun to create")
 	command.Flags().BoolVar(&ifChanged, "if-changed", false, "start a run only if check finds a change")
-	command.Flags().IntVar(&keep, "keep", 5, "the `number` of finished runs to keep; older ones are deleted, with their volumes")
+	command.Flags().StringArrayVar(&params, "param", nil, "set one of the run's params, as `NAME=VALUE` (repeatable)")
+	command.Flags().IntVar(&options.Keep, "keep", 5, "the `number` of finished runs to keep, besides the last that failed")
+	command.Flags().DurationVar(&options.Wait, "wait", 0, "wait up to this `duration` for a run in progress to finish")
+	command.Flags().DurationVar(&options.PendingTimeout, "pending-timeout", 30*time.Minute, "cancel a run in which no pod has run for this `duration`; 0 for never")
 	_ = command.MarkFlagRequired("template")
 	return command
+}
+
+func loadTemplate(path string, params []string) (trigger.Template, error) {
+	template, err := trigger.LoadTemplate(path)
+	for _, param := range params {
+		name, value, ok := strings.Cut(param, "=")
+		if !ok || name == "" {
+			return template, fault.Usagef("--param %q is not NAME=VALUE", param)
+		}
+		if err == nil {
+			template, err = template.WithParam(name, value)
+		}
+	}
+	return template, err
 }
 
 func (a *app) changed(ctx context.Context) (bool, error) {

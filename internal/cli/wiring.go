@@ -50,6 +50,7 @@ func (a *app) wire(n needs) (*wiring, error) {
 		return nil, err
 	}
 	a.cleanups = append(a.cleanups, t.Close)
+	a.transport.Store(t)
 	keychain := registry.NewKeychain(a.Getenv)
 	upstream := registry.New(t, keychain, registry.Options{PullThrough: c.PullThrough(), Files: c.Files.PullThrough, DownloadHosts: c.DownloadHosts()})
 	target := registry.New(t, keychain, registry.Options{Mirror: true, Push: n.push})

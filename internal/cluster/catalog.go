@@ -7,6 +7,7 @@ import (
 
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
 // pollMinutes is how often the cluster checks whether the catalog's tag has moved.
@@ -28,7 +29,7 @@ type catalogSourceSpec struct {
 		Poll struct {
 			Interval string `yaml:"interval"`
 		} `yaml:"registryPoll"`
-	} `yaml:"updateStrategy"`
+	} `yaml:"updateStrategy,omitempty"`
 }
 
 // DefaultCatalogSource is the one that comes with OLM, outside OpenShift.
@@ -42,7 +43,7 @@ type operatorHubSpec struct {
 }
 
 // defaultCatalogs repoints OLM's CatalogSource, since applying a file cannot delete it. OpenShift would undo either.
-func defaultCatalogs(pub *model.Publication, c *config.Config) file {
+func defaultCatalogs(image ref.Image, pub *model.Publication, c *config.Config) file {
 	if isOpenShift(c) {
 		return file{
 			kind:    DefaultCatalogs,
@@ -50,7 +51,7 @@ func defaultCatalogs(pub *model.Publication, c *config.Config) file {
 			objects: []object{newObject("config.openshift.io/v1", "OperatorHub", metadata{Name: "cluster"}, operatorHubSpec{true})},
 		}
 	}
-	f := namedCatalogSource(DefaultCatalogSource, pub, c)
+	f := catalogSource(DefaultCatalogSource, image, pub, c)
 	f.kind = DefaultCatalogs
 	if secret := c.Cluster.PullSecret; secret != "" {
 		// OLM copies spec.secrets into a catalog's ServiceAccount only when it creates that, and sees none without this label.
@@ -61,14 +62,12 @@ func defaultCatalogs(pub *model.Publication, c *config.Config) file {
 	return f
 }
 
-func catalogSource(pub *model.Publication, c *config.Config) file {
-	return namedCatalogSource(catalogName(c), pub, c)
-}
-
-func namedCatalogSource(name string, pub *model.Publication, c *config.Config) file {
-	spec := catalogSourceSpec{SourceType: "grpc", Image: c.PulledCatalog().String(), DisplayName: name}
+func catalogSource(name string, image ref.Image, pub *model.Publication, c *config.Config) file {
+	spec := catalogSourceSpec{SourceType: "grpc", Image: image.String(), DisplayName: name}
 	spec.Pod.Security = "restricted"
-	spec.Update.Poll.Interval = fmt.Sprintf("%dm", pollMinutes)
+	if image.Digest == "" {
+		spec.Update.Poll.Interval = fmt.Sprintf("%dm", pollMinutes)
+	}
 	if pub.Catalog.DataOnly {
 		spec.Pod.Extract.CatalogDir = cmp.Or(pub.Catalog.ConfigsDir, "/configs")
 		spec.Pod.Extract.CacheDir = pub.Catalog.CacheDir
@@ -87,16 +86,18 @@ type clusterCatalogSpec struct {
 		Type  string `yaml:"type"`
 		Image struct {
 			Ref         string `yaml:"ref"`
-			PollMinutes int    `yaml:"pollIntervalMinutes"`
+			PollMinutes int    `yaml:"pollIntervalMinutes,omitempty"`
 		} `yaml:"image"`
 	} `yaml:"source"`
 }
 
-func clusterCatalog(c *config.Config) file {
+func clusterCatalog(image ref.Image, c *config.Config) file {
 	var spec clusterCatalogSpec
 	spec.Source.Type = "Image"
-	spec.Source.Image.Ref = c.PulledCatalog().String()
-	spec.Source.Image.PollMinutes = pollMinutes
+	spec.Source.Image.Ref = image.String()
+	if image.Digest == "" { // OLM v1 refuses to poll a digest
+		spec.Source.Image.PollMinutes = pollMinutes
+	}
 	return file{
 		kind:    ClusterCatalog,
 		notes:   []string{"For OLM v1, whose controllers take credentials from --global-pull-secret and CAs from --pull-cas-dir."},

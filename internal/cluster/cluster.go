@@ -42,11 +42,15 @@ type Manifest struct {
 	Path    string // below publish/, with slashes; safe for any package name
 	YAML    []byte
 	Warning string // why it may not work, or has no objects
+
+	notes   []string
+	objects []object
 }
 
 // Options are the choices that are not in the config.
 type Options struct {
 	AdmissionAPI string // "v1" (the default) or "v1beta1"
+	ByDigest     bool   // name the catalog by its digest, so that a cluster changes only when it is given new manifests
 }
 
 // Manifests returns every file to apply to the cluster.
@@ -66,8 +70,12 @@ func Manifests(pub *model.Publication, c *config.Config, o Options) ([]Manifest,
 	if err != nil {
 		return nil, err
 	}
-	files := slices.Concat([]file{defaultCatalogs(pub, c), catalogSource(pub, c), clusterCatalog(c)},
-		subscriptions(placed, c), clusterExtensions(pub, c), []file{policy}, mirrorSets(pub, c))
+	image := c.PulledCatalog()
+	if o.ByDigest {
+		image = image.At(pub.Catalog.Digest)
+	}
+	files := slices.Concat([]file{defaultCatalogs(image, pub, c), catalogSource(catalogName(c), image, pub, c), clusterCatalog(image, c)},
+		subscriptions(placed), clusterExtensions(pub, c), []file{policy}, mirrorSets(pub, c))
 	manifests := make([]Manifest, len(files))
 	for n, f := range files {
 		manifests[n], err = f.render()
@@ -76,6 +84,19 @@ func Manifests(pub *model.Publication, c *config.Config, o Options) ([]Manifest,
 		}
 	}
 	return manifests, nil
+}
+
+// SubscriptionNote names the packages whose Subscriptions may not work. It is empty if there are none.
+func SubscriptionNote(pub *model.Publication, c *config.Config) string {
+	placed, err := place(pub, c)
+	if err != nil { // Manifests reports it
+		return ""
+	}
+	files := slices.DeleteFunc(subscriptions(placed), func(f file) bool { return f.warning == "" })
+	if len(files) == 0 {
+		return ""
+	}
+	return "These Subscriptions may not work, for reasons that recatalog manifests gives: " + strings.Join(model.Convert(files, func(f file) string { return label(f.pkg) }), ", ")
 }
 
 // SecretNote tells where cluster.pullSecret must be created. It is empty if there is no such Secret.
@@ -137,32 +158,64 @@ func secretNote(secret, namespace string) string {
 }
 
 type metadata struct {
-	Name      string            `yaml:"name"`
-	Namespace string            `yaml:"namespace,omitempty"`
-	Labels    map[string]string `yaml:"labels,omitempty"`
+	Name        string            `yaml:"name"`
+	Namespace   string            `yaml:"namespace,omitempty"`
+	Labels      map[string]string `yaml:"labels,omitempty"`
+	Annotations map[string]string `yaml:"annotations,omitempty"`
 }
 
+// objectID is what two objects in one cluster cannot share.
+type objectID struct{ kind, namespace, name string }
+
+func (o object) id() objectID { return objectID{o.Kind, o.Metadata.Namespace, o.Metadata.Name} }
+
 func (f file) render() (Manifest, error) {
-	manifest := Manifest{Kind: f.kind, Package: f.pkg, Path: string(f.kind) + ".yaml", Warning: f.warning}
+	manifest := Manifest{Kind: f.kind, Package: f.pkg, Path: string(f.kind) + ".yaml", Warning: f.warning, notes: f.notes, objects: f.objects}
 	if f.pkg != "" {
 		manifest.Path = string(f.kind) + "/" + label(f.pkg) + ".yaml"
 	}
+	var err error
+	manifest.YAML, err = encode(f.notes, f.objects...)
+	if err != nil {
+		return Manifest{}, fmt.Errorf("writing %s: %w", manifest.Path, err)
+	}
+	return manifest, nil
+}
+
+// Join makes one stream of YAML documents, with each object once.
+func Join(manifests []Manifest) ([]byte, error) {
+	var documents [][]byte
+	seen := map[objectID]bool{}
+	for _, m := range manifests {
+		objects := slices.DeleteFunc(slices.Clone(m.objects), func(o object) bool { return seen[o.id()] })
+		for _, o := range objects {
+			seen[o.id()] = true
+		}
+		text, err := encode(m.notes, objects...)
+		if err != nil {
+			return nil, err
+		}
+		documents = append(documents, text)
+	}
+	return bytes.Join(documents, []byte("---\n")), nil
+}
+
+func encode[T object | kustomization](notes []string, documents ...T) ([]byte, error) {
 	var out bytes.Buffer
-	for _, note := range f.notes {
+	for _, note := range notes {
 		out.WriteString("# " + note + "\n")
 	}
-	for n, o := range f.objects {
+	for n, document := range documents {
 		if n > 0 {
 			out.WriteString("---\n")
 		}
 		encoder := yaml.NewEncoder(&out)
 		encoder.SetIndent(2)
-		if err := errors.Join(encoder.Encode(o), encoder.Close()); err != nil {
-			return Manifest{}, fmt.Errorf("writing %s: %w", manifest.Path, err)
+		if err := errors.Join(encoder.Encode(document), encoder.Close()); err != nil {
+			return nil, err
 		}
 	}
-	manifest.YAML = out.Bytes()
-	return manifest, nil
+	return out.Bytes(), nil
 }
 
 func sortedSet(items []string) []string {

@@ -51,28 +51,65 @@ func (p placement) tryAdd(namespace string, pkg model.Package) error {
 	return nil
 }
 
-// place gives each package a namespace. The config's choices come first; any
-// other package takes the first candidate whose group it can share.
-func place(pub *model.Publication, c *config.Config) (placement, error) {
+// place gives each package a namespace. The config's choices come first; any other package takes the first
+// candidate whose group it can share, unless it may not resolve. Dependencies are then brought together.
+func place(pub *model.Publication, c *config.Config) (*layout, error) {
 	placed, shared := builtInGroups(c)
+	l := &layout{placement: placed, operators: newOperators(pub, c), config: c, at: map[string]string{}}
 	var conflicts []error
-	var unassigned []model.Package
+	var unassigned, unmet []string
 	for _, pkg := range pub.Packages {
 		namespace := c.Package(pkg.Name).Namespace
 		switch {
 		case len(pkg.Bundles) == 0:
-		case namespace == "":
-			unassigned = append(unassigned, pkg)
+		case namespace != "":
+			conflicts = append(conflicts, l.tryAdd(namespace, l.operators[pkg.Name]))
+			l.at[pkg.Name] = namespace
+		case l.operators.unmet(pkg.Name) != "":
+			unmet = append(unmet, pkg.Name)
 		default:
-			conflicts = append(conflicts, placed.tryAdd(namespace, pkg))
+			unassigned = append(unassigned, pkg.Name)
 		}
 	}
-	for _, pkg := range unassigned {
-		candidates := []string{pkg.Head().Install.Namespace, shared, label(pkg.Name)}
+	for _, name := range unassigned {
+		candidates := []string{l.operators[name].Head().Install.Namespace, shared, label(name)}
 		candidates = slices.DeleteFunc(candidates, func(namespace string) bool { return !mayChoose(namespace, c) })
-		placed.add(placed.firstFit(candidates, pkg), pkg)
+		l.put(l.firstFit(candidates, l.operators[name]), name)
 	}
-	return placed, errors.Join(conflicts...)
+	for _, name := range unmet {
+		l.put(l.unused(name), name)
+	}
+	if err := errors.Join(conflicts...); err != nil {
+		return l, err
+	}
+	l.gatherDependencies()
+	return l, nil
+}
+
+// unused finds a package a namespace that no other has, and that no cluster shares among operators.
+func (l *layout) unused(name string) string {
+	candidates := []string{l.operators[name].Head().Install.Namespace, label(name), hashed("operator-" + name)}
+	for n := 0; ; n++ {
+		namespace := candidates[n]
+		if mayChoose(namespace, l.config) && l.placement[namespace] == nil && namespace != "operators" && namespace != "openshift-operators" {
+			return namespace
+		}
+		candidates = append(candidates, hashed(candidates[len(candidates)-1]))
+	}
+}
+
+func (l *layout) put(namespace, name string) {
+	l.add(namespace, l.operators[name])
+	l.at[name] = namespace
+}
+
+// remove leaves a group's modes as they are, so that its other members watch what they did.
+func (l *layout) remove(name string) {
+	g := l.placement[l.at[name]]
+	g.members = slices.DeleteFunc(g.members, func(pkg model.Package) bool { return pkg.Name == name })
+	if len(g.members) == 0 && !g.builtIn {
+		delete(l.placement, g.namespace)
+	}
 }
 
 // builtInGroups returns the groups that come with OLM, and the namespace of the one for all namespaces.
@@ -95,13 +132,21 @@ func mayChoose(namespace string, c *config.Config) bool {
 		!slices.Contains([]string{"default", "olm", "openshift-operator-lifecycle-manager", "openshift-monitoring", c.Cluster.Namespace}, namespace)
 }
 
+// installModes lists them, best first.
+func installModes() []string {
+	return []string{allNamespaces, ownNamespace, singleNamespace, multiNamespace}
+}
+
+func supportedModes(pkg model.Package) []string {
+	if supported := intersect(installModes(), pkg.Head().Install.Modes); len(supported) > 0 {
+		return supported
+	}
+	return installModes() // no group can help such a bundle, so it rules none out
+}
+
 // commonModes lists the install modes that suit both pkg and the namespace's group, best first.
 func (p placement) commonModes(namespace string, pkg model.Package) []string {
-	known := []string{allNamespaces, ownNamespace, singleNamespace, multiNamespace}
-	supported := intersect(known, pkg.Head().Install.Modes)
-	if len(supported) == 0 {
-		supported = known // no group can help such a bundle, so it rules none out
-	}
+	supported := supportedModes(pkg)
 	if g := p[namespace]; g != nil {
 		return intersect(g.modes, supported)
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/model"
 )
@@ -13,26 +15,15 @@ import (
 // proxySecret is the Secret for a proxy URL with credentials, which no manifest may show.
 const proxySecret = "recatalog-proxy"
 
-type envVar struct {
-	Name  string `yaml:"name"`
-	Value string `yaml:"value,omitempty"`
-	From  struct {
-		Secret struct {
-			Name string `yaml:"name"`
-			Key  string `yaml:"key"`
-		} `yaml:"secretKeyRef"`
-	} `yaml:"valueFrom,omitempty"`
-}
-
 // proxyEnv returns the operators' proxy variables. Libraries disagree on which
 // letter case wins, so each is set in both.
-func proxyEnv(c *config.Config, namespaces []string) []envVar {
+func proxyEnv(c *config.Config, namespaces []string) []corev1.EnvVar {
 	proxy := c.Cluster.Proxy
 	if proxy.HTTP == "" && proxy.HTTPS == "" {
 		return nil
 	}
-	var env []envVar
-	for _, v := range []envVar{
+	var env []corev1.EnvVar
+	for _, v := range []corev1.EnvVar{
 		{Name: "HTTP_PROXY", Value: proxy.HTTP},
 		{Name: "HTTPS_PROXY", Value: proxy.HTTPS},
 		{Name: "NO_PROXY", Value: noProxy(c, namespaces)},
@@ -42,7 +33,7 @@ func proxyEnv(c *config.Config, namespaces []string) []envVar {
 		}
 		if v.Name != "NO_PROXY" && strings.Contains(v.Value, "@") {
 			v.Value = ""
-			v.From.Secret.Name, v.From.Secret.Key = proxySecret, v.Name
+			v.ValueFrom = &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: proxySecret}, Key: v.Name}}
 		}
 		lower := v
 		lower.Name = strings.ToLower(v.Name)

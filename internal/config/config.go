@@ -16,7 +16,7 @@ type Config struct {
 	Source          Source      `yaml:"source" required:"true" doc:"The catalog to rebuild."`
 	Destination     Destination `yaml:"destination" required:"true" doc:"The mirror."`
 	Versions        string      `yaml:"versions" doc:"heads, all or a version range: the default for every package."`
-	Packages        []Package   `yaml:"packages" doc:"The packages to mirror. Omitted: every package."`
+	Packages        []Package   `yaml:"packages,omitempty" doc:"The packages to mirror. Omitted: every package."`
 	ExcludePackages []string    `yaml:"excludePackages" doc:"Packages never to mirror, not even as a dependency."`
 	OnMissing       OnMissing   `yaml:"onMissing" enum:"fail,hold,skip" doc:"What a missing image, or an invalid or withdrawn package, does to the run."`
 	Images          Images      `yaml:"images" doc:"Rules for all images."`
@@ -49,12 +49,13 @@ type Destination struct {
 
 // Package selects from one package, and says what it needs beyond its bundles.
 type Package struct {
-	Name           string    `yaml:"name" required:"true" doc:"The package's name in the catalog."`
-	Channels       []Channel `yaml:"channels" doc:"The channels to keep. Omitted: all."`
-	DefaultChannel string    `yaml:"defaultChannel" doc:"The published default channel. Omitted: upstream's."`
-	Versions       string    `yaml:"versions" doc:"heads, all or a version range."`
-	Namespace      string    `yaml:"namespace" doc:"The namespace of its Subscription."`
-	Admission      Admission `yaml:"admission" enum:"pods,workloads" doc:"Where the admission policy changes its images. Omitted: as its recipe says, or pods."`
+	Name           string       `yaml:"name" required:"true" doc:"The package's name in the catalog."`
+	Channels       []Channel    `yaml:"channels" doc:"The channels to keep. Omitted: all."`
+	DefaultChannel string       `yaml:"defaultChannel" doc:"The published default channel. Omitted: upstream's."`
+	Versions       string       `yaml:"versions" doc:"heads, all or a version range."`
+	Namespace      string       `yaml:"namespace" doc:"The namespace of its Subscription."`
+	Admission      Admission    `yaml:"admission" enum:"pods,workloads" doc:"Where the admission policy changes its images. Omitted: as its recipe says, or pods."`
+	Subscription   Subscription `yaml:"subscription,omitempty" doc:"Fields of its Subscription's spec, and labels and annotations, merged over cluster.subscription."`
 	Recipe         `yaml:",inline"`
 }
 
@@ -146,11 +147,12 @@ type Sign struct {
 
 // Cluster configures the generated manifests.
 type Cluster struct {
-	Name       string       `yaml:"name" doc:"The CatalogSource's name. Empty: taken from destination.catalog."`
-	Namespace  string       `yaml:"namespace" doc:"The CatalogSource's namespace."`
-	Domain     string       `yaml:"domain" doc:"The cluster's DNS domain."`
-	PullSecret string       `yaml:"pullSecret" doc:"The name of the image pull Secret for the mirror."`
-	Proxy      ClusterProxy `yaml:"proxy" doc:"Proxy settings for the operators themselves."`
+	Name         string       `yaml:"name" doc:"The CatalogSource's name. Empty: taken from destination.catalog."`
+	Namespace    string       `yaml:"namespace" doc:"The CatalogSource's namespace."`
+	Domain       string       `yaml:"domain" doc:"The cluster's DNS domain."`
+	PullSecret   string       `yaml:"pullSecret" doc:"The name of the image pull Secret for the mirror."`
+	Proxy        ClusterProxy `yaml:"proxy" doc:"Proxy settings for the operators themselves."`
+	Subscription Subscription `yaml:"subscription,omitempty" doc:"Fields of a Subscription's spec, and labels and annotations, for every package."`
 }
 
 // ClusterProxy is the proxy that installed operators use.

@@ -63,5 +63,5 @@ func writeOut(t *testing.T, c *config.Config) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return strings.Replace(string(data), "\npackages: []\n", "\n", 1) // every package is selected by leaving the key out
+	return string(data)
 }

@@ -32,7 +32,14 @@ func Schema() ([]byte, error) {
 }
 
 func schemaOf(defaults reflect.Value) *schema {
-	switch t := defaults.Type(); t.Kind() {
+	t := checkedAs(defaults.Type())
+	if t != defaults.Type() {
+		defaults = reflect.Zero(t)
+	}
+	if strings.HasPrefix(t.PkgPath(), "k8s.io/") { // the reader checks these, and they would be most of the schema
+		return &schema{Type: "object"}
+	}
+	switch t.Kind() {
 	case reflect.Struct:
 		s := &schema{Type: "object", Properties: map[string]*schema{}, Others: json.RawMessage("false")}
 		for key, field := range fieldsOf(t) {

@@ -1,10 +1,13 @@
 package config
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -46,6 +49,11 @@ func (tc *typeChecker) check(node *yaml.Node, t reflect.Type, path string, depth
 	if isNull(node) || t == reflect.TypeFor[Channel]() && node.Kind == yaml.ScalarNode {
 		return
 	}
+	t = checkedAs(t)
+	if own, ok := reflect.TypeAssert[json.Unmarshaler](reflect.New(t)); ok { // a quantity or a time
+		tc.custom(node, own, path)
+		return
+	}
 	switch t.Kind() {
 	case reflect.Struct, reflect.Map:
 		tc.mapping(node, t, path, depth)
@@ -63,13 +71,35 @@ func (tc *typeChecker) check(node *yaml.Node, t reflect.Type, path string, depth
 }
 
 func (tc *typeChecker) scalar(node *yaml.Node, t reflect.Type, path string) {
-	wanted := map[reflect.Kind]string{reflect.String: "a string; put it in quotes", reflect.Bool: "true or false", reflect.Int: "an integer"}[t.Kind()]
+	wanted := cmp.Or(map[reflect.Kind]string{reflect.String: "a string; put it in quotes", reflect.Bool: "true or false"}[t.Kind()], "an integer")
+	if t.Kind() == reflect.String {
+		keepAsText(node)
+	}
 	if t.Kind() != reflect.String && node.Kind == yaml.ScalarNode {
 		node.Tag, node.Style = "", 0 // templates quote everything
 		node.Value = strings.TrimSpace(node.Value)
 	}
-	if node.Kind != yaml.ScalarNode || node.ShortTag() == "!!float" && t.Kind() == reflect.Int || node.Decode(reflect.New(t).Interface()) != nil {
+	if node.Kind != yaml.ScalarNode || node.ShortTag() == "!!float" && t.Kind() != reflect.String || node.Decode(reflect.New(t).Interface()) != nil {
 		tc.fail(path, "expected %s", wanted)
+	} else if t.Kind() == reflect.Bool { // yes and on are true only where a bool is expected
+		var value bool
+		_ = node.Decode(&value)
+		node.Value = strconv.FormatBool(value)
+	}
+}
+
+// keepAsText keeps 1.10 and true as they are written, where a value passes through JSON.
+func keepAsText(node *yaml.Node) {
+	if node.Kind == yaml.ScalarNode && node.Style&yaml.TaggedStyle == 0 {
+		node.Tag = "!!str"
+	}
+}
+
+func (tc *typeChecker) custom(node *yaml.Node, own json.Unmarshaler, path string) {
+	keepAsText(node)
+	text, _ := json.Marshal(node.Value) // a string always encodes
+	if err := own.UnmarshalJSON(text); err != nil {
+		tc.fail(path, "%q is not a valid %s; see its field in the Kubernetes API reference", node.Value, reflect.TypeOf(own).Elem().Name())
 	}
 }
 
@@ -97,6 +127,7 @@ func (tc *typeChecker) mapping(node *yaml.Node, t reflect.Type, path string, dep
 			}
 			continue
 		}
+		keepAsText(key)
 		at := strings.TrimPrefix(path+"."+key.Value, ".")
 		tc.lines[at] = key.Line
 		field, known := fields[key.Value]
@@ -143,7 +174,10 @@ func fieldsOf(t reflect.Type) map[string]reflect.StructField {
 		return fields
 	}
 	for _, field := range reflect.VisibleFields(t) {
-		if key, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); key != "" && key != "-" {
+		// OLM's types have only JSON tags. They embed some structs under a key, whose fields are then not theirs.
+		key, _, _ := strings.Cut(cmp.Or(field.Tag.Get("yaml"), field.Tag.Get("json")), ",")
+		isNested := len(field.Index) > 1 && !strings.HasPrefix(cmp.Or(t.Field(field.Index[0]).Tag.Get("json"), ","), ",")
+		if key != "" && key != "-" && !isNested {
 			fields[key] = field
 		}
 	}

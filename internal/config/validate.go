@@ -228,6 +228,7 @@ func (v *validator) packages(checks Checks) {
 			oneOf(v, at+".admission", pkg.Admission, AdmitPods, AdmitWorkloads)
 		}
 		v.name(at+".namespace", pkg.Namespace, validation.IsDNS1123Label)
+		v.subscription(at+".subscription", pkg.Subscription)
 		for i := range pkg.Files {
 			v.file(fmt.Sprintf("%s.files[%d]", at, i), &pkg.Files[i])
 		}
@@ -326,6 +327,10 @@ func (v *validator) cluster() {
 	c := v.Cluster
 	if c.Name != "" && len(validation.IsDNS1035Label(c.Name)) > 0 { // OLM gives a Service this name
 		v.fail("cluster.name", "%q is not a valid Service name; use at most 63 lower-case letters, digits and dashes, starting with a letter", c.Name)
+	}
+	v.subscription("cluster.subscription", c.Subscription)
+	if c.Subscription.fields().StartingCSV != "" {
+		v.fail("cluster.subscription.startingCSV", "names one package's version; move it to that package's subscription")
 	}
 	v.name("cluster.namespace", c.Namespace, validation.IsDNS1123Label)
 	v.name("cluster.domain", c.Domain, validation.IsDNS1123Subdomain)

@@ -26,7 +26,7 @@ func (p Pending) Decode() model.Pending {
 // Decode converts c to the model.
 func (c Changes) Decode() model.Changes {
 	id := func(id bundleID) model.BundleID { return model.BundleID(id) }
-	return model.Changes{Previous: c.Previous, Added: model.Convert(c.Added, id), Rebuilt: model.Convert(c.Rebuilt, id), Dropped: model.Convert(c.Dropped, id)}
+	return model.Changes{Previous: c.Previous, Added: model.Convert(c.Added, id), Rebuilt: model.Convert(c.Rebuilt, id), Dropped: model.Convert(c.Dropped, id), Reinstall: model.Convert(c.Reinstall, id)}
 }
 
 func (p pkg) decode() model.Package {
@@ -45,7 +45,7 @@ func (b bundle) decode() *model.Bundle {
 	return &model.Bundle{
 		Name: b.Name, Version: b.Version, Reasons: b.Reasons, Source: b.Source, SourceDigest: b.SourceDigest, InputHash: b.Basis,
 		Rules: b.Rules, Path: b.Path, Digest: b.Digest, RewrittenInCatalog: b.Settled, Install: model.Install(b.Install),
-		EntryHash: b.Entry, Original: model.Blob(b.Original), Requires: b.Requires,
+		EntryHash: b.Entry, Original: model.Blob(b.Original), Requires: model.Convert(b.Requires, func(p provider) model.Provider { return model.Provider(p) }),
 		References: model.Convert(b.References, reference.decode),
 		Downloads: model.Convert(b.Downloads, func(d download) model.Download {
 			return model.Download{File: model.File(d.File), Kind: model.Kind(d.Kind), Uses: model.Convert(d.Uses, use.decode)}

@@ -7,7 +7,7 @@ import (
 )
 
 // Document is the lock's JSON. Its keys never change, and the model says what they mean. Format 2 adds to format 1:
-// number, time, predecessor, pending, originals, entry, original, requires, encoding, and all that comes of inspecting images or naming a cache.
+// number, time, predecessor, pending, originals, entry, original, requires, reinstall, encoding, and all that comes of inspecting images or naming a cache.
 type Document struct {
 	Version int `json:"version"`
 	Serial
@@ -79,6 +79,8 @@ type Changes struct {
 	Added    []bundleID `json:"added,omitempty"`
 	Rebuilt  []bundleID `json:"rebuilt,omitempty"`
 	Dropped  []bundleID `json:"dropped,omitempty"`
+
+	Reinstall []bundleID `json:"reinstall,omitempty"`
 }
 
 type bundleID struct {
@@ -153,7 +155,7 @@ type bundle struct {
 	Digest       string       `json:"digest"`
 	Settled      bool         `json:"settled,omitempty"`
 	Original     blob         `json:"original,omitzero"`
-	Requires     []string     `json:"requires,omitempty"`
+	Requires     []provider   `json:"requires,omitempty"`
 	Install      install      `json:"install"`
 	References   []reference  `json:"references,omitempty"`
 	Downloads    []download   `json:"downloads,omitempty"`
@@ -162,6 +164,11 @@ type bundle struct {
 	Findings     []finding    `json:"findings,omitempty"`
 	Inspected    int          `json:"inspected,omitempty"`
 	ImageEnv     []setting    `json:"imageEnv,omitempty"`
+}
+
+type provider struct {
+	Package  string   `json:"package"`
+	Channels []string `json:"channels,omitempty"`
 }
 
 type install struct {

@@ -7,7 +7,7 @@ import "github.com/recatalog/recatalog/internal/model"
 func Encode(p *model.Publication) *Document {
 	d := encode(p)
 	if p.Time.IsZero() && p.Number == 1 {
-		d.Version, d.Serial, d.Pending = 1, Serial{}, nil
+		d.Version, d.Serial, d.Pending, d.Changes.Reinstall = 1, Serial{}, nil, nil
 	}
 	return d
 }
@@ -36,7 +36,7 @@ func encode(p *model.Publication) *Document {
 // EncodeChanges converts c to the current format.
 func EncodeChanges(c model.Changes) Changes {
 	id := func(id model.BundleID) bundleID { return bundleID(id) }
-	return Changes{c.Previous, model.Convert(c.Added, id), model.Convert(c.Rebuilt, id), model.Convert(c.Dropped, id)}
+	return Changes{c.Previous, model.Convert(c.Added, id), model.Convert(c.Rebuilt, id), model.Convert(c.Dropped, id), model.Convert(c.Reinstall, id)}
 }
 
 func encodePackage(p model.Package) pkg {
@@ -55,7 +55,7 @@ func encodeBundle(b *model.Bundle) bundle {
 	return bundle{
 		Name: b.Name, Version: b.Version, Reasons: b.Reasons, Source: b.Source, SourceDigest: b.SourceDigest, Basis: b.InputHash,
 		Rules: b.Rules, Path: b.Path, Digest: b.Digest, Settled: b.RewrittenInCatalog, Install: install(b.Install),
-		Entry: b.EntryHash, Original: blob(b.Original), Requires: b.Requires,
+		Entry: b.EntryHash, Original: blob(b.Original), Requires: model.Convert(b.Requires, func(p model.Provider) provider { return provider(p) }),
 		References: model.Convert(b.References, encodeReference),
 		Downloads: model.Convert(b.Downloads, func(d model.Download) download {
 			return download{File(d.File), string(d.Kind), model.Convert(d.Uses, encodeUse)}

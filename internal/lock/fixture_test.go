@@ -21,7 +21,8 @@ func full() *model.Publication {
 	pub.Files[0].Encoding = "gzip"
 	pub.Packages[0].Originals = "sha256:originals"
 	b := pub.Packages[0].Bundles[0]
-	b.EntryHash, b.Original, b.Requires = "entry-hash", model.Blob{Digest: "sha256:original", Size: 9}, []string{"db"}
+	b.EntryHash, b.Original, b.Requires = "entry-hash", model.Blob{Digest: "sha256:original", Size: 9}, []model.Provider{{Package: "db", Channels: []string{"stable"}}}
+	pub.Changes.Reinstall = pub.Changes.Rebuilt
 	b.Install.Webhooks, b.Install.APIServices, b.Install.Complete, b.Install.Dependencies = true, true, true, true
 	b.Downloads[0].Encoding = "br"
 

@@ -23,8 +23,8 @@ type Bundle struct {
 	// RewrittenInCatalog takes the place of Digest for a bundle that has no image, only objects in the catalog.
 	RewrittenInCatalog bool
 
-	Original Blob     // upstream's image, as a layer of the package's Originals; zero if that was not kept
-	Requires []string // the other packages of the catalog that meet its dependencies
+	Original Blob       // upstream's image, as a layer of the package's Originals; zero if that was not kept
+	Requires []Provider // the other packages of the catalog that meet its dependencies
 
 	Install    Install
 	References []Reference // sorted by Source
@@ -35,6 +35,12 @@ type Bundle struct {
 
 	Inspected int       // the version of the inspection that its images got; 0 for none
 	ImageEnv  []Setting // variables of its images' own ENV to override, with a recipe's placeholders in each Value
+}
+
+// Provider is a package that meets a dependency.
+type Provider struct {
+	Package  string
+	Channels []string // those with a version that does
 }
 
 // Install is what a Subscription or a ClusterExtension must know of a bundle.

@@ -93,6 +93,7 @@ type Catalog struct {
 type Changes struct {
 	Previous                string // that catalog's digest; empty for the first
 	Added, Rebuilt, Dropped []BundleID
+	Reinstall               []BundleID // those of Rebuilt whose change does not reach an installed operator
 }
 
 // BundleID names a bundle.

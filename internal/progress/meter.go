@@ -2,9 +2,12 @@ package progress
 
 import (
 	"fmt"
+	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/vbauerster/mpb/v8"
 )
 
@@ -14,6 +17,43 @@ type Meter struct {
 	total, done, bytes atomic.Int64
 	bar                *mpb.Bar
 	logged             string
+
+	mu      sync.Mutex
+	working []*string // oldest first
+}
+
+// Working notes that an item is in progress, until finished is called.
+func (m *Meter) Working(name string) (finished func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.working = append(m.working, &name)
+	return func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.working = slices.DeleteFunc(m.working, func(item *string) bool { return item == &name })
+	}
+}
+
+// unfinished is empty if all the work so far is done.
+func (m *Meter) unfinished() string {
+	const most = 3
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.working) == 0 && m.done.Load() == m.total.Load() {
+		return ""
+	}
+	var names []string
+	for _, name := range m.working[:min(len(m.working), most)] {
+		names = append(names, *name)
+	}
+	if more := len(m.working) - most; more > 0 {
+		names = append(names, fmt.Sprint(more, " more"))
+	}
+	text := m.stage + " had done " + m.String()
+	if len(names) > 0 {
+		text += ", and was on " + english.WordSeries(names, "and")
+	}
+	return text
 }
 
 // AddTotal adds items that are still to be done.

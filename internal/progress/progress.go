@@ -63,6 +63,18 @@ func (d *Display) Meter(stage, unit string) *Meter {
 	return m
 }
 
+// Unfinished describes each stage that has work left.
+func (d *Display) Unfinished() (stages []string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, m := range d.meters {
+		if text := m.unfinished(); text != "" {
+			stages = append(stages, text)
+		}
+	}
+	return stages
+}
+
 func (d *Display) start() {
 	period := logEvery
 	if d.useBars {

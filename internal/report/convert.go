@@ -108,7 +108,7 @@ func newFindings(findings []model.Finding, bundle string) []Finding {
 
 func newChanges(c model.Changes) Changes {
 	id := func(b model.BundleID) BundleID { return BundleID{Package: b.Package, Bundle: b.Bundle} }
-	return Changes{Previous: c.Previous, Added: model.Convert(c.Added, id), Rebuilt: model.Convert(c.Rebuilt, id), Dropped: model.Convert(c.Dropped, id)}
+	return Changes{Previous: c.Previous, Added: model.Convert(c.Added, id), Rebuilt: model.Convert(c.Rebuilt, id), Dropped: model.Convert(c.Dropped, id), Reinstall: model.Convert(c.Reinstall, id)}
 }
 
 func newChannel(c model.Channel) Channel {

@@ -109,8 +109,15 @@ func (r *Report) packageChanges() []*packageChange {
 		change, bundle := of(c)
 		change.Added = append(change.Added, bundle)
 	}
+	reinstall := map[BundleID]bool{}
+	for _, c := range r.Changes.Reinstall {
+		reinstall[c] = true
+	}
 	for _, c := range r.Changes.Rebuilt {
 		change, bundle := of(c)
+		if reinstall[c] {
+			bundle += " (reinstall)"
+		}
 		change.Rebuilt = append(change.Rebuilt, bundle)
 	}
 	for _, c := range r.Changes.Dropped {

@@ -55,6 +55,8 @@ type Changes struct {
 	Added    []BundleID `json:"added,omitempty"`
 	Rebuilt  []BundleID `json:"rebuilt,omitempty"`
 	Dropped  []BundleID `json:"dropped,omitempty"`
+
+	Reinstall []BundleID `json:"reinstall,omitempty"` // those of Rebuilt whose change does not reach an installed operator
 }
 
 // BundleID identifies a bundle.

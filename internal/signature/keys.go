@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/sigstore/cosign/v2/pkg/cosign"
 	sigstore "github.com/sigstore/sigstore/pkg/signature"
@@ -31,10 +32,13 @@ type Keys struct {
 }
 
 // LoadKeys reads the keys. A private key that cannot be opened is no error
-// until it is needed, since only one stage has it.
+// until it is needed, since only one stage has it. With no public key listed, the one beside it then stands in.
 func LoadKeys(keyFile, password string, publicFiles []string) (*Keys, error) {
 	k := &Keys{trusted: map[string]sigstore.Verifier{}}
 	k.privateErr = k.loadPrivate(keyFile, password)
+	if keyFile != "" && k.privateErr != nil && len(publicFiles) == 0 {
+		_ = k.loadPublic(strings.TrimSuffix(keyFile, ".key") + ".pub") // CanVerify says what to do without it
+	}
 	for _, file := range publicFiles {
 		if err := k.loadPublic(file); err != nil {
 			return nil, fault.Usagef("sign.publicKeys: %w; name the cosign.pub that cosign generate-key-pair wrote", err)
@@ -143,5 +147,5 @@ func (k *Keys) CanVerify() error {
 	if len(k.trusted) > 0 {
 		return nil
 	}
-	return &fault.Usage{Err: errors.Join(errors.New("there is no key to verify with; list the public key under sign.publicKeys, or pass --public-key"), k.privateErr)}
+	return &fault.Usage{Err: errors.Join(errors.New("there is no key to verify with; put the .pub file beside sign.key, list it under sign.publicKeys, or pass --public-key"), k.privateErr)}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -51,6 +52,19 @@ func (c *Client) limiter(req *http.Request) *limiter {
 		c.mu.Unlock()
 	}
 	return l
+}
+
+// Busy lists the hosts with a request in flight.
+func (c *Client) Busy() (hosts []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for host, l := range c.limiters {
+		if len(l.slots) > 0 {
+			hosts = append(hosts, host)
+		}
+	}
+	slices.Sort(hosts)
+	return hosts
 }
 
 // take waits for a place in a semaphore, in the order of arrival.

@@ -70,6 +70,7 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 	v.Meter.AddTotal(len(contents))
 	parallel.Each(ctx, v.Store.Config.Network.Concurrency, contents, func(image model.Image) {
 		defer v.Meter.Done()
+		defer v.Meter.Working(image.Path)()
 		for _, digest := range image.Digests() {
 			for _, err := range v.manifest(ctx, image.Path, digest) {
 				v.failures.Add(fault.New(v.Store.Mirror.Repo(image.Path).At(digest).String(), users[image.Key()], err))

@@ -126,6 +126,7 @@ func (s *Stage) Image(ctx context.Context, c workspace.ImageCopy) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		}
+		defer s.meter.Working(c.From.Name())()
 		if err := s.manifest(logging.With(ctx, "image", c.From.String()), c, c.Digest); err != nil {
 			return blame(c, err)
 		}

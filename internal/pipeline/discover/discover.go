@@ -67,6 +67,9 @@ func (s *Stage) Run(ctx context.Context) (*workspace.Plan, error) {
 	if err := blobs.Prune(); err != nil {
 		return nil, err
 	}
+	if err := s.Workspace.WriteConfig(s.Config); err != nil {
+		return nil, err
+	}
 	return plan, s.Workspace.WritePlan(plan)
 }
 

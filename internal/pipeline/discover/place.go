@@ -95,6 +95,7 @@ func (p *placer) place(ctx context.Context, plan *workspace.Plan, resolved *reso
 		}
 	}
 	plan.Publication, plan.Base, plan.FromOriginals = pub, source.Base, resolved.FromOriginals
+	plan.KeepEffects(p.previous)
 	p.placeImages(plan, resolved.Images)
 	p.placeFiles(plan, resolved.Files)
 	plan.Tags, err = p.assignTags(ctx, pub)

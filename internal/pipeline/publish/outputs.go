@@ -50,6 +50,12 @@ func (s Stage) summary(plan *workspace.Plan, pub *model.Publication) (string, er
 	if err := page.WriteText(&text); err != nil {
 		return "", err
 	}
+	if note := cluster.ReinstallNote(pub, s.Store.Config); note != "" && pub.Catalog.Digest != plan.Previous.CatalogDigest {
+		fmt.Fprintln(&text, note)
+	}
+	if note := cluster.SubscriptionNote(pub, s.Store.Config); note != "" {
+		fmt.Fprintln(&text, note)
+	}
 	if note := cluster.SecretNote(pub, s.Store.Config); note != "" {
 		fmt.Fprintln(&text, note)
 	}

@@ -65,7 +65,7 @@ func (s *Stage) Run(ctx context.Context, plan *workspace.Plan) (*model.Publicati
 			}
 		}
 	}
-	return pub, plan.Stamp(pub)
+	return pub, plan.Stamp(pub, s.Config)
 }
 
 func (r *run) repointer(pkg string, b *model.Bundle) repoint.Bundle {
@@ -91,6 +91,7 @@ func (r *run) bundles(ctx context.Context, pub *model.Publication) error {
 }
 
 func (r *run) bundle(ctx context.Context, pkg string, b *model.Bundle) error {
+	defer r.Meter.Working(b.Name)()
 	manifest, blobs, err := r.build(ctx, pkg, b)
 	if err != nil {
 		return err

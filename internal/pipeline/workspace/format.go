@@ -15,7 +15,7 @@ import (
 	"github.com/recatalog/recatalog/internal/olm/catalogimage"
 )
 
-// These types are the workspace's JSON, whose keys never change. Format 2 adds started, resetLock, serial, fingerprint, fromOriginals and failed, and holds a lock of format 2.
+// These types are the workspace's JSON, whose keys never change. Format 2 adds started, resetLock, serial, fingerprint, fromOriginals, effects, failed and the config's file, and holds a lock of format 2.
 
 // header starts every file.
 type header struct {
@@ -48,6 +48,13 @@ type previousJSON struct {
 	Bundles     map[string]map[string]string `json:"bundles,omitempty"`
 	Changes     lock.Changes                 `json:"changes"`
 	Catalog     lock.Catalog                 `json:"catalog,omitzero"`
+
+	Effects map[string]map[string]model.Effects `json:"effects,omitempty"`
+}
+
+type configFile struct {
+	header
+	YAML string `json:"yaml"`
 }
 
 type copyJSON struct {
@@ -129,7 +136,7 @@ func encodePlan(p *Plan) planFile {
 			return platformJSON{p.Platform, p.Config, model.Convert(p.Layers, func(l oci.Layer) layerJSON { return layerJSON(l) })}
 		})},
 		Lock:     lock.Encode(p.Publication),
-		Previous: previousJSON{lock.Serial(p.Previous.Serial), p.Previous.Fingerprint, p.Previous.Bundles, lock.EncodeChanges(p.Previous.Changes), lock.Catalog(p.Previous.Catalog)},
+		Previous: previousJSON{lock.Serial(p.Previous.Serial), p.Previous.Fingerprint, p.Previous.Bundles, lock.EncodeChanges(p.Previous.Changes), lock.Catalog(p.Previous.Catalog), p.Previous.Effects},
 	}
 }
 
@@ -141,7 +148,7 @@ func (f planFile) decode() (*Plan, error) {
 	p := &Plan{
 		ConfigHash: f.Config, Started: f.Started, Changed: f.Changed, Refresh: f.Refresh, ResetLock: f.ResetLock, Publication: pub, Reused: map[string]bool{}, Signers: f.Signers,
 		FromOriginals: f.FromOriginals,
-		Previous:      Previous{f.Published, f.PublishedLock, model.Serial(f.Previous.Serial), f.Previous.Fingerprint, f.Previous.Bundles, f.Previous.Changes.Decode(), model.Catalog(f.Previous.Catalog)},
+		Previous:      Previous{f.Published, f.PublishedLock, model.Serial(f.Previous.Serial), f.Previous.Fingerprint, f.Previous.Bundles, f.Previous.Changes.Decode(), model.Catalog(f.Previous.Catalog), f.Previous.Effects},
 		Copies:        model.Convert(f.Copies, func(c copyJSON) ImageCopy { return ImageCopy{model.Image(c.Image), c.From, c.FromMirror} }),
 		Files:         model.Convert(f.Files, func(f lock.File) model.File { return model.File(f) }),
 		Tags:          model.Convert(f.Tags, func(t tagJSON) Tag { return Tag(t) }),

@@ -36,6 +36,8 @@ func fullPlan(t *testing.T) *workspace.Plan {
 	p := planOfFormat1(t)
 	p.Started, p.ResetLock, p.Files[0].Encoding, p.Previous.Fingerprint = started, true, "gzip", digest("0")
 	p.FromOriginals = []string{"etcd"}
+	p.Previous.Effects = map[string]map[string]model.Effects{"etcd": {"etcd.v1.0.0": {"source": digest("2")}}}
+	p.Previous.Changes.Reinstall = p.Previous.Changes.Rebuilt
 	p.Previous.Serial = model.Serial{Number: 6, Time: started.Add(-time.Hour), Predecessor: digest("1")}
 	p.Publication.Serial = model.Serial{Number: 7, Time: started, Predecessor: p.Previous.LockDigest}
 	return p

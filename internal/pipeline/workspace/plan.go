@@ -54,6 +54,7 @@ type Previous struct {
 	Bundles     map[string]map[string]string // digests by package and bundle
 	Changes     model.Changes
 	Catalog     model.Catalog
+	Effects     map[string]map[string]model.Effects // by package and bundle, of those that are built again
 }
 
 // ImageCopy is an image to copy. Its manifests are in the workspace's blobs.
@@ -94,8 +95,14 @@ func (p *Plan) Changes(pub *model.Publication) model.Changes {
 
 // Stamp gives a finished publication its changes and its place in the history.
 // One that is the same as the last keeps that one's place, and so needs no new lock.
-func (p *Plan) Stamp(pub *model.Publication) error {
+func (p *Plan) Stamp(pub *model.Publication, c *config.Config) error {
 	pub.Changes = p.Changes(pub)
+	for pkg, b := range pub.Bundles() {
+		digest, existed := p.Previous.Bundles[pkg.Name][b.Name]
+		if existed && digest != b.Digest && b.Effects().NeedsReinstall(p.Previous.Effects[pkg.Name][b.Name], c.Package(pkg.Name).CarriesEnv) {
+			pub.Changes.Reinstall = append(pub.Changes.Reinstall, model.BundleID{Package: pkg.Name, Bundle: b.Name})
+		}
+	}
 	if pub.Catalog.Digest == p.Previous.Catalog.Digest {
 		pub.Changes = p.Previous.Changes
 	}
@@ -120,6 +127,24 @@ func (p *Plan) SetPrevious(last *model.Publication) (err error) {
 	}
 	previous.Fingerprint, err = lock.Fingerprint(last)
 	return err
+}
+
+// KeepEffects records what the last publication's bundles did, for those that the plan builds again.
+func (p *Plan) KeepEffects(last *model.Publication) {
+	rebuilt := map[model.BundleID]bool{}
+	for pkg, b := range p.Publication.Bundles() {
+		rebuilt[model.BundleID{Package: pkg.Name, Bundle: b.Name}] = b.Digest == ""
+	}
+	p.Previous.Effects = map[string]map[string]model.Effects{}
+	for pkg, b := range last.Bundles() {
+		if !rebuilt[model.BundleID{Package: pkg.Name, Bundle: b.Name}] {
+			continue
+		}
+		if p.Previous.Effects[pkg.Name] == nil {
+			p.Previous.Effects[pkg.Name] = map[string]model.Effects{}
+		}
+		p.Previous.Effects[pkg.Name][b.Name] = b.Effects()
+	}
 }
 
 func (w Workspace) planPath() string { return w.Path(Discover, "plan.json") }

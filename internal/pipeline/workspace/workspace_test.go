@@ -185,8 +185,8 @@ func TestOnlyAChangedPublicationGetsTheNextNumber(t *testing.T) {
 
 	same, changed := last.Clone(), last.Clone()
 	changed.ConfigHash = digest("0")
-	expect.NoError(t, p.Stamp(same))
-	expect.NoError(t, p.Stamp(changed))
+	expect.NoError(t, p.Stamp(same, config.Defaults()))
+	expect.NoError(t, p.Stamp(changed, config.Defaults()))
 
 	expect.EqualFor(t, "the same", same.Serial, last.Serial)
 	expect.EqualFor(t, "changed", changed.Serial, model.Serial{Number: 8, Time: p.Started, Predecessor: p.Previous.LockDigest})

@@ -33,7 +33,7 @@ func BenchmarkAddRequires(b *testing.B) {
 			for b.Loop() {
 				addRequires(source, packages)
 			}
-			if got := fmt.Sprint(packages[1].Bundles[0].Requires); got != "[p0 p2]" {
+			if got := fmt.Sprint(packages[1].Bundles[0].Requires); got != "[{p0 []} {p2 []}]" {
 				b.Errorf("p1 requires %s", got)
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*size), "ns/package")

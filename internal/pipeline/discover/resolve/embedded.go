@@ -21,6 +21,7 @@ func (r *resolver) addEmbedded(ctx context.Context, bundles []*resolved) {
 	scanned := slices.DeleteFunc(slices.Clone(bundles), func(b *resolved) bool { return b.operator == nil || r.Preview })
 	parallel.Each(ctx, r.Config.Network.Concurrency, scanned, func(b *resolved) {
 		ctx := logging.With(ctx, "bundle", b.Name)
+		defer r.Meter.Working("the images in " + b.Name)()
 		references, findings := len(b.References), len(b.Findings)
 		if r.inspects() {
 			b.Inspected = inspect.Rules

@@ -1,6 +1,7 @@
 package resolve_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/recatalog/recatalog/internal/expect"
@@ -24,8 +25,8 @@ func TestBundleRecordsThePackagesThatMeetItsDependencies(t *testing.T) {
 
 	got := map[string][]string{}
 	for _, b := range pub.Bundles() {
-		got[b.Name] = b.Requires
+		got[b.Name] = model.Convert(b.Requires, func(p model.Provider) string { return p.Package + " " + strings.Join(p.Channels, ",") })
 	}
 	expect.EqualFor(t, "requires", got, map[string][]string{
-		"app.v1.0.0": {"etcd", "redis"}, "app.v2.0.0": nil, "app.v3.0.0": {"etcd"}, "etcd.v1.0.0": nil, "etcd.v1.1.0": nil, "redis.v2.0.0": nil})
+		"app.v1.0.0": {"etcd stable", "redis stable"}, "app.v2.0.0": nil, "app.v3.0.0": {"etcd stable"}, "etcd.v1.0.0": nil, "etcd.v1.1.0": nil, "redis.v2.0.0": nil})
 }

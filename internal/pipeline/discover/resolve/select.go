@@ -96,6 +96,7 @@ func (s *selector) resolveAll(ctx context.Context, packages []model.Package, the
 	s.Meter.AddTotal(len(ids))
 	parallel.Each(ctx, s.Config.Network.Concurrency, ids, func(id model.BundleID) {
 		defer s.Meter.Done()
+		defer s.Meter.Working(id.Bundle)()
 		ctx := logging.With(ctx, "bundle", id.Bundle)
 		b := s.resolveBundle(ctx, s.catalog.Package(id.Package).Bundle(id.Bundle))
 		s.addFailures(id, b)
