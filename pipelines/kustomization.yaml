@@ -8,6 +8,7 @@ resources:
   - ../tasks
   - pipeline.yaml
   - schedule.yaml
+  - refresh.yaml
   - poll.yaml
   - serve.yaml
   - webhook.yaml # Leave this out on a cluster without Tekton Triggers.

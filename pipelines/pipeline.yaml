@@ -3,7 +3,9 @@ kind: Pipeline
 metadata:
   name: recatalog
 spec:
-  description: Rebuilds an operator catalog in a mirror, if anything has changed.
+  description: >-
+    Rebuilds an operator catalog in a mirror, if anything has changed.
+    Give a run timeouts, as the ConfigMap recatalog-run does: Tekton kills one that has none after an hour.
   params:
     - name: config-file
       description: The config's file name in the config workspace.
@@ -17,6 +19,12 @@ spec:
     - name: trust-lock
       description: The digest of a lock to accept though no trusted key has signed it. Optional.
       default: ""
+    - name: verify
+      description: With "true", verify the mirror at the end, whether or not anything has changed.
+      default: "false"
+    - name: verify-quick
+      description: With "false", verify reads every blob, and does not only look for it.
+      default: "true"
     - name: proxy-secret
       description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
@@ -82,6 +90,7 @@ spec:
       description: The catalog's digest, for Tekton Chains.
       value: $(tasks.publish.results.IMAGE_DIGEST)
   # Every stage can be run again, and a timeout applies to each attempt.
+  # Tekton's timeout deletes the pod and its log, so the param ends each command some minutes earlier.
   # Each stage has its own when expression, because Tekton does not skip what runs after a skipped task.
   tasks:
     - name: check
@@ -94,6 +103,7 @@ spec:
         - {name: reset-lock, value: $(params.reset-lock)}
         - {name: trust-lock, value: $(params.trust-lock)}
         - {name: proxy-secret, value: $(params.proxy-secret)}
+        - {name: timeout, value: 10m}
         - {name: log-level, value: $(params.log-level)}
         - {name: log-format, value: $(params.log-format)}
       workspaces:
@@ -113,6 +123,7 @@ spec:
         - {name: reset-lock, value: $(params.reset-lock)}
         - {name: trust-lock, value: $(params.trust-lock)}
         - {name: proxy-secret, value: $(params.proxy-secret)}
+        - {name: timeout, value: 1h50m}
         - {name: log-level, value: $(params.log-level)}
         - {name: log-format, value: $(params.log-format)}
       workspaces:
@@ -133,6 +144,7 @@ spec:
       params:
         - {name: config-file, value: $(params.config-file)}
         - {name: proxy-secret, value: $(params.proxy-secret)}
+        - {name: timeout, value: 5h50m}
         - {name: log-level, value: $(params.log-level)}
         - {name: log-format, value: $(params.log-format)}
       workspaces:
@@ -150,6 +162,7 @@ spec:
       params:
         - {name: config-file, value: $(params.config-file)}
         - {name: proxy-secret, value: $(params.proxy-secret)}
+        - {name: timeout, value: 1h50m}
         - {name: log-level, value: $(params.log-level)}
         - {name: log-format, value: $(params.log-format)}
       workspaces:
@@ -168,6 +181,7 @@ spec:
         - {name: config-file, value: $(params.config-file)}
         - {name: password-secret, value: $(params.password-secret)}
         - {name: proxy-secret, value: $(params.proxy-secret)}
+        - {name: timeout, value: 1h50m}
         - {name: log-level, value: $(params.log-level)}
         - {name: log-format, value: $(params.log-format)}
       workspaces:
@@ -186,10 +200,29 @@ spec:
       params:
         - {name: config-file, value: $(params.config-file)}
         - {name: proxy-secret, value: $(params.proxy-secret)}
+        - {name: timeout, value: 50m}
         - {name: log-level, value: $(params.log-level)}
         - {name: log-format, value: $(params.log-format)}
       workspaces:
         - name: data
+        - name: config
+        - name: registry-auth
+        - name: ca-certs
+    - name: verify
+      taskRef: {name: recatalog-verify}
+      runAfter: [publish]
+      when:
+        - {input: $(params.verify), operator: in, values: ["true"]}
+      timeout: 4h
+      retries: 1
+      params:
+        - {name: config-file, value: $(params.config-file)}
+        - {name: quick, value: $(params.verify-quick)}
+        - {name: proxy-secret, value: $(params.proxy-secret)}
+        - {name: timeout, value: 3h50m}
+        - {name: log-level, value: $(params.log-level)}
+        - {name: log-format, value: $(params.log-format)}
+      workspaces:
         - name: config
         - name: registry-auth
         - name: ca-certs

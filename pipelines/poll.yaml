@@ -5,6 +5,7 @@ metadata:
   name: recatalog-poll
 spec:
   schedule: "*/15 * * * *"
+  timeZone: Etc/UTC
   concurrencyPolicy: Forbid
   successfulJobsHistoryLimit: 1
   jobTemplate:
@@ -12,6 +13,10 @@ spec:
       activeDeadlineSeconds: 900
       backoffLimit: 2
       template:
+        metadata:
+          labels:
+            # Tekton's operator gives pods with this label the cluster's proxy and CAs.
+            app.kubernetes.io/managed-by: tekton-pipelines
         spec:
           serviceAccountName: recatalog-trigger
           restartPolicy: Never
@@ -22,6 +27,7 @@ spec:
                 - trigger
                 - --template=/etc/recatalog/run/run.yaml
                 - --if-changed
+                - --timeout=10m
                 - --config=/etc/recatalog/config/recatalog.yaml
                 - --ca-dir=/etc/recatalog/ca-certs
                 - --log-level=$(LOG_LEVEL)
@@ -32,6 +38,9 @@ spec:
                 - {name: DOCKER_CONFIG, value: /etc/recatalog/registry-auth}
               envFrom:
                 - secretRef: {name: recatalog-proxy, optional: true}
+              resources:
+                requests: {cpu: 100m, memory: 128Mi}
+                limits: {cpu: "2", memory: 1Gi}
               volumeMounts:
                 - {name: run, mountPath: /etc/recatalog/run, readOnly: true}
                 - {name: config, mountPath: /etc/recatalog/config, readOnly: true}

@@ -21,7 +21,13 @@ metadata:
 rules:
   - apiGroups: [tekton.dev]
     resources: [pipelineruns]
-    verbs: [list, create, delete]
+    verbs: [list, create, delete, patch] # patch cancels one that cannot be scheduled
+  - apiGroups: [tekton.dev]
+    resources: [taskruns]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [list, delete, patch] # those of finished runs
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -6,6 +6,9 @@ metadata:
   labels:
     # Runs with the same value wait for each other, and are pruned together.
     recatalog.io/series: recatalog
+  annotations:
+    # Tekton 1.11 and later delete the volume as the run ends. Otherwise the next trigger does.
+    tekton.dev/auto-cleanup-pvc: "true"
 spec:
   pipelineRef:
     name: recatalog
@@ -16,7 +19,7 @@ spec:
       value: info
     - name: log-format
       value: text
-  # The tasks time out first, so that the summary still runs.
+  # Without these, Tekton kills a run after an hour. The tasks time out first, so that the summary still runs.
   timeouts:
     pipeline: 24h
     tasks: 23h45m

@@ -1,15 +1,16 @@
-# Starts a run every night, unless one is still running.
+# Starts a run every night that also verifies the mirror. It waits for one that is in progress.
 apiVersion: batch/v1
 kind: CronJob
 metadata:
   name: recatalog-schedule
 spec:
   schedule: "17 2 * * *"
+  timeZone: Etc/UTC
   concurrencyPolicy: Forbid
   successfulJobsHistoryLimit: 1
   jobTemplate:
     spec:
-      activeDeadlineSeconds: 900
+      activeDeadlineSeconds: 22500
       backoffLimit: 2
       template:
         spec:
@@ -21,11 +22,16 @@ spec:
               args:
                 - trigger
                 - --template=/etc/recatalog/run/run.yaml
+                - --param=verify=true
+                - --wait=6h
                 - --log-level=$(LOG_LEVEL)
                 - --log-format=$(LOG_FORMAT)
               env:
                 - {name: LOG_LEVEL, value: info} # error, warn, info or debug
                 - {name: LOG_FORMAT, value: text} # text or json
+              resources:
+                requests: {cpu: 10m, memory: 64Mi}
+                limits: {cpu: "1", memory: 256Mi}
               volumeMounts:
                 - {name: run, mountPath: /etc/recatalog/run, readOnly: true}
               securityContext:

@@ -21,6 +21,8 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: recatalog-files
+        # Tekton's operator gives pods with this label the cluster's proxy and CAs.
+        app.kubernetes.io/managed-by: tekton-pipelines
     spec:
       serviceAccountName: recatalog
       containers:
@@ -46,6 +48,7 @@ spec:
             timeoutSeconds: 5
           resources:
             requests: {cpu: 10m, memory: 64Mi}
+            limits: {cpu: "1", memory: 1Gi}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
             - {name: config, mountPath: /etc/recatalog/config, readOnly: true}

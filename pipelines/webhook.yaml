@@ -64,6 +64,9 @@ spec:
                 env:
                   - {name: LOG_LEVEL, value: info} # error, warn, info or debug
                   - {name: LOG_FORMAT, value: text} # text or json
+                resources:
+                  requests: {cpu: 10m, memory: 64Mi}
+                  limits: {cpu: "1", memory: 256Mi}
                 volumeMounts:
                   - {name: run, mountPath: /etc/recatalog/run, readOnly: true}
                 securityContext:

@@ -7,4 +7,6 @@ resources:
   - recatalog-rewrite/recatalog-rewrite.yaml
   - recatalog-sign/recatalog-sign.yaml
   - recatalog-publish/recatalog-publish.yaml
+  - recatalog-verify/recatalog-verify.yaml
+  - recatalog-manifests/recatalog-manifests.yaml
   - recatalog-summary/recatalog-summary.yaml

@@ -52,12 +52,14 @@ func benchCommand() *cobra.Command {
 	flags.Float64Var(&b.layerMB, "layer-mb", 2, "speed and cache: an image's own layer; the shared base is four times that")
 	flags.Float64Var(&b.bigLayerMB, "big-layer-mb", 256, "layers: the size of each of four layers")
 	flags.Float64Var(&b.programMB, "program-mb", 300, "inspect: the size of the larger program")
-	flags.IntVar(&b.scalePackages, "scale-packages", 400, "scale: packages; a tenth of them is run first")
-	flags.IntVar(&b.scaleVersions, "scale-versions", 15, "scale: versions of each")
+	flags.IntVar(&b.scalePackages, "scale-packages", 400, "scale and stages: packages; scale runs a tenth of them first")
+	flags.IntVar(&b.scaleVersions, "scale-versions", 15, "scale and stages: versions of each")
 	return command
 }
 
-func benchCases() []string { return []string{"speed", "cache", "layers", "inspect", "scale", "opm"} }
+func benchCases() []string {
+	return []string{"speed", "cache", "layers", "inspect", "scale", "opm", "stages"}
+}
 
 func (b bench) run(ctx context.Context) error {
 	if err := b.check(); err != nil {
@@ -81,6 +83,11 @@ func (b bench) run(ctx context.Context) error {
 	}
 	if b.wants("inspect") {
 		if err := b.inspect(ctx); err != nil {
+			return err
+		}
+	}
+	if b.wants("stages") {
+		if err := runInScope(func(t *scope) { b.stages(ctx, t) }); err != nil {
 			return err
 		}
 	}

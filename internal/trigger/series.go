@@ -19,47 +19,82 @@ type series struct {
 	template Template
 }
 
-type run struct {
-	Metadata struct {
-		Name    string    `json:"name"`
-		Created time.Time `json:"creationTimestamp"`
-	} `json:"metadata"`
-	Status struct {
-		Conditions []struct {
-			Type   string `json:"type"`
-			Status string `json:"status"`
-		} `json:"conditions"`
-	} `json:"status"`
+type objectMeta struct {
+	Name       string    `json:"name"`
+	UID        string    `json:"uid"`
+	Created    time.Time `json:"creationTimestamp"`
+	Finalizers []string  `json:"finalizers"`
+	Owners     []struct {
+		UID string `json:"uid"`
+	} `json:"ownerReferences"`
 }
 
-// finished is false too for a run that Tekton has not yet seen.
-func (r run) finished() bool {
-	for _, condition := range r.Status.Conditions {
-		if condition.Type == "Succeeded" {
-			return condition.Status == "True" || condition.Status == "False"
+type run struct {
+	Metadata objectMeta `json:"metadata"`
+	Spec     struct {
+		Status string `json:"status"`
+	} `json:"spec"`
+	Status status `json:"status"`
+}
+
+const cancelled = "Cancelled"
+
+// status is what a PipelineRun's and a TaskRun's have in common.
+type status struct {
+	Conditions []condition `json:"conditions"`
+	Started    time.Time   `json:"startTime"`
+	Completed  time.Time   `json:"completionTime"`
+}
+
+type condition struct {
+	Type    string `json:"type"`
+	Status  string `json:"status"`
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+// succeeded is empty until Tekton has seen the run.
+func (s status) succeeded() condition {
+	for _, c := range s.Conditions {
+		if c.Type == "Succeeded" {
+			return c
 		}
 	}
-	return false
+	return condition{}
 }
 
-func (s series) path() string {
-	namespace := cmp.Or(s.template.run.Metadata.Namespace, s.api.Namespace)
-	return "/apis/tekton.dev/v1/namespaces/" + url.PathEscape(namespace) + "/pipelineruns"
+func (s status) failed() bool   { return s.succeeded().Status == "False" }
+func (s status) finished() bool { return s.failed() || s.succeeded().Status == "True" }
+
+func (s series) namespace() string { return cmp.Or(s.template.run.Metadata.Namespace, s.api.Namespace) }
+
+// path is that of one of Tekton's collections, or of an object in it.
+func (s series) path(parts ...string) string {
+	return (&url.URL{Path: "/apis/tekton.dev/v1/namespaces"}).JoinPath(append([]string{s.namespace()}, parts...)...).String()
+}
+
+func (s series) claimPath(name string) string {
+	return (&url.URL{Path: "/api/v1/namespaces"}).JoinPath(s.namespace(), "persistentvolumeclaims", name).String()
+}
+
+func list[T run | taskRun | claim](ctx context.Context, s series, path, selector string) ([]T, error) {
+	reply, err := s.api.Do(ctx, http.MethodGet, path+"?"+url.Values{"labelSelector": {selector}}.Encode(), nil)
+	if err != nil {
+		return nil, err
+	}
+	var page struct {
+		Items []T `json:"items"`
+	}
+	err = json.Unmarshal(reply, &page)
+	return page.Items, err
 }
 
 func (s series) list(ctx context.Context) ([]run, error) {
-	query := url.Values{"labelSelector": {SeriesLabel + "=" + s.template.series()}}
-	reply, err := s.api.Do(ctx, http.MethodGet, s.path()+"?"+query.Encode(), nil)
+	runs, err := list[run](ctx, s, s.path("pipelineruns"), SeriesLabel+"="+s.template.series())
 	if err != nil {
 		return nil, withAdvice("listing PipelineRuns", err)
 	}
-	var page struct {
-		Items []run `json:"items"`
-	}
-	if err := json.Unmarshal(reply, &page); err != nil {
-		return nil, fmt.Errorf("listing PipelineRuns: %w", err)
-	}
-	return page.Items, nil
+	return runs, nil
 }
 
 func (s series) create(ctx context.Context, name string) error {
@@ -67,7 +102,7 @@ func (s series) create(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := s.api.Do(ctx, http.MethodPost, s.path()+"?fieldValidation=Strict", body); err != nil {
+	if _, err := s.api.Do(ctx, http.MethodPost, s.path("pipelineruns")+"?fieldValidation=Strict", body); err != nil {
 		return withAdvice("creating PipelineRun "+name, err)
 	}
 	return nil
@@ -75,7 +110,7 @@ func (s series) create(ctx context.Context, name string) error {
 
 // delete also removes the run's pods and volume, since the run owns them.
 func (s series) delete(ctx context.Context, name string) error {
-	_, err := s.api.Do(ctx, http.MethodDelete, s.path()+"/"+url.PathEscape(name)+"?propagationPolicy=Background", nil)
+	_, err := s.api.Do(ctx, http.MethodDelete, s.path("pipelineruns", name)+"?propagationPolicy=Background", nil)
 	if err != nil && !kube.IsStatus(err, http.StatusNotFound) {
 		return withAdvice("deleting PipelineRun "+name, err)
 	}

@@ -2,8 +2,10 @@ package trigger
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"sigs.k8s.io/yaml"
 
@@ -51,6 +53,26 @@ func LoadTemplate(path string) (Template, error) {
 		return Template{run}, nil
 	}
 	return Template{}, fault.Usagef("template %s %s; start from pipelines/run.yaml", path, problem)
+}
+
+type param struct {
+	Name  string          `json:"name"`
+	Value json.RawMessage `json:"value"`
+}
+
+// WithParam sets a string param, in place of any that the template has by that name.
+func (t Template) WithParam(name, value string) (Template, error) {
+	var spec map[string]json.RawMessage
+	var given struct {
+		Params []param `json:"params"`
+	}
+	if err := errors.Join(json.Unmarshal(t.run.Spec, &spec), json.Unmarshal(t.run.Spec, &given)); err != nil || spec == nil {
+		return t, fault.Usagef("the template's spec or its params are malformed; start from pipelines/run.yaml")
+	}
+	quoted, _ := json.Marshal(value) // all that follows has been JSON
+	spec["params"], _ = json.Marshal(append(slices.DeleteFunc(given.Params, func(p param) bool { return p.Name == name }), param{name, quoted}))
+	t.run.Spec, _ = json.Marshal(spec)
+	return t, nil
 }
 
 func (t Template) prefix() string { return t.run.Metadata.GenerateName }

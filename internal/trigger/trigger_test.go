@@ -1,24 +1,26 @@
 package trigger_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
+	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/trigger"
 	"github.com/recatalog/recatalog/internal/trigger/kube"
@@ -31,6 +33,7 @@ type storedRun struct {
 	succeeded string // the condition's status, or empty before Tekton has seen the run
 	age       int
 	spec      string
+	tasks     string // its TaskRuns, as JSON
 }
 
 // apiServer keeps PipelineRuns in states that a real one passes through too fast to test; test/e2e uses a real one.
@@ -39,6 +42,9 @@ type apiServer struct {
 	runs         map[string]storedRun
 	forbidden    bool
 	beforeCreate func()
+	afterList    func()
+	claims       string   // as JSON; if empty, the account may not list them
+	changes      []string // the patches, and the claims deleted
 }
 
 func (s *apiServer) handler() http.Handler {
@@ -47,6 +53,19 @@ func (s *apiServer) handler() http.Handler {
 	mux.HandleFunc("GET "+path, s.list)
 	mux.HandleFunc("POST "+path, s.create)
 	mux.HandleFunc("DELETE "+path+"/{name}", func(_ http.ResponseWriter, r *http.Request) { delete(s.runs, r.PathValue("name")) })
+	record := func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		s.changes = append(s.changes, strings.TrimSpace(r.Method+" "+r.PathValue("name")+" "+string(body)))
+	}
+	mux.HandleFunc("PATCH "+path+"/{name}", record)
+	mux.HandleFunc("GET /apis/tekton.dev/v1/namespaces/builds/taskruns", func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, `{"items": [%s]}`, s.runs[strings.TrimPrefix(r.FormValue("labelSelector"), "tekton.dev/pipelineRun=")].tasks)
+	})
+	if s.claims != "" {
+		const claims = "/api/v1/namespaces/builds/persistentvolumeclaims"
+		mux.HandleFunc("GET "+claims, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, `{"items": [%s]}`, s.claims) })
+		mux.HandleFunc(claims+"/{name}", record)
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -69,9 +88,12 @@ func (s *apiServer) list(w http.ResponseWriter, r *http.Request) {
 			condition = fmt.Sprintf(`{"type": "Succeeded", "status": %q}`, run.succeeded)
 		}
 		created := time.Unix(int64(1000-run.age), 0).UTC().Format(time.RFC3339)
-		items = append(items, fmt.Sprintf(`{"metadata": {"name": %q, "creationTimestamp": %q}, "status": {"conditions": [%s]}}`, name, created, condition))
+		items = append(items, fmt.Sprintf(`{"metadata": {"name": %q, "uid": %[1]q, "creationTimestamp": %q}, "spec": %s, "status": {"startTime": %[2]q, "conditions": [%[4]s]}}`, name, created, cmp.Or(run.spec, "{}"), condition))
 	}
 	fmt.Fprintf(w, `{"items": [%s]}`, strings.Join(items, ","))
+	if s.afterList != nil {
+		s.afterList()
+	}
 }
 
 func (s *apiServer) create(w http.ResponseWriter, r *http.Request) {
@@ -112,9 +134,9 @@ func (s *apiServer) trigger(t *testing.T, options trigger.Options) (trigger.Resu
 	if err != nil {
 		t.Fatal(err)
 	}
-	options.Template, err = trigger.LoadTemplate(shippedTemplate)
-	if err != nil {
-		t.Fatal(err)
+	if reflect.ValueOf(options.Template).IsZero() {
+		options.Template, err = trigger.LoadTemplate(shippedTemplate)
+		expect.NoError(t, err)
 	}
 	return trigger.Run(t.Context(), api, options)
 }
@@ -165,6 +187,11 @@ func TestRun(t *testing.T) {
 			want: trigger.Result{Outcome: trigger.Started, Run: "recatalog-3"},
 			left: []string{"a", "b", "recatalog-1", "recatalog-2", "recatalog-3"},
 		},
+		"the last failed run is kept": {
+			runs: runs{"recatalog-1": ownRun("False", 5), "recatalog-2": ownRun("False", 4), "recatalog-3": ownRun("True", 3), "recatalog-4": ownRun("True", 2), "recatalog-5": ownRun("True", 1)},
+			want: trigger.Result{Outcome: trigger.Started, Run: "recatalog-6", Pruned: []string{"recatalog-1", "recatalog-3"}},
+			left: []string{"recatalog-2", "recatalog-4", "recatalog-5", "recatalog-6"},
+		},
 		"the oldest finished runs are pruned": {
 			runs: runs{
 				"recatalog-7": ownRun("Unknown", 5), "recatalog-8": ownRun("False", 4), "recatalog-9": ownRun("True", 3),
@@ -180,9 +207,7 @@ func TestRun(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if diff := cmp.Diff(test.want, got); diff != "" {
-				t.Errorf("result (-want +got):\n%s", diff)
-			}
+			expect.Equal(t, got, test.want)
 			if left := slices.Sorted(maps.Keys(server.runs)); !slices.Equal(left, test.left) {
 				t.Errorf("the cluster has %v, want %v", left, test.left)
 			}
@@ -213,6 +238,60 @@ func TestRacingTriggersStartOneRun(t *testing.T) {
 	if err != nil || got.Outcome != trigger.InProgress || len(server.runs) != 1 {
 		t.Fatalf("got %v, %v, with runs %v", got, err, server.runs)
 	}
+}
+
+func TestOnlyARunWithNoPodRunningIsCancelled(t *testing.T) {
+	const unschedulable = `{"status": {"conditions": [{"type": "Succeeded", "status": "Unknown", "reason": "Pending", "message": "unbound claim"}], "steps": [{"waiting": {}}]}}`
+	justFinished := fmt.Sprintf(`{"status": {"completionTime": %q, "conditions": [{"type": "Succeeded", "status": "True"}]}}`, time.Now().Format(time.RFC3339))
+	for name, c := range map[string]struct {
+		run  storedRun
+		want string
+	}{
+		"its pod is pending":     {storedRun{succeeded: "Unknown", tasks: unschedulable}, "no pod of it has run for 1h0m0s (Pending: unbound claim)"},
+		"it has no task":         {storedRun{succeeded: "Unknown"}, `"spec": {"status": "Cancelled"}`},
+		"one shard is running":   {storedRun{succeeded: "Unknown", tasks: unschedulable + `, {"status": {"steps": [{"running": {}}]}}`}, ""},
+		"a task has just ended":  {storedRun{succeeded: "Unknown", tasks: unschedulable + "," + justFinished}, ""},
+		"someone has paused it":  {storedRun{succeeded: "Unknown", spec: `{"status": "PipelineRunPending"}`}, ""},
+		"Tekton has not seen it": {storedRun{}, ""},
+	} {
+		c.run.series = "recatalog"
+		server := &apiServer{runs: map[string]storedRun{"recatalog-1": c.run}}
+		got, err := server.trigger(t, trigger.Options{PendingTimeout: time.Hour})
+		expect.NoError(t, err)
+		expect.EqualFor(t, name, []bool{got.Outcome == trigger.Started, len(server.changes) > 0}, []bool{c.want != "", c.want != ""})
+		expect.Contains(t, strings.Join(server.changes, ""), c.want)
+	}
+}
+
+func TestOnlyFinishedRunsVolumesAreFreed(t *testing.T) {
+	claim := func(name, owners string) string {
+		return fmt.Sprintf(`{"metadata": {"name": %q, "finalizers": ["kubernetes.io/pvc-protection", "backup"], "ownerReferences": [%s]}}`, name, owners)
+	}
+	server := &apiServer{runs: map[string]storedRun{"done": ownRun("False", 2), "busy": ownRun("Unknown", 1)},
+		claims: strings.Join([]string{claim("of-done", `{"uid": "done"}`), claim("of-busy", `{"uid": "busy"}`), claim("users", "")}, ",")}
+	got, err := server.trigger(t, trigger.Options{Keep: 5})
+	expect.NoError(t, err)
+	expect.Equal(t, got.Freed, []string{"of-done"})
+	expect.Equal(t, server.changes, []string{"DELETE of-done", `PATCH of-done {"metadata": {"finalizers": ["backup"]}}`})
+}
+
+func TestWaitStartsARunOnceTheOtherHasEnded(t *testing.T) {
+	server := &apiServer{runs: map[string]storedRun{"recatalog-1": ownRun("Unknown", 1)}}
+	server.afterList = func() { server.runs["recatalog-1"] = ownRun("True", 1) }
+	got, err := server.trigger(t, trigger.Options{Keep: 5, Wait: 2 * time.Second})
+	expect.NoError(t, err)
+	expect.Equal(t, got, trigger.Result{Outcome: trigger.Started, Run: "recatalog-2"})
+}
+
+func TestParamReplacesTheTemplates(t *testing.T) {
+	template, err := trigger.LoadTemplate(shippedTemplate)
+	expect.NoError(t, err)
+	template, err = template.WithParam("log-level", `"debug"`)
+	expect.NoError(t, err)
+	server := &apiServer{runs: map[string]storedRun{}}
+	_, err = server.trigger(t, trigger.Options{Template: template})
+	expect.NoError(t, err)
+	expect.Contains(t, server.runs["recatalog-1"].spec, `"params":[{"name":"shards","value":["1/1"]},{"name":"log-format","value":"text"},{"name":"log-level","value":"\"debug\""}]`)
 }
 
 func TestFailuresSayWhatToDo(t *testing.T) {

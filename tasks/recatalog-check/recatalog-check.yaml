@@ -28,6 +28,9 @@ spec:
     - name: proxy-secret
       description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
+    - name: timeout
+      description: Stop after this long, such as 50m, and say what was in progress. Keep it below Tekton's own timeout, which deletes the pod and its log.
+      default: "0"
     - name: log-level
       description: "The log level: error, warn, info or debug. Debug logs every request."
       default: info
@@ -62,6 +65,7 @@ spec:
         - --refresh=$(params.refresh)
         - --reset-lock=$(params.reset-lock)
         - --trust-lock=$(params.trust-lock)
+        - --timeout=$(params.timeout)
         - --log-level=$(params.log-level)
         - --log-format=$(params.log-format)
         - --result=changed=$(results.changed.path)
@@ -73,6 +77,9 @@ spec:
         - secretRef:
             name: $(params.proxy-secret)
             optional: true
+      computeResources:
+        requests: {cpu: 100m, memory: 128Mi}
+        limits: {cpu: "2", memory: 1Gi}
       securityContext:
         allowPrivilegeEscalation: false
         capabilities: {drop: [ALL]}

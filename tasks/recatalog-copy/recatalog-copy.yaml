@@ -22,6 +22,9 @@ spec:
     - name: proxy-secret
       description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
+    - name: timeout
+      description: Stop after this long, such as 50m, and say what was in progress. Keep it below Tekton's own timeout, which deletes the pod and its log.
+      default: "0"
     - name: log-level
       description: "The log level: error, warn, info or debug. Debug logs every request."
       default: info
@@ -55,8 +58,10 @@ spec:
         - copy
         - --workspace=$(workspaces.data.path)
         - --config=$(workspaces.config.path)/$(params.config-file)
+        - --planned-config
         - --ca-dir=$(workspaces.ca-certs.path)
         - --shard=$(params.shard)
+        - --timeout=$(params.timeout)
         - --log-level=$(params.log-level)
         - --log-format=$(params.log-format)
         - --result=images=$(results.images.path)
@@ -68,6 +73,9 @@ spec:
         - secretRef:
             name: $(params.proxy-secret)
             optional: true
+      computeResources:
+        requests: {cpu: 250m, memory: 256Mi}
+        limits: {cpu: "2", memory: 1Gi}
       securityContext:
         allowPrivilegeEscalation: false
         capabilities: {drop: [ALL]}

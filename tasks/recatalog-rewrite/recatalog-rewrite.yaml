@@ -19,6 +19,9 @@ spec:
     - name: proxy-secret
       description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
+    - name: timeout
+      description: Stop after this long, such as 50m, and say what was in progress. Keep it below Tekton's own timeout, which deletes the pod and its log.
+      default: "0"
     - name: log-level
       description: "The log level: error, warn, info or debug. Debug logs every request."
       default: info
@@ -50,7 +53,9 @@ spec:
         - rewrite
         - --workspace=$(workspaces.data.path)
         - --config=$(workspaces.config.path)/$(params.config-file)
+        - --planned-config
         - --ca-dir=$(workspaces.ca-certs.path)
+        - --timeout=$(params.timeout)
         - --log-level=$(params.log-level)
         - --log-format=$(params.log-format)
         - --result=bundles=$(results.bundles.path)
@@ -63,6 +68,9 @@ spec:
         - secretRef:
             name: $(params.proxy-secret)
             optional: true
+      computeResources:
+        requests: {cpu: 500m, memory: 512Mi}
+        limits: {cpu: "2", memory: 2Gi}
       securityContext:
         allowPrivilegeEscalation: false
         capabilities: {drop: [ALL]}

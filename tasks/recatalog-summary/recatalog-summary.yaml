@@ -31,6 +31,9 @@ spec:
         - --workspace=$(workspaces.data.path)
         - --log-level=$(params.log-level)
         - --log-format=$(params.log-format)
+      computeResources:
+        requests: {cpu: 10m, memory: 64Mi}
+        limits: {cpu: "1", memory: 256Mi}
       securityContext:
         allowPrivilegeEscalation: false
         capabilities: {drop: [ALL]}

@@ -93,6 +93,16 @@ func wantRestricted(t *testing.T, c *corev1.SecurityContext) {
 	}
 }
 
+// wantResources checks for what a namespace with a ResourceQuota demands.
+func wantResources(t *testing.T, r corev1.ResourceRequirements) {
+	t.Helper()
+	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+		if request, limit := r.Requests[name], r.Limits[name]; request.IsZero() || limit.Cmp(request) < 0 {
+			t.Errorf("%s has the request %v and the limit %v", name, &request, &limit)
+		}
+	}
+}
+
 func TestKustomizationsListEveryFile(t *testing.T) {
 	for directory, pattern := range map[string]string{"tasks/": "*/*.yaml", "pipelines/": "*.yaml", "pipelines/default-url/": "*.yaml"} {
 		var kustomization struct {

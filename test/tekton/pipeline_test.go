@@ -6,7 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/recatalog/recatalog/internal/cli"
 )
@@ -51,7 +53,7 @@ func TestPipelineAgreesWithItsTasks(t *testing.T) {
 			t.Errorf("%s is given the workspaces %v, and takes %v", use.Name, bound, declared)
 		}
 	}
-	if len(specs) != len(byName) {
+	if len(specs) != len(byName)-1 { // overlays/gitops adds recatalog-manifests
 		t.Errorf("the Pipeline uses %d of %d Tasks", len(specs), len(byName))
 	}
 	for _, result := range p.Spec.Results {
@@ -92,7 +94,7 @@ func TestParamsReachEveryCommandThatHasTheirFlag(t *testing.T) {
 
 func TestStagesRunInOrderAndOnlyOnAChange(t *testing.T) {
 	order := []string{"check", "discover", "copy", "rewrite", "sign", "publish"}
-	uses := pipeline(t).Spec.Tasks
+	uses := slices.DeleteFunc(pipeline(t).Spec.Tasks, func(use tekton.PipelineTask) bool { return use.Name == "verify" })
 	if len(uses) != len(order) {
 		t.Fatalf("the Pipeline has %d tasks, want %v", len(uses), order)
 	}
@@ -106,6 +108,29 @@ func TestStagesRunInOrderAndOnlyOnAChange(t *testing.T) {
 				t.Errorf("%s: with changed=%s, runs=%t", use.Name, changed, runs)
 			}
 		}
+	}
+}
+
+func TestEachCommandEndsBeforeTektonDeletesItsPod(t *testing.T) {
+	for _, use := range pipeline(t).Spec.Tasks {
+		n := slices.IndexFunc(use.Params, func(p tekton.Param) bool { return p.Name == "timeout" })
+		if n < 0 {
+			t.Fatalf("%s has no timeout of its own", use.Name)
+		}
+		own, err := time.ParseDuration(use.Params[n].Value.StringVal)
+		if err != nil || own == 0 || use.Timeout.Duration-own < 5*time.Minute {
+			t.Errorf("%s ends after %v (%v), and Tekton's timeout is %v", use.Name, own, err, use.Timeout.Duration)
+		}
+	}
+}
+
+func TestSitesRunIsTheShippedOne(t *testing.T) {
+	var site tekton.PipelineRun
+	if err := yaml.UnmarshalStrict([]byte(read(t, root+"overlays/site/run.yaml")), &site); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(runTemplate(t), site); diff != "" {
+		t.Error(diff)
 	}
 }
 

@@ -28,16 +28,18 @@ func TestTektonAcceptsTheTasks(t *testing.T) {
 	})
 }
 
-func TestTaskIsOneRestrictedCommand(t *testing.T) {
+func TestEachStepIsOneRestrictedCommand(t *testing.T) {
 	eachTask(t, func(t *testing.T, task tekton.Task) {
-		if len(task.Spec.Steps) != 1 {
-			t.Fatalf("there are %d steps", len(task.Spec.Steps))
+		if first := task.Spec.Steps[0].Name; "recatalog-"+first != task.Name {
+			t.Errorf("the first step is %s", first)
 		}
-		step := task.Spec.Steps[0]
-		if step.Script != "" || !slices.Equal(step.Command, []string{"/recatalog"}) || "recatalog-"+step.Args[0] != task.Name {
-			t.Errorf("the step runs %v %v, with script %q", step.Command, step.Args, step.Script)
+		for _, step := range task.Spec.Steps {
+			if step.Script != "" || !slices.Equal(step.Command, []string{"/recatalog"}) || step.Args[0] != step.Name {
+				t.Errorf("the step runs %v %v, with script %q", step.Command, step.Args, step.Script)
+			}
+			wantRestricted(t, step.SecurityContext)
+			wantResources(t, step.ComputeResources)
 		}
-		wantRestricted(t, step.SecurityContext)
 	})
 }
 
@@ -62,8 +64,8 @@ func variables(task tekton.Task, bound bool) map[string]string {
 
 func TestBinaryAcceptsTheTasksCommandLines(t *testing.T) {
 	eachTask(t, func(t *testing.T, task tekton.Task) {
-		for _, bound := range []bool{true, false} {
-			args := slices.Clone(task.Spec.Steps[0].Args)
+		for n := range 2 * len(task.Spec.Steps) {
+			args, bound := slices.Clone(task.Spec.Steps[n/2].Args), n%2 == 0
 			for n := range args {
 				for variable, value := range variables(task, bound) {
 					args[n] = strings.ReplaceAll(args[n], variable, value)
@@ -81,7 +83,7 @@ func TestBinaryAcceptsTheTasksCommandLines(t *testing.T) {
 
 func TestTaskUsesAllThatItDeclares(t *testing.T) {
 	eachTask(t, func(t *testing.T, task tekton.Task) {
-		step, err := yaml.Marshal(task.Spec.Steps[0])
+		step, err := yaml.Marshal(task.Spec.Steps)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -85,11 +85,26 @@ func TestPodsAreRestricted(t *testing.T) {
 	eachPod(t, func(t *testing.T, pod corev1.PodSpec) {
 		for _, container := range pod.Containers {
 			wantRestricted(t, container.SecurityContext)
+			wantResources(t, container.Resources)
 		}
 		if !slices.ContainsFunc(accounts, func(a corev1.ServiceAccount) bool { return a.Name == pod.ServiceAccountName }) {
 			t.Errorf("there is no ServiceAccount %q", pod.ServiceAccountName)
 		}
 	})
+}
+
+func TestCronJobsHaveATimeZoneAndSetOnlyThePipelinesParams(t *testing.T) {
+	declared := pipeline(t).Spec.Params.GetNames()
+	for _, cron := range all[batchv1.CronJob](t, "CronJob") {
+		if cron.Spec.TimeZone == nil {
+			t.Errorf("%s has no timeZone", cron.Name)
+		}
+		for _, arg := range cron.Spec.JobTemplate.Spec.Template.Spec.Containers[0].Args {
+			if param, isParam := strings.CutPrefix(arg, "--param="); isParam && !slices.Contains(declared, strings.Split(param, "=")[0]) {
+				t.Errorf("%s: the Pipeline has no param for %s", cron.Name, arg)
+			}
+		}
+	}
 }
 
 // Otherwise the poll would use another config than the run's, or a pod would mount the key or a disk.

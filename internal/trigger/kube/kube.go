@@ -85,7 +85,7 @@ func IsStatus(err error, code int) bool {
 	return ok && apiErr.Code == code
 }
 
-// Do sends body, which is JSON or empty, to path and returns the response body.
+// Do sends body, which is JSON, for PATCH a merge patch, or empty, to path and returns the response body.
 func (c *Client) Do(ctx context.Context, method, path string, body []byte) ([]byte, error) {
 	// The kubelet rotates the token.
 	token, err := os.ReadFile(c.tokenFile)
@@ -98,6 +98,9 @@ func (c *Client) Do(ctx context.Context, method, path string, body []byte) ([]by
 	}
 	request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(token)))
 	request.Header.Set("Content-Type", "application/json")
+	if method == http.MethodPatch {
+		request.Header.Set("Content-Type", "application/merge-patch+json")
+	}
 	response, err := c.http.Do(request)
 	if err != nil {
 		return nil, err

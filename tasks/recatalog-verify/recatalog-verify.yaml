@@ -1,0 +1,77 @@
+apiVersion: tekton.dev/v1
+kind: Task
+metadata:
+  name: recatalog-verify
+  labels:
+    app.kubernetes.io/version: "0.1"
+  annotations:
+    tekton.dev/displayName: recatalog verify
+    tekton.dev/categories: Publishing
+    tekton.dev/tags: olm, mirror, air-gap
+    tekton.dev/platforms: linux/amd64,linux/arm64
+    tekton.dev/pipelines.minVersion: "1.0.0"
+spec:
+  description: Verifies that the mirror still has all of the published catalog, unaltered and signed.
+  params:
+    - name: config-file
+      description: The config's file name in the config workspace.
+      default: recatalog.yaml
+    - name: quick
+      description: With "true", check that each blob exists, without reading it.
+      default: "true"
+    - name: proxy-secret
+      description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
+      default: recatalog-proxy
+    - name: timeout
+      description: Stop after this long, such as 50m, and say what was in progress. Keep it below Tekton's own timeout, which deletes the pod and its log.
+      default: "0"
+    - name: log-level
+      description: "The log level: error, warn, info or debug. Debug logs every request."
+      default: info
+    - name: log-format
+      description: "The log format: text or json."
+      default: text
+  workspaces:
+    - name: config
+      description: The config, and the files that it references, such as the public key.
+      readOnly: true
+    - name: registry-auth
+      description: Registry credentials, as config.json or .dockerconfigjson.
+      readOnly: true
+      optional: true
+    - name: ca-certs
+      description: Extra certificate authorities, as PEM files.
+      readOnly: true
+      optional: true
+  steps:
+    - name: verify
+      image: recatalog.invalid/recatalog
+      command: [/recatalog]
+      args:
+        - verify
+        - --config=$(workspaces.config.path)/$(params.config-file)
+        - --ca-dir=$(workspaces.ca-certs.path)
+        - --quick=$(params.quick)
+        - --timeout=$(params.timeout)
+        - --log-level=$(params.log-level)
+        - --log-format=$(params.log-format)
+      env:
+        - name: DOCKER_CONFIG
+          value: $(workspaces.registry-auth.path)
+      envFrom:
+        - secretRef:
+            name: $(params.proxy-secret)
+            optional: true
+      volumeMounts:
+        - {name: tmp, mountPath: /tmp}
+      computeResources:
+        requests: {cpu: 250m, memory: 256Mi}
+        limits: {cpu: "2", memory: 2Gi}
+      securityContext:
+        allowPrivilegeEscalation: false
+        capabilities: {drop: [ALL]}
+        readOnlyRootFilesystem: true
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+  volumes:
+    - {name: tmp, emptyDir: {}} # for the catalog's files
