@@ -27,6 +27,7 @@ func runSteps(t *testing.T, steps []step) {
 func TestCluster(t *testing.T) {
 	e := newTestEnv(t)
 	v1 := e.withConfig(t, "olmv1.yaml", nil)
+	git := &gitOps{e.withConfig(t, "gitops.yaml", nil)}
 	runSteps(t, []step{
 		{name: "upstream publishes a catalog", run: e.fillUpstream},
 		{name: "the pipeline is installed", run: e.installPipeline},
@@ -43,12 +44,19 @@ func TestCluster(t *testing.T) {
 		{name: "doctor names a failing image and containerd's rules redirect it", run: e.testNodeRules, leaf: true},
 		{name: "the poll finds a new version and OLM upgrades", run: e.testUpgrade},
 		{name: "a webhook needs the secret and finds no change", run: e.testWebhook, leaf: true},
-		{name: "the schedule finds no change and prunes", run: e.testSchedule, leaf: true},
+		{name: "a Task that times out keeps its log", run: e.testTaskTimeout, leaf: true},
+		{name: "a Task writes the folder and the report", run: e.testManifestsTask, leaf: true},
+		{name: "a run that cannot be scheduled is cancelled", run: e.testUnschedulable, leaf: true},
+		{name: "the schedule verifies the mirror, frees volumes and prunes", run: e.testSchedule, leaf: true},
 		{name: "a missing image fails or holds its package", run: e.testMissingImage, leaf: true},
 		{name: "under copy: false, an operator installs and fetches its tarball from the cache", run: e.testCache, leaf: true},
+		{name: "the folder installs a dependency once, and an unmet one stops no other", run: git.testInstall},
+		{name: "a changed variable reaches the operator, and a flag once it is reinstalled", run: git.testOverrides, leaf: true},
+		{name: "applying the folder again upgrades", run: git.testUpgrade, leaf: true},
 		{name: "the tutorial's commands work on a stock cluster", run: e.testTutorial, leaf: true},
 		{name: "OLM v1 installs from the generated manifests", run: v1.testExtension},
 		{name: "OLM v1 refuses what the report says", run: v1.testRefusedExtensions, leaf: true},
-		{name: "OLM v1 upgrades across a changed CRD default", run: v1.testExtensionUpgrade, leaf: true},
+		{name: "OLM v1 upgrades across a changed CRD default", run: v1.testExtensionUpgrade},
+		{name: "OLM v1 upgrades from the folder", run: v1.testExtensionFolder, leaf: true},
 	})
 }

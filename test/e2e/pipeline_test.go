@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"os"
 	"os/exec"
 	"runtime"
 	"slices"
@@ -31,6 +32,7 @@ func (e *testEnv) installPipeline(t *testing.T) {
 	_, err := try(image)
 	check(t, err)
 
+	check(t, os.CopyFS(e.path("overlays"), os.DirFS(root+"/overlays")))
 	must(t, "kubectl", "apply", "-f", e.path("dist/pipelines/namespace.yaml"))
 	create := func(args ...string) { must(t, "kubectl", append([]string{"-n", toolNamespace, "create"}, args...)...) }
 	file := func(name string) string { return "--from-file=" + e.path(name) }
@@ -124,9 +126,10 @@ func (e *testEnv) wantPublished(t *testing.T, o outcome) {
 	e.digest = digest
 }
 
-func (e *testEnv) wantSkipped(t *testing.T, o outcome) {
+// wantSkipped checks that a run found no change, and ran only those tasks after the two that always run.
+func (e *testEnv) wantSkipped(t *testing.T, o outcome, others ...string) {
 	t.Helper()
-	if !o.succeeded || !slices.Equal(o.tasks, []string{"check", "summary"}) ||
+	if !o.succeeded || !slices.Equal(o.tasks, append([]string{"check", "summary"}, others...)) ||
 		!maps.Equal(o.results, map[string]string{"changed": "false", "held-before": "0"}) {
 		t.Errorf("the run should have found no change; %v", o)
 	}
@@ -176,7 +179,15 @@ func (e *testEnv) testFirstRun(t *testing.T) {
 	}
 	must(t, "kubectl", "-n", toolNamespace, "patch", "pipelinerun", "first", "--type=merge", `-p={"spec": {"status": null}}`)
 
+	// An edit in mid-run is for the next run.
+	setConfig := func(text string) {
+		must(t, "kubectl", "-n", toolNamespace, "patch", "configmap", "recatalog-config", "--type=merge", "-p", `{"data": {"recatalog.yaml": `+toJSON(t, text)+"}}")
+	}
+	await(t, e, collection(toolNamespace, "taskruns")+"/first-discover", func(r tekton.TaskRun) bool { return r.IsDone() })
+	config := string(read(t, e.path("recatalog.yaml")))
+	setConfig(config + "versions: all\n")
 	o := e.outcomeOf(t, "first")
+	setConfig(config)
 	e.wantPublished(t, o)
 	if !slices.Equal(o.tasks, []string{"check", "copy", "copy", "discover", "publish", "rewrite", "sign", "summary"}) ||
 		o.results["packages"] != "2" || o.results["bundles"] != "2" || o.results["files"] != "2" {

@@ -107,12 +107,24 @@ func (e *testEnv) testWebhook(t *testing.T) {
 }
 
 func (e *testEnv) testSchedule(t *testing.T) {
-	e.wantSkipped(t, e.startedBy(t, e.runCronJobOnce(t, "recatalog-schedule")))
+	// As under a Tekton that does not free a run's volume itself.
+	e.startRun(t, "keeps-volume", func(spec *tekton.PipelineRunSpec) { spec.Status = tekton.PipelineRunSpecStatusPending })
+	must(t, "kubectl", "-n", toolNamespace, "patch", "pipelinerun", "keeps-volume", "--type=merge",
+		`-p={"metadata": {"annotations": {"tekton.dev/auto-cleanup-pvc": null}}, "spec": {"status": null}}`)
+	e.outcomeOf(t, "keeps-volume")
+	claims := collection(toolNamespace, "persistentvolumeclaims")
+	awaitList(t, e, claims, func(claims []corev1.PersistentVolumeClaim) bool { return len(claims) == 1 })
 
-	// The overlay has the schedule keep one finished run, so the first is gone, and its volume with it.
+	log := e.runCronJobOnce(t, "recatalog-schedule")
+	wantIn(t, "the schedule's log", log, "Deleted the volumes of finished runs")
+	o := e.startedBy(t, log)
+	e.wantSkipped(t, o, "verify")
+	wantIn(t, "verify's log", o.logs["verify"], "Verification passed")
+	awaitList(t, e, claims, func(claims []corev1.PersistentVolumeClaim) bool { return len(claims) == 0 })
+
+	// The overlay has the schedule keep one finished run.
 	runs := list[tekton.PipelineRun](t, e, collection(toolNamespace, "pipelineruns"))
-	if len(runs) != 2 {
-		t.Errorf("%d runs are left, want the new one and one more", len(runs))
+	if len(runs) != 3 || runs[0].Name != "keeps-volume" || runs[1].Name != "no-volume" {
+		t.Errorf("%d runs are left, want the new one, the one before, and the last that failed", len(runs))
 	}
-	awaitList(t, e, collection(toolNamespace, "persistentvolumeclaims"), func(claims []corev1.PersistentVolumeClaim) bool { return len(claims) == len(runs) })
 }

@@ -1,7 +1,7 @@
 # A user's overlay on the rendered manifests. The tests turn each CronJob on when its time comes.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [dist/pipelines]
+resources: [overlays/site]
 patches:
   - target: {kind: CronJob}
     patch: |

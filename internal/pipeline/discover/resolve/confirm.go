@@ -157,7 +157,7 @@ func (s *search) askRepository(ctx context.Context, a *answer) {
 	switch {
 	case errors.Is(a.listErr, errors.ErrUnsupported):
 		found, inVain := s.probeTags(ctx, a, likeliest)
-		a.tags, a.listErr, a.inVain = append(found, unlisted), nil, a.inVain+inVain
+		a.tags, a.listErr, a.inVain = slices.Concat(found, []string{unlisted}), nil, a.inVain+inVain
 	case s.isThroughCache(a.Image) && (a.listErr == nil || errors.Is(a.listErr, store.ErrNotFound) && !a.Weak):
 		probed, _ = s.probeTags(ctx, a, likeliest)
 		if len(probed) > 0 {
