@@ -17,7 +17,9 @@ type taskRun struct {
 	Status   struct {
 		status
 		Steps []struct {
-			Waiting *struct{} `json:"waiting"`
+			// A step whose pod has no node is not even waiting.
+			Running    *struct{} `json:"running"`
+			Terminated *struct{} `json:"terminated"`
 		} `json:"steps"`
 	} `json:"status"`
 }
@@ -39,7 +41,7 @@ func (s series) cancelIfPending(ctx context.Context, r run, limit time.Duration)
 			continue
 		}
 		for _, step := range task.Status.Steps {
-			if step.Waiting == nil {
+			if step.Running != nil || step.Terminated != nil {
 				return "", nil
 			}
 		}

@@ -241,7 +241,7 @@ func TestRacingTriggersStartOneRun(t *testing.T) {
 }
 
 func TestOnlyARunWithNoPodRunningIsCancelled(t *testing.T) {
-	const unschedulable = `{"status": {"conditions": [{"type": "Succeeded", "status": "Unknown", "reason": "Pending", "message": "unbound claim"}], "steps": [{"waiting": {}}]}}`
+	const unschedulable = `{"status": {"conditions": [{"type": "Succeeded", "status": "Unknown", "reason": "Pending", "message": "unbound claim"}], "steps": [{"name": "a"}, {"waiting": {}}]}}`
 	justFinished := fmt.Sprintf(`{"status": {"completionTime": %q, "conditions": [{"type": "Succeeded", "status": "True"}]}}`, time.Now().Format(time.RFC3339))
 	for name, c := range map[string]struct {
 		run  storedRun

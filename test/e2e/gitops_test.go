@@ -114,7 +114,7 @@ func (g *gitOps) testUpgrade(t *testing.T) {
 
 	// OLM would go on copying these to each new namespace, and retrying the orphan, at the other steps' expense.
 	must(t, "kubectl", "delete", "-k", g.path("git"), "--wait=false")
-	must(t, "kubectl", "-n", "operators", "delete", "csv", "plain.v1.1.0")
+	must(t, "kubectl", "-n", "operators", "delete", "csv/plain.v1.1.0", "secret/mirror-pull-secret")
 }
 
 func (e *testEnv) testExtensionFolder(t *testing.T) {
