@@ -39,7 +39,7 @@ spec:
               envFrom:
                 - secretRef: {name: recatalog-proxy, optional: true}
               resources:
-                requests: {cpu: 100m, memory: 128Mi}
+                requests: {cpu: 100m, memory: 256Mi}
                 limits: {cpu: "2", memory: 1Gi}
               volumeMounts:
                 - {name: run, mountPath: /etc/recatalog/run, readOnly: true}

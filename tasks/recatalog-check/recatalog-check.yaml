@@ -78,7 +78,7 @@ spec:
             name: $(params.proxy-secret)
             optional: true
       computeResources:
-        requests: {cpu: 100m, memory: 128Mi}
+        requests: {cpu: 100m, memory: 256Mi}
         limits: {cpu: "2", memory: 1Gi}
       securityContext:
         allowPrivilegeEscalation: false

@@ -95,8 +95,8 @@ spec:
             name: $(params.proxy-secret)
             optional: true
       computeResources:
-        requests: {cpu: 100m, memory: 256Mi}
-        limits: {cpu: "2", memory: 1Gi}
+        requests: {cpu: 100m, memory: 512Mi}
+        limits: {cpu: "2", memory: 2Gi}
       securityContext:
         allowPrivilegeEscalation: false
         capabilities: {drop: [ALL]}

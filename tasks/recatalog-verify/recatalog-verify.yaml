@@ -65,7 +65,7 @@ spec:
       volumeMounts:
         - {name: tmp, mountPath: /tmp}
       computeResources:
-        requests: {cpu: 250m, memory: 256Mi}
+        requests: {cpu: 500m, memory: 512Mi}
         limits: {cpu: "2", memory: 2Gi}
       securityContext:
         allowPrivilegeEscalation: false
