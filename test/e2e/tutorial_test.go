@@ -52,7 +52,7 @@ func (e *testEnv) testTutorial(t *testing.T) {
 			}
 		case "console":
 			if strings.Contains(body, "the config has changed") { // the prose asks for this
-				check(t, os.WriteFile(config, []byte(strings.Replace(string(read(t, config)), "\npackages:\n", "\npackages:\n- name: ledger-operator\n", 1)), 0o600))
+				check(t, os.WriteFile(config, []byte(strings.Replace(string(read(t, config)), "\n- name:", "\n- name: ledger-operator\n- name:", 1)), 0o600))
 			}
 			user.replay(t, body)
 		default:
