@@ -364,7 +364,7 @@ func TestSubscriptionIsCheckedAgainstOLMsTypes(t *testing.T) {
 		"{config: {tolerations: [{tolerationSeconds: soon}]}}":      "tolerationSeconds: expected an integer",
 		"{config: {env: [{value: a}]}}":                             "config.env[0]: has no name",
 		"{config: {env: {A: b}}}":                                   "config.env[0].A: unknown key",
-		"{config: {volumes: [{name: a, configMap: {names: b}}]}}":    `did you mean "name"`,
+		"{config: {volumes: [{name: a, configMap: {names: b}}]}}":   `did you mean "name"`,
 		"{config: {volumes: [{name: a, secret: {optional: may}}]}}": "expected true or false",
 	} {
 		if _, err := load(minimal + "cluster: {subscription: " + text + "}"); err == nil || !strings.Contains(err.Error(), want) {
