@@ -15,7 +15,7 @@ test:
 	go test -timeout 30m ./...
 
 race:
-	CGO_ENABLED=1 go test -race -timeout 30m $$(go list ./... | grep -v /test/commands)
+	CGO_ENABLED=1 go test -race -timeout 30m ./cmd/... ./internal/...
 	# scrypt shares nothing, and is slow on purpose.
 	CGO_ENABLED=1 go test -race -timeout 90m -gcflags=golang.org/x/crypto/scrypt=-race=false -run '$(RACE_COMMANDS)' ./test/commands
 
