@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/recatalog/recatalog/internal/fault"
 )
@@ -14,6 +15,14 @@ import (
 // Write replaces the file at path with what write writes, and syncs it. It creates the directory.
 func Write(path string, write func(io.Writer) error) error {
 	return create(filepath.Dir(path), true, func(w io.Writer) (string, error) { return path, write(w) })
+}
+
+// WriteFile is Write for bytes.
+func WriteFile(path string, data []byte) error {
+	return Write(path, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
 }
 
 // WriteIn is for a file in dir whose path follows from its content. It does not sync, which would slow down every blob.
@@ -24,6 +33,19 @@ func WriteIn(dir string, write func(io.Writer) (path string, err error)) error {
 // Unwritable adds the fix to an error from writing to the local disk.
 func Unwritable(err error) error {
 	return fault.Advise(err, "check that the directory is writable and that the disk has free space")
+}
+
+// Space is what a directory's file system has left.
+type Space struct{ Free, Block int64 }
+
+// SpaceIn asks the file system of a directory.
+func SpaceIn(dir string) (Space, error) {
+	var disk syscall.Statfs_t
+	if err := syscall.Statfs(dir, &disk); err != nil {
+		return Space{}, &os.PathError{Op: "statfs", Path: dir, Err: err}
+	}
+	block := uint64(disk.Bsize)
+	return Space{int64(disk.Bavail * block), int64(block)}, nil
 }
 
 func create(dir string, sync bool, write func(io.Writer) (path string, err error)) error {

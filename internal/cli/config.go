@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/recatalog/recatalog/internal/config"
+	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/olm/selection"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 	"github.com/recatalog/recatalog/internal/refs/repoint"
@@ -35,7 +36,7 @@ func (a *app) readConfig(n needs) (*config.Config, error) {
 		c.SetByFlag("destination.repository")
 	}
 	if len(f.packages) > 0 && !n.allPackages {
-		if hasFile && n.upstream && n.mirror {
+		if hasFile && n.upstream && (n.mirror || n.export) {
 			a.warnOfOmittedPackages(c)
 		}
 		var packages []config.Package
@@ -55,8 +56,19 @@ func (a *app) readConfig(n needs) (*config.Config, error) {
 			c.Sign.PublicKeys = append(c.Sign.PublicKeys, absolute(file))
 		}
 	}
+	if n.export {
+		if c.Sign.Key == "" {
+			return nil, fault.Usagef("export signs its list of contents, which import demands; set sign.key to a key from cosign generate-key-pair, or pass --key")
+		}
+		c.ForExport()
+	}
+	if n.imports {
+		if dropped := c.ForImport(); len(dropped) > 0 {
+			a.progress.Log.Info("the other side decides what is taken, so import does not use these settings: " + strings.Join(dropped, ", "))
+		}
+	}
 	return c, c.Validate(config.Checks{Versions: selection.CheckVersions, Recipe: repoint.CheckRecipe,
-		UpstreamOnly: !n.mirror, MirrorOnly: !n.upstream})
+		UpstreamOnly: !n.mirror && !n.export, MirrorOnly: !n.upstream})
 }
 
 func (a *app) readConfigFile() (*config.Config, error) {

@@ -127,6 +127,7 @@ func (a *app) root() *cobra.Command {
 		a.flags.addPlannedConfig(later)
 	}
 	group("One stage of a run", stages...)
+	group("Across an air gap", a.exportCommand(), a.importCommand(), a.receiptCommand())
 	group("After a run", a.verifyCommand(), a.manifestsCommand(), a.nodeConfigCommand(), a.doctorCommand(), a.reportCommand(), a.summaryCommand())
 	group("In the cluster", a.serveCommand(), a.preloadCommand(), a.triggerCommand())
 	return root

@@ -30,13 +30,18 @@ type needs struct {
 	privateKey       bool
 	scratch          bool // a temporary workspace, in place of the flag's
 	allPackages      bool // --package filters the output, and leaves the config as it is
+
+	export, imports bool
+	importHost      string // of the mirror that is imported from
 }
 
 // wiring is a pipeline with the real clients in it.
 type wiring struct {
 	*pipeline.Pipeline
-	network plan.Network
-	caches  store.Source // takes the names that bundles have for a cache's images and files
+	network     plan.Network
+	caches      store.Source // takes the names that bundles have for a cache's images and files
+	otherMirror store.Target
+	keys        *signature.Keys // nil unless the command needs them
 }
 
 // wire checks all that can be checked without the network.
@@ -45,7 +50,7 @@ func (a *app) wire(n needs) (*wiring, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := a.newTransport(c)
+	t, err := a.newTransport(c, n.importHost)
 	if err != nil {
 		return nil, err
 	}
@@ -59,8 +64,10 @@ func (a *app) wire(n needs) (*wiring, error) {
 		Upstream: upstream, Store: publication.Store{Config: c, TrustedLock: a.flags.trustLock, Mirror: mirror.New(target, c.Layout(), c.Network.Concurrency)},
 		Started: time.Now().UTC().Truncate(time.Millisecond), Refresh: a.flags.refresh, ResetLock: a.flags.resetLock,
 	}
+	w := &wiring{Pipeline: p, network: upstream, otherMirror: registry.New(t, keychain, registry.Options{}),
+		caches: registry.New(t, keychain, registry.Options{Cache: true, DownloadHosts: c.DownloadHosts()})}
 	if n.keys && !c.Sign.Disabled {
-		if err := a.addKeys(p, n); err != nil {
+		if err := a.addKeys(w, n); err != nil {
 			return nil, err
 		}
 	}
@@ -72,8 +79,7 @@ func (a *app) wire(n needs) (*wiring, error) {
 		p.Workspace.Dir = dir
 		a.cleanups = append(a.cleanups, func() { _ = os.RemoveAll(dir) })
 	}
-	caches := registry.New(t, keychain, registry.Options{Cache: true, DownloadHosts: c.DownloadHosts()})
-	return &wiring{p, upstream, caches}, nil
+	return w, nil
 }
 
 // wireStage wires a stage after discover. If it cannot start, as sign with a wrong password, summary says so.
@@ -100,7 +106,7 @@ func (a *app) readPublication(ctx context.Context, n needs) (*wiring, *model.Pub
 	return w, current.Publication, nil
 }
 
-func (a *app) addKeys(p *pipeline.Pipeline, n needs) error {
+func (a *app) addKeys(p *wiring, n needs) error {
 	c := p.Config
 	keys, err := signature.LoadKeys(c.Path(c.Sign.Key), a.Getenv("COSIGN_PASSWORD"), paths(c, c.Sign.PublicKeys))
 	if err != nil {
@@ -111,7 +117,7 @@ func (a *app) addKeys(p *pipeline.Pipeline, n needs) error {
 	}
 	// Decrypting the key takes 64 MiB, which the collector would otherwise take for the heap's normal size.
 	debug.FreeOSMemory()
-	p.Store.Verifier = keys.Verifier(p.Store.Mirror)
+	p.keys, p.Store.Verifier = keys, keys.Verifier(p.Store.Mirror)
 	p.Signer, err = keys.Signer(p.Store.Mirror)
 	switch {
 	case n.privateKey:
@@ -129,7 +135,7 @@ func paths(c *config.Config, relative []string) (full []string) {
 	return full
 }
 
-func (a *app) newTransport(c *config.Config) (*transport.Client, error) {
+func (a *app) newTransport(c *config.Config, namedHosts ...string) (*transport.Client, error) {
 	caFiles := paths(c, c.Network.CAFiles)
 	if a.flags.caDir != "" {
 		entries, err := os.ReadDir(a.flags.caDir)
@@ -153,6 +159,6 @@ func (a *app) newTransport(c *config.Config) (*transport.Client, error) {
 		PerHost: 2 * c.Network.Concurrency,
 		Proxy:   c.Network.Proxy, NoProxy: c.Network.NoProxy, ClusterDomain: c.Cluster.Domain,
 		Mirror: c.Layout().Repository.Host, UseProxy: c.Destination.UseProxy,
-		CAFiles: caFiles, PlainHTTP: c.Network.PlainHTTP, AllowHosts: c.Network.AllowHosts, Named: c.NamedHosts(), Caches: c.CacheHosts(),
+		CAFiles: caFiles, PlainHTTP: c.Network.PlainHTTP, AllowHosts: c.Network.AllowHosts, Named: append(c.NamedHosts(), namedHosts...), Caches: c.CacheHosts(),
 	})
 }

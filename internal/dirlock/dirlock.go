@@ -16,6 +16,9 @@ import (
 	"github.com/recatalog/recatalog/internal/logging"
 )
 
+// File is the lock's name in the directory.
+const File = ".lock"
+
 // ErrInUse means that another process has the directory.
 var ErrInUse = errors.New("in use by another recatalog process")
 
@@ -25,7 +28,7 @@ func Lock(ctx context.Context, dir string, shared bool) (unlock func(), err erro
 		return nil, atomicfile.Unwritable(err)
 	}
 	// NFS gives an exclusive lock only on a file that is open for writing.
-	lock := flock.New(filepath.Join(dir, ".lock"), flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666))
+	lock := flock.New(filepath.Join(dir, File), flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666))
 	try := lock.TryLock
 	if shared {
 		try = lock.TryRLock

@@ -34,9 +34,14 @@ func IsLocal(err error) bool {
 	return isPath || isLink || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.ENOMEM)
 }
 
+// IsDiskFull says whether err means that a file system, or a quota on it, has no room.
+func IsDiskFull(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+}
+
 // Stopped is the error of a command whose context has ended.
 func Stopped(ctx context.Context) error {
-	return Advise(fmt.Errorf("stopped: %w", context.Cause(ctx)), "run again to resume; what has reached the mirror is kept")
+	return Advise(fmt.Errorf("stopped: %w", context.Cause(ctx)), "run again to resume; what has been copied is kept")
 }
 
 // Adviser is an error that knows its fix.

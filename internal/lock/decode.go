@@ -15,6 +15,7 @@ func (d *Document) publication() *model.Publication {
 		Pending:  model.Convert(d.Pending, Pending.Decode),
 
 		Inspections: model.Convert(d.Inspections, inspection.decode),
+		Imports:     model.Convert(d.Imports, func(e export) model.Export { return model.Export(e) }),
 	}
 }
 
@@ -53,7 +54,7 @@ func (b bundle) decode() *model.Bundle {
 		Unmirrored: model.Convert(b.Left, func(u unmirrored) model.Unmirrored { return model.Unmirrored(u) }),
 		Settings:   model.Convert(b.Settings, setting.decode),
 		Findings:   model.Convert(b.Findings, finding.decode),
-		Inspected:  b.Inspected, ImageEnv: model.Convert(b.ImageEnv, setting.decode),
+		Inspected:  b.Inspected, ImageEnv: model.Convert(b.ImageEnv, setting.decode), Overridden: b.Overridden, ExportHash: b.Export, ImportHash: b.Import, LeftOut: b.LeftOut,
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 )
 
 // Document is the lock's JSON. Its keys never change, and the model says what they mean. Format 2 adds to format 1:
-// number, time, predecessor, pending, originals, entry, original, requires, reinstall, encoding, and all that comes of inspecting images or naming a cache.
+// number, time, predecessor, pending, originals, entry, original, requires, reinstall, encoding, and all that comes of inspecting images, naming a cache or importing.
 type Document struct {
 	Version int `json:"version"`
 	Serial
@@ -29,6 +29,13 @@ type Document struct {
 	Pending   []Pending           `json:"pending,omitempty"`
 
 	Inspections []inspection `json:"inspections,omitempty"`
+	Imports     []export     `json:"imports,omitempty"`
+}
+
+type export struct {
+	ID     string    `json:"id"`
+	Number int       `json:"number"`
+	Time   time.Time `json:"time"`
 }
 
 // Serial is a stored model.Serial.
@@ -164,6 +171,10 @@ type bundle struct {
 	Findings     []finding    `json:"findings,omitempty"`
 	Inspected    int          `json:"inspected,omitempty"`
 	ImageEnv     []setting    `json:"imageEnv,omitempty"`
+	Overridden   []string     `json:"overridden,omitempty"`
+	Export       string       `json:"export,omitempty"`
+	Import       string       `json:"import,omitempty"`
+	LeftOut      bool         `json:"leftOut,omitempty"` // only in an export
 }
 
 type provider struct {

@@ -30,6 +30,7 @@ func encode(p *model.Publication) *Document {
 		Changes:  EncodeChanges(p.Changes),
 
 		Inspections: model.Convert(p.Inspections, encodeInspection),
+		Imports:     model.Convert(p.Imports, func(e model.Export) export { return export(e) }),
 	}
 }
 
@@ -64,7 +65,7 @@ func encodeBundle(b *model.Bundle) bundle {
 		Settings: model.Convert(b.Settings, encodeSetting),
 		Findings: model.Convert(b.Findings, encodeFinding),
 
-		Inspected: b.Inspected, ImageEnv: model.Convert(b.ImageEnv, encodeSetting),
+		Inspected: b.Inspected, ImageEnv: model.Convert(b.ImageEnv, encodeSetting), Overridden: b.Overridden, Export: b.ExportHash, Import: b.ImportHash, LeftOut: b.LeftOut,
 	}
 }
 

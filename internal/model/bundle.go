@@ -18,6 +18,11 @@ type Bundle struct {
 	InputHash    string // of everything besides its image that affects the rebuilt bundle
 	Rules        int
 
+	ExportHash string // of the settings that an export resolved it with
+	ImportHash string // of what import was given of it
+	// LeftOut means that an export has no more of it than its name and hashes, since the receipt lists it.
+	LeftOut bool
+
 	Path   string
 	Digest string // empty until it is rebuilt
 	// RewrittenInCatalog takes the place of Digest for a bundle that has no image, only objects in the catalog.
@@ -35,6 +40,8 @@ type Bundle struct {
 
 	Inspected int       // the version of the inspection that its images got; 0 for none
 	ImageEnv  []Setting // variables of its images' own ENV to override, with a recipe's placeholders in each Value
+	// Overridden has the names in its images that were not looked up, since the operator gets others. An import may have other settings.
+	Overridden []string
 }
 
 // Provider is a package that meets a dependency.

@@ -4,6 +4,7 @@ package model
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/recatalog/recatalog/internal/oci/ref"
@@ -25,7 +26,7 @@ type Publication struct {
 	Packages  []Package
 	Extra     []Reference // images.extra
 	ExtraHeld bool        // one of them is missing, under onMissing: hold
-	Images    []Image     // every image that a reference names
+	Images    []Image     // every image that a reference names, or that the last export carried
 
 	Inspections []Inspection // of the Images that run an operator
 
@@ -37,6 +38,19 @@ type Publication struct {
 	Findings []Finding // those of no one package
 	Changes  Changes
 	Pending  []Pending
+
+	Imports []Export // what import has published here, oldest first; empty after a run
+}
+
+// Export identifies what import reads: an export, or a publication of another mirror.
+type Export struct {
+	ID     string // the digest of its contents, or of its lock
+	Number int
+	Time   time.Time
+}
+
+func (e Export) String() string {
+	return fmt.Sprintf("number %d of %s", e.Number, e.Time.UTC().Format("2006-01-02 15:04:05 UTC"))
 }
 
 // Serial is a publication's place in its catalog's history.

@@ -44,7 +44,14 @@ func (p *Pipeline) rewriteUntilComplete(ctx context.Context) error {
 // tryRewrite sets rewritten, or else notRewritten. It does not need the images to be copied.
 func (p *Pipeline) tryRewrite(ctx context.Context) (err error) {
 	stage := rewrite.Stage{Config: p.Config, Workspace: p.Workspace, Mirror: p.Store.Mirror, Meter: p.meter(workspace.Rewrite), OnPushed: p.onPushed}
-	p.rewritten, err = stage.Run(ctx, p.plan)
+	run := stage.Run
+	if p.receipt != nil {
+		run = stage.DryRun
+	}
+	p.rewritten, err = run(ctx, p.plan)
+	if err != nil {
+		p.rewritten = nil
+	}
 	p.notRewritten, err = p.applyOnMissing(ctx, err)
 	return err
 }

@@ -18,8 +18,10 @@ import (
 	"github.com/recatalog/recatalog/internal/mirror/runs"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/store"
+	"github.com/recatalog/recatalog/internal/olm/catalogimage"
 	"github.com/recatalog/recatalog/internal/pipeline/copy"
 	"github.com/recatalog/recatalog/internal/pipeline/discover"
+	"github.com/recatalog/recatalog/internal/pipeline/discover/resolve"
 	"github.com/recatalog/recatalog/internal/pipeline/late"
 	"github.com/recatalog/recatalog/internal/pipeline/pending"
 	"github.com/recatalog/recatalog/internal/pipeline/publish"
@@ -52,6 +54,13 @@ type Pipeline struct {
 	copier       *copy.Stage
 	signer       *sign.Stage
 
+	// An export or an import sets these.
+	receipt       *model.Publication
+	imported      *resolve.Import
+	gate          *gate // keeps onResolved from starting a copy
+	onSelected    func(*model.Publication, catalogimage.Base) error
+	afterDiscover func() error
+
 	// Run sets these, to start on an image before the stage that needs it.
 	onResolved func(workspace.ImageCopy)
 	copyEarly  func(context.Context, workspace.ImageCopy) error
@@ -81,7 +90,8 @@ func isPullLimit(f fault.Failure) bool {
 func (p *Pipeline) discoverStage() *discover.Stage {
 	p.Store.Mirror.Recheck = p.Refresh
 	stage := &discover.Stage{Config: p.Config, Workspace: p.Workspace, Upstream: p.Upstream, Store: p.Store,
-		Meter: p.meter(workspace.Discover), Started: p.Started, Refresh: p.Refresh, ResetLock: p.ResetLock, Preview: p.preview, OnResolved: p.onResolved, Copy: p.copyEarly}
+		Meter: p.meter(workspace.Discover), Started: p.Started, Refresh: p.Refresh, ResetLock: p.ResetLock, Preview: p.preview, OnResolved: p.onResolved, Copy: p.copyEarly,
+		Receipt: p.receipt, OnSelected: p.onSelected, Import: p.imported}
 	if p.Signer != nil {
 		stage.SigningKey = p.Signer.Fingerprint()
 	}
@@ -222,6 +232,9 @@ func (p *Pipeline) record(ctx context.Context, stage workspace.Stage, shard work
 
 // recordBeforeWriting has the run's record stored before anything else, so that a run that writes nothing leaves none.
 func (p *Pipeline) recordBeforeWriting(ctx context.Context, started time.Time, tags []workspace.Tag) {
+	if p.receipt != nil { // nothing prunes an export
+		return
+	}
 	run := runs.Run{Catalog: p.Store.Name(), Started: started, Tags: map[string]string{}}
 	for _, tag := range tags {
 		run.Tags[tag.Path+":"+tag.Tag] = tag.Digest

@@ -15,10 +15,22 @@ import (
 
 // Run runs every stage. It starts to copy and sign each image as soon as that is known. The stages
 // remember this work, so they wait for it rather than repeat it, and they report its failures.
-func (p *Pipeline) Run(ctx context.Context) (*Published, error) {
+func (p *Pipeline) Run(ctx context.Context) (published *Published, err error) {
+	err = p.overlapped(ctx, func() error {
+		if _, err := p.Sign(ctx); err != nil {
+			return err
+		}
+		published, err = p.Publish(ctx)
+		return err
+	})
+	return published, err
+}
+
+// overlapped runs the stages up to rewrite, and then finish.
+func (p *Pipeline) overlapped(ctx context.Context, finish func() error) error {
 	unlock, err := dirlock.Lock(ctx, p.Workspace.Dir, false)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer unlock()
 	p.locked = true
@@ -31,7 +43,12 @@ func (p *Pipeline) Run(ctx context.Context) (*Published, error) {
 		if errors.Is(err, store.ErrRateLimited) {
 			wait() // what reaches the mirror costs the next run no pull
 		}
-		return nil, err
+		return err
+	}
+	if p.afterDiscover != nil {
+		if err := p.afterDiscover(); err != nil {
+			return err
+		}
 	}
 	var copying sync.WaitGroup
 	var copyErr error
@@ -39,15 +56,12 @@ func (p *Pipeline) Run(ctx context.Context) (*Published, error) {
 	rewriteErr := p.laterStage(ctx, workspace.Rewrite, workspace.Unsharded(), p.tryRewrite)
 	copying.Wait()
 	if err := join(ctx, copyErr, rewriteErr); err != nil {
-		return nil, err
+		return err
 	}
 	if _, err := p.Rewrite(ctx); err != nil {
-		return nil, err
+		return err
 	}
-	if _, err := p.Sign(ctx); err != nil {
-		return nil, err
-	}
-	return p.Publish(ctx)
+	return finish()
 }
 
 // startEarlyWork sets the hooks. stop ends what is still running, which no stage needed.
@@ -66,10 +80,12 @@ func (p *Pipeline) startEarlyWork(ctx context.Context) (wait, stop func()) {
 		if isRepeat {
 			return
 		}
-		running.Go(func() {
-			if err := copier.Image(inStage(ctx, workspace.Copy), image); err == nil {
-				sign(image.Image)
-			}
+		p.gate.pass(func() {
+			running.Go(func() {
+				if err := copier.Image(inStage(ctx, workspace.Copy), image); err == nil {
+					sign(image.Image)
+				}
+			})
 		})
 	}
 	p.copyEarly = func(waiting context.Context, image workspace.ImageCopy) error {

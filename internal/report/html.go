@@ -59,7 +59,7 @@ func (r *Report) WriteHTML(w io.Writer) error {
 		"plural": english.Plural, "rewrites": rewrites, "substitute": substitute, "head": defaultHead, "label": label, "verdicts": r.verdictGroups,
 		"join":    func(list []string) string { return strings.Join(list, ", ") },
 		"first":   func(n int, list []*findingGroup) []*findingGroup { return list[:min(n, len(list))] },
-		"lastFew": lastFew, "cacheLines": r.cacheLines,
+		"lastFew": LastFew, "cacheLines": r.cacheLines,
 		"newestFirst": func(bundles []Bundle) []Bundle {
 			bundles = slices.Clone(bundles)
 			slices.Reverse(bundles)
@@ -228,8 +228,8 @@ func defaultHead(p Package) string {
 	return ""
 }
 
-// lastFew abbreviates a list to its last items, which are the newest.
-func lastFew(list []string) string {
+// LastFew abbreviates a list to its last items, which are the newest.
+func LastFew(list []string) string {
 	const limit = 3
 	if len(list) <= limit {
 		return strings.Join(list, ", ")

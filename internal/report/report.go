@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/recatalog/recatalog/internal/model"
 )
@@ -23,9 +24,17 @@ type Report struct {
 	Changes  Changes     `json:"changes"`
 	Findings []Finding   `json:"findings,omitempty"` // those that belong to no package
 	Packages []Package   `json:"packages"`
-	Extra    []Reference `json:"extra,omitempty"` // images.extra
+	Extra    []Reference `json:"extra,omitempty"`  // images.extra
+	Export   *Export     `json:"export,omitempty"` // in an export's report, which has only the bundles that it carries
 
 	hasCachedImages, hasCachedFiles bool
+}
+
+// Export says which export a report describes.
+type Export struct {
+	Number  int       `json:"number"`
+	Time    time.Time `json:"time"`
+	LeftOut int       `json:"leftOut"` // bundles
 }
 
 // Summary counts the packages of each Status, and their contents.

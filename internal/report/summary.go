@@ -114,6 +114,8 @@ func (r *Report) headline() string {
 		}
 	}
 	switch {
+	case total == 0 && r.Export != nil:
+		return "The export carries no bundle"
 	case total == 0:
 		return "No operator is published"
 	case works < total:
@@ -129,6 +131,10 @@ func (r *Report) headline() string {
 func (r *Report) changeSummary() string {
 	c := r.Changes
 	switch {
+	case r.Export != nil && r.Export.LeftOut > 0:
+		return fmt.Sprintf("Export %d carries these, and leaves out %s that the mirror has", r.Export.Number, english.Plural(r.Export.LeftOut, "bundle", ""))
+	case r.Export != nil:
+		return fmt.Sprintf("Export %d carries every bundle", r.Export.Number)
 	case len(c.Added)+len(c.Rebuilt)+len(c.Dropped) > 0 && c.Previous != "":
 		return fmt.Sprintf("%s added, %d rebuilt, %d dropped", english.Plural(len(c.Added), "bundle", ""), len(c.Rebuilt), len(c.Dropped))
 	case c.Previous != "":

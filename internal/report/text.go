@@ -28,6 +28,9 @@ func (r *Report) WriteText(w io.Writer) error {
 			english.Plural(s.Images, "image", ""), english.Plural(s.Files, "file", ""), r.changeSummary()),
 		r.headline() + r.verdictCounts() + ".",
 	}
+	if r.Export != nil { // it has no catalog yet
+		lines = lines[1:]
+	}
 	items := r.attentionItems()
 	for _, item := range items[:min(len(items), textPackages)] {
 		lines = append(lines, "  "+item.line())

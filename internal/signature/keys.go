@@ -47,6 +47,17 @@ func LoadKeys(keyFile, password string, publicFiles []string) (*Keys, error) {
 	return k, nil
 }
 
+// LoadPublicKeys reads keys that only verify.
+func LoadPublicKeys(files []string) (*Keys, error) {
+	k := &Keys{trusted: map[string]sigstore.Verifier{}, privateErr: errors.New("there is no private key")}
+	for _, file := range files {
+		if err := k.loadPublic(file); err != nil {
+			return nil, err
+		}
+	}
+	return k, nil
+}
+
 // readText drops the byte order mark that Windows editors add.
 func readText(file string) ([]byte, error) {
 	data, err := os.ReadFile(file)

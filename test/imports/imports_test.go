@@ -15,12 +15,12 @@ import (
 // layers lists the packages of internal/ from the bottom up. A package imports
 // only from its own layer and those below. "x/..." is x and all below it.
 var layers = [][]string{
-	{"fault", "logging", "parallel", "progress", "atomicfile", "dirlock", "expect"},
+	{"fault", "logging", "parallel", "progress", "atomicfile", "dirlock", "splitdir", "expect"},
 	{"transport", "oci/...", "pullthrough"},
 	{"model", "config"},
 	{"lock", "olm/...", "refs/...", "files/artifact", "cluster/...", "report", "trigger/..."},
 	{"mirror/...", "signature"},
-	{"files/..."},
+	{"files/...", "airgap/..."},
 	{"pipeline/..."},
 	{"cli"},
 	{"sandbox"},
@@ -35,7 +35,7 @@ var rules = []struct {
 }{
 	{[]string{"..."}, []string{"cli", "oci/registry"}, []string{"oci/registry", "transport"}, "only cli makes a registry client; the rest use store.Source and store.Target"},
 	{[]string{"..."}, []string{"pipeline"}, stages, "only the pipeline runs a stage"},
-	{[]string{"..."}, []string{"mirror/publication", "pipeline/workspace"}, []string{"lock"}, "the lock's format is for what stores it; the rest use the model"},
+	{[]string{"..."}, []string{"mirror/publication", "pipeline/workspace", "airgap/export"}, []string{"lock"}, "the lock's format is for what stores it; the rest use the model"},
 	{[]string{"pipeline/discover/resolve"}, nil, []string{"mirror/...", "signature", "pipeline/workspace", "cluster"}, "resolving does not know the destination"},
 	{[]string{"model"}, nil, []string{"config", "oci", "oci/store", "oci/blobdir", "oci/layout"}, "the model knows no storage"},
 }

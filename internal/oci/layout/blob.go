@@ -4,10 +4,11 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path"
+	"slices"
 
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/oci"
@@ -15,10 +16,34 @@ import (
 	"github.com/recatalog/recatalog/internal/oci/store"
 )
 
-func blobPath(digest string) string { return path.Join(blobsDir, path.Base(ref.Hex(digest))) }
+// maxInBlobs keeps BlobsDir within FAT32's limit, which is 10,922 names of a digest's length.
+const maxInBlobs = 10_000
 
-func (l *Layout) openBlob(digest string) (*os.File, error) {
-	file, err := l.open(blobPath(digest))
+func blobPath(digest string) string { return path.Join(BlobsDir, path.Base(ref.Hex(digest))) }
+
+func partsPath(digest string) string {
+	name := path.Base(blobPath(digest))
+	return path.Join(PartsDir, fmt.Sprintf("%.2s", name), name)
+}
+
+// Locate is the name of a blob in the directory.
+func (l *Layout) Locate(digest string) string {
+	if _, err := l.dir.Parts(partsPath(digest)); err == nil {
+		return partsPath(digest)
+	}
+	return blobPath(digest)
+}
+
+// place is the name for a new blob.
+func (l *Layout) place(blob oci.Descriptor) string {
+	if limit := l.dir.PartSize; limit > 0 && (blob.Size > limit || l.inBlobs.Add(1) > maxInBlobs) {
+		return partsPath(blob.Digest)
+	}
+	return blobPath(blob.Digest)
+}
+
+func (l *Layout) openBlob(digest string) (io.ReadSeekCloser, error) {
+	file, err := l.dir.Open(l.Locate(digest))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fault.Advise(l.notFound("the blob "+digest), copyAgain)
 	}
@@ -34,9 +59,33 @@ func (l *Layout) StatBlob(_ context.Context, _ ref.Image, digest string) error {
 	return file.Close()
 }
 
+// IsIntact says whether a blob is there, within the limit on the size of files, and matches its digest.
+// A crash can leave a file of the right size with other bytes.
+func (l *Layout) IsIntact(ctx context.Context, digest string) bool {
+	if _, known := l.intact.Load(digest); known {
+		return true
+	}
+	name := l.Locate(digest)
+	parts, err := l.dir.Parts(name)
+	blob := oci.Descriptor{Digest: digest}
+	for _, part := range parts {
+		blob.Size += part.Size
+	}
+	if err != nil || !slices.Equal(parts, l.dir.PartsFor(name, blob.Size)) || blob.Size == 0 && digest != ref.Digest(nil) {
+		return false
+	}
+	content := l.Blob(ctx, ref.Image{}, blob)
+	defer content.Close()
+	if _, err := io.Copy(io.Discard, content); err != nil {
+		return false
+	}
+	l.intact.Store(digest, true)
+	return true
+}
+
 // Blob implements store.Source.
 func (l *Layout) Blob(ctx context.Context, _ ref.Image, blob oci.Descriptor) io.ReadSeekCloser {
-	return store.Checked(&lazyFile{ctx: ctx, layout: l, digest: blob.Digest}, blob, l.dir, copyAgain)
+	return store.Checked(&lazyFile{ctx: ctx, layout: l, digest: blob.Digest}, blob, l.dir.Path, copyAgain)
 }
 
 // lazyFile opens a blob at its first Read.
@@ -45,8 +94,7 @@ type lazyFile struct {
 	layout *Layout
 	digest string
 
-	file   *os.File
-	offset int64
+	file io.ReadSeekCloser
 }
 
 func (f *lazyFile) Read(p []byte) (n int, err error) {
@@ -59,15 +107,15 @@ func (f *lazyFile) Read(p []byte) (n int, err error) {
 			return 0, err
 		}
 	}
-	n, err = f.file.ReadAt(p, f.offset)
-	f.offset += int64(n)
-	return n, err
+	return f.file.Read(p)
 }
 
-// Seek is only ever called with io.SeekStart.
-func (f *lazyFile) Seek(offset int64, _ int) (int64, error) {
-	f.offset = offset
-	return offset, nil
+// Seek only ever goes back to what has been read.
+func (f *lazyFile) Seek(offset int64, whence int) (int64, error) {
+	if f.file == nil {
+		return 0, nil
+	}
+	return f.file.Seek(offset, whence)
 }
 
 func (f *lazyFile) Close() error {
@@ -83,16 +131,31 @@ func (nopCloser) Close() error { return nil }
 
 // PutBlob implements store.Target. Repositories share all blobs, so it needs no mount hint.
 func (l *Layout) PutBlob(ctx context.Context, _ ref.Image, blob oci.Descriptor, content io.ReadSeeker, _ string) error {
-	if l.blobs.Has(blob) {
+	if l.IsIntact(ctx, blob.Digest) {
 		return nil
 	}
-	checked := store.Checked(nopCloser{content}, blob, "the source", "check the source of the blob")
-	return store.RetryCorrupt(ctx, func() error {
+	if err := l.dir.Remove(partsPath(blob.Digest)); err != nil { // Locate would prefer it
+		return err
+	}
+	name, checked := l.place(blob), store.Checked(nopCloser{content}, blob, "the source", "check the source of the blob")
+	err := store.RetryCorrupt(ctx, func() error {
 		if _, err := checked.Seek(0, io.SeekStart); err != nil {
 			return err
 		}
-		return l.blobs.Put(checked)
+		return l.dir.Write(name, func(w io.Writer) error {
+			_, err := io.Copy(w, checked)
+			return err
+		})
 	})
+	if err == nil {
+		l.intact.Store(blob.Digest, true)
+	}
+	return err
+}
+
+// PutBytes stores a blob from memory.
+func (l *Layout) PutBytes(ctx context.Context, data []byte) error {
+	return l.PutBlob(ctx, ref.Image{}, oci.Describe("", data), bytes.NewReader(data), "")
 }
 
 const encodingAnnotation = "recatalog.io/content-encoding"
@@ -103,15 +166,12 @@ func fileImage(url string) ref.Image {
 }
 
 // PutFile stores a download, for File to return.
-func (l *Layout) PutFile(ctx context.Context, url string, content io.Reader, encoding string) error {
-	blob, err := l.blobs.Write(func(w io.Writer) error {
-		_, err := io.Copy(w, content)
-		return err
-	})
-	if err := errors.Join(err, l.blobs.Put(bytes.NewReader([]byte(oci.ArtifactConfig)))); err != nil {
+func (l *Layout) PutFile(ctx context.Context, url string, content []byte, encoding string) error {
+	if err := errors.Join(l.PutBytes(ctx, content), l.PutBytes(ctx, []byte(oci.ArtifactConfig))); err != nil {
 		return err
 	}
-	blob.MediaType, blob.Annotations = "application/octet-stream", map[string]string{encodingAnnotation: encoding}
+	blob := oci.Describe("application/octet-stream", content)
+	blob.Annotations = map[string]string{encodingAnnotation: encoding}
 	return l.PutManifest(ctx, fileImage(url), oci.Artifact("", blob))
 }
 

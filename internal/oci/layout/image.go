@@ -32,7 +32,7 @@ func OpenImage(ctx context.Context, dir, entry string) (*Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := l.readFile(indexFile, maxIndex)
+	data, err := l.readFile(IndexFile, maxIndex)
 	if err != nil {
 		return nil, fault.Advise(err, copyAgain)
 	}
@@ -151,7 +151,7 @@ func listEntries(index *oci.Manifest) string {
 		}
 	}
 	if more := len(index.Manifests) - most; more > 0 {
-		names = append(names, fmt.Sprintf("or one of %d more in its %s", more, indexFile))
+		names = append(names, fmt.Sprintf("or one of %d more in its %s", more, IndexFile))
 	}
 	return strings.Join(names, ", ")
 }

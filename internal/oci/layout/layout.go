@@ -2,34 +2,39 @@
 //
 // All repositories share its blobs. index.json names each manifest by its full
 // reference, so skopeo reads an image as oci:DIR:host/path:tag.
+//
+// With a limit on the size of files, a larger blob is kept in parts below parts/, where other tools do not look.
 package layout
 
 import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"github.com/recatalog/recatalog/internal/atomicfile"
 	"github.com/recatalog/recatalog/internal/oci"
-	"github.com/recatalog/recatalog/internal/oci/blobdir"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/oci/store"
+	"github.com/recatalog/recatalog/internal/splitdir"
+)
+
+// The names that a layout uses in its directory.
+const (
+	MarkerFile = "oci-layout"
+	IndexFile  = "index.json"
+	BlobsDir   = "blobs/sha256"
+	PartsDir   = "parts"
 )
 
 const (
-	indexFile = "index.json"
-	blobsDir  = "blobs/sha256"
-	maxIndex  = 256 << 20 // bytes; an entry takes about 300
+	maxIndex = 256 << 20 // bytes; an entry takes about 300
 
 	nameAnnotation    = "org.opencontainers.image.ref.name"
 	subjectAnnotation = "recatalog.io/subject" // spares Referrers a read of every manifest
@@ -39,8 +44,9 @@ const (
 
 // Layout is a store.Target. Its directory is untrusted: reads follow no link out of it.
 type Layout struct {
-	dir   string
-	blobs *blobdir.Dir
+	dir     splitdir.Dir
+	intact  sync.Map     // the digests that this Layout has written, or read in full
+	inBlobs atomic.Int64 // files in BlobsDir
 
 	mu    sync.Mutex
 	repos map[string]repository // by name
@@ -52,10 +58,20 @@ type repository map[string]oci.Descriptor
 
 var _ store.Target = (*Layout)(nil)
 
+// New starts a layout with an empty index, and with the blobs that the directory has. It writes nothing.
+func New(dir splitdir.Dir) *Layout {
+	l := &Layout{dir: dir, repos: map[string]repository{}}
+	if dir.PartSize > 0 {
+		entries, _ := os.ReadDir(dir.Join(BlobsDir)) // there may be none yet
+		l.inBlobs.Store(int64(len(entries)))
+	}
+	return l
+}
+
 // Open reads a layout's index. A directory that has none, or does not exist, is an empty layout. Open writes nothing.
 func Open(dir string) (*Layout, error) {
-	l := &Layout{dir: dir, blobs: blobdir.New(filepath.Join(dir, blobsDir)), repos: map[string]repository{}}
-	data, err := l.readFile(indexFile, maxIndex)
+	l := New(splitdir.Dir{Path: dir})
+	data, err := l.readFile(IndexFile, maxIndex)
 	if errors.Is(err, fs.ErrNotExist) {
 		return l, nil
 	} else if err != nil {
@@ -63,7 +79,7 @@ func Open(dir string) (*Layout, error) {
 	}
 	var index oci.Content
 	if err := json.Unmarshal(data, &index); err != nil {
-		return nil, oci.Invalid(copyAgain, "%s is malformed: %w", filepath.Join(dir, indexFile), err)
+		return nil, oci.Invalid(copyAgain, "%s is malformed: %w", l.dir.Join(IndexFile), err)
 	}
 	for _, entry := range index.Manifests {
 		name := entry.Annotations[nameAnnotation]
@@ -95,45 +111,16 @@ func (l *Layout) Flush() error {
 	slices.SortStableFunc(entries, func(a, b oci.Descriptor) int {
 		return cmp.Compare(a.Annotations[nameAnnotation], b.Annotations[nameAnnotation])
 	})
-	err := atomicfile.Write(filepath.Join(l.dir, "oci-layout"), func(w io.Writer) error {
-		_, err := io.WriteString(w, `{"imageLayoutVersion":"1.0.0"}`)
-		return err
-	})
-	if err != nil {
+	if err := l.dir.WriteFile(MarkerFile, []byte(`{"imageLayoutVersion":"1.0.0"}`)); err != nil {
 		return err
 	}
-	return atomicfile.Write(filepath.Join(l.dir, indexFile), func(w io.Writer) error {
-		_, err := w.Write(oci.Index(types.OCIImageIndex, entries).Raw)
-		return err
-	})
-}
-
-// open refuses what is not a regular file, since opening a FIFO would block.
-func (l *Layout) open(name string) (*os.File, error) {
-	root, err := os.OpenRoot(l.dir)
-	if err != nil {
-		return nil, err
-	}
-	defer root.Close()
-	info, err := root.Stat(name)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", l.dir, err)
-	}
-	if !info.Mode().IsRegular() {
-		return nil, oci.Invalid(copyAgain, "%s is not a regular file", filepath.Join(l.dir, name))
-	}
-	return root.Open(name)
+	return l.dir.WriteFile(IndexFile, oci.Index(types.OCIImageIndex, entries).Raw)
 }
 
 func (l *Layout) readFile(name string, limit int64) ([]byte, error) {
-	file, err := l.open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, limit+1))
-	if int64(len(data)) > limit {
-		return nil, oci.Invalid(copyAgain, "%s is over the limit of %d MiB", filepath.Join(l.dir, name), limit>>20)
+	data, err := l.dir.ReadFile(name, limit)
+	if errors.Is(err, splitdir.ErrTooLarge) {
+		return nil, oci.Invalid(copyAgain, "%w", err)
 	}
 	return data, err
 }

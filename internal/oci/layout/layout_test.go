@@ -45,7 +45,7 @@ func TestConformance(t *testing.T) {
 			},
 			Overwrite: func(digest string, data []byte) { expect.NoError(t, os.WriteFile(blobFile(dir, digest), data, 0o644)) },
 			AddFile: func(url string, data []byte) {
-				expect.NoError(t, l.PutFile(t.Context(), url, bytes.NewReader(data), ""))
+				expect.NoError(t, l.PutFile(t.Context(), url, data, ""))
 			},
 		}
 	})

@@ -1,13 +1,11 @@
 package layout
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/recatalog/recatalog/internal/fault"
@@ -17,7 +15,7 @@ import (
 )
 
 func (l *Layout) notFound(what string) error {
-	return store.Classify(fault.Advise(fmt.Errorf("the OCI layout %s does not have %s", l.dir, what), "check the name"), store.ErrNotFound)
+	return store.Classify(fault.Advise(fmt.Errorf("the OCI layout %s does not have %s", l.dir.Path, what), "check the name"), store.ErrNotFound)
 }
 
 // Resolve implements store.Source.
@@ -40,14 +38,14 @@ func (l *Layout) Manifest(_ context.Context, image ref.Image) (*oci.Manifest, er
 	if !ref.IsDigest(digest) {
 		return nil, l.notFound(image.String())
 	}
-	data, err := l.readFile(blobPath(digest), oci.MaxManifest)
+	data, err := l.readFile(l.Locate(digest), oci.MaxManifest)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, l.notFound(image.String())
 	} else if err != nil {
 		return nil, err
 	}
 	if ref.Digest(data) != digest {
-		return nil, store.Classify(fault.Advise(fmt.Errorf("a manifest in %s does not match its digest %s", l.dir, digest), copyAgain), store.ErrCorrupt)
+		return nil, store.Classify(fault.Advise(fmt.Errorf("a manifest in %s does not match its digest %s", l.dir.Path, digest), copyAgain), store.ErrCorrupt)
 	}
 	return oci.Parse(data)
 }
@@ -101,7 +99,7 @@ func (l *Layout) PutManifest(ctx context.Context, image ref.Image, manifest *oci
 	}
 	l.mu.Lock() // before the write, or a Delete could remove the file
 	defer l.mu.Unlock()
-	if err := l.blobs.Put(bytes.NewReader(manifest.Raw)); err != nil {
+	if err := l.PutBytes(ctx, manifest.Raw); err != nil {
 		return err
 	}
 	// A manifest that loses its tag stays in the repository, as in a registry.
@@ -136,10 +134,6 @@ func (l *Layout) Delete(_ context.Context, image ref.Image) error {
 	if inUse {
 		return nil
 	}
-	root, err := os.OpenRoot(l.dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	return root.Remove(blobPath(image.Digest))
+	l.intact.Delete(image.Digest)
+	return l.dir.Remove(l.Locate(image.Digest))
 }

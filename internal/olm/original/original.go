@@ -1,4 +1,5 @@
-// Package original keeps a bundle's upstream image as one blob, so that the bundle can be rewritten again with no upstream.
+// Package original keeps a bundle's upstream image as one blob, and a package's upstream entries as another,
+// so that both can be rewritten again with no upstream.
 package original
 
 import (

@@ -17,6 +17,7 @@ import (
 	"github.com/recatalog/recatalog/internal/oci/blobdir"
 	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/olm/catalog"
+	"github.com/recatalog/recatalog/internal/olm/catalogimage"
 	"github.com/recatalog/recatalog/internal/pipeline/discover/resolve"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 	"github.com/recatalog/recatalog/internal/progress"
@@ -36,6 +37,11 @@ type Stage struct {
 	ResetLock  bool   // start as if nothing were published
 	Preview    bool   // spare pull limits, for a plan that will not be run
 
+	Receipt *model.Publication // set for an export; see resolve.Options
+	Import  *resolve.Import
+
+	// OnSelected, if set, gets the packages and the extra images before any layer is read. Embedded images are still to come.
+	OnSelected func(*model.Publication, catalogimage.Base) error
 	// OnResolved, if set, gets each image to copy as soon as its bundle is complete. It may get one several times.
 	OnResolved func(workspace.ImageCopy)
 	// Copy, if set, returns once an image is in the mirror, from where it is then inspected. Without it, the workspace keeps the layers for copy.
@@ -58,6 +64,11 @@ func (s *Stage) Run(ctx context.Context) (*workspace.Plan, error) {
 	}
 	if status.last != nil && !s.Refresh && p.hasSameName() { // signatures claim the cluster's name for an image, so a new name needs new ones
 		p.markReused(plan, status.last.Signers)
+	}
+	if status.Changed && s.Import != nil && s.Import.Check != nil {
+		if err := s.Import.Check(ctx); err != nil {
+			return nil, err
+		}
 	}
 	if status.Changed {
 		if err := p.resolveAndPlace(ctx, plan, blobs, status); err != nil {
@@ -88,7 +99,7 @@ func (p *placer) resolveAndPlace(ctx context.Context, plan *workspace.Plan, blob
 	resolved, err := resolve.Run(ctx, resolve.Options{
 		Config: p.Config, Upstream: p.Upstream, Blobs: blobs, Scratch: scratch, Meter: p.Meter, Refresh: p.Refresh, Preview: p.Preview,
 		Previous: p.previous, Stored: p, Failed: p.failed, Inspected: p.inspected, RoomForLayers: p.roomForLayers(),
-		CheckConfig: p.checkConfig, OnResolved: p.announce,
+		CheckConfig: p.checkConfig, OnResolved: p.announce, OnSelected: p.announceSelection, Receipt: p.Receipt, Import: p.Import,
 	}, status.Source)
 	if err != nil {
 		return err
@@ -109,6 +120,13 @@ func (p *placer) roomForLayers() int64 {
 		return 0
 	}
 	return p.Workspace.RoomForLayers()
+}
+
+func (p *placer) announceSelection(selected *resolve.Result) error {
+	if p.OnSelected == nil {
+		return nil
+	}
+	return p.OnSelected(&model.Publication{Packages: selected.Packages, Extra: selected.Extra}, selected.Source.Base)
 }
 
 func (p *placer) announce(images []*resolve.Image) {

@@ -5,11 +5,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/files/artifact"
 	"github.com/recatalog/recatalog/internal/mirror"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/parallel"
 	"github.com/recatalog/recatalog/internal/pipeline/discover/resolve"
 	"github.com/recatalog/recatalog/internal/pipeline/late"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
@@ -22,6 +22,7 @@ type placer struct {
 	mirror   *mirror.Mirror
 	previous *model.Publication // empty before the first
 	lost     lost
+	blobs    parallel.Once[string, bool] // whether the mirror has each
 
 	// These come of this run's earlier plans.
 	failed    late.Failures
@@ -30,14 +31,13 @@ type placer struct {
 
 // start returns the plan of a run that changes nothing, and the placer that can change it.
 func (s *Stage) start(status *Status) (*placer, *workspace.Plan, error) {
-	p := &placer{Stage: s, mirror: s.Store.Mirror, previous: &model.Publication{}, lost: status.lost}
+	p := &placer{Stage: s, mirror: s.Store.Mirror, previous: status.publication(), lost: status.lost}
 	plan := &workspace.Plan{ConfigHash: s.Config.PlanHash(), Started: s.Started, Changed: status.Changed, Refresh: s.Refresh, ResetLock: s.ResetLock,
 		Publication: p.previous, Reused: map[string]bool{},
 		Previous: workspace.Previous{CatalogDigest: status.Published, LockDigest: status.lockDigest, Serial: model.Serial{Number: status.number}}}
 	if status.last == nil {
 		return p, plan, nil
 	}
-	p.previous, plan.Publication = status.last.Publication, status.last.Publication
 	err := plan.SetPrevious(p.previous)
 	if p.lost.manifests[p.previous.Catalog.Image().Key()] {
 		plan.Previous.Catalog.Uncached = "" // or rewrite would count on its prebuilt cache
@@ -68,7 +68,10 @@ func (p *placer) place(ctx context.Context, plan *workspace.Plan, resolved *reso
 		Catalog: model.Catalog{Destination: p.Config.Catalog(), Path: path,
 			ConfigsDir: "/" + source.Base.ConfigsDir, DataOnly: !source.Base.Serves(), BaseLayers: source.BaseLayers},
 		Packages: resolved.Packages, Findings: resolved.Findings, Pending: resolved.Pending, Inspections: resolved.Inspections,
-		Extra: resolved.Extra, ExtraHeld: resolved.ExtraMissing && p.Config.OnMissing == config.Hold,
+		Extra: resolved.Extra, ExtraHeld: resolved.ExtraHeld,
+	}
+	if p.Import != nil {
+		pub.Source, pub.Imports = p.Import.Source, p.imports()
 	}
 	if p.Store.Verifier != nil {
 		pub.TrustedKeys = p.Store.Verifier.Fingerprints()
@@ -83,12 +86,12 @@ func (p *placer) place(ctx context.Context, plan *workspace.Plan, resolved *reso
 			b.Path = p.mirror.Layout.BundlePath(pkg.Name)
 			b.InputHash = p.inputHash(resolved.Catalog.Package(pkg.Name).Bundle(b.Name), b)
 		}
-		if pkg.Held && !p.hasSameName() {
+		if pkg.Held && (b.Digest != "" || b.RewrittenInCatalog) && !p.hasSameName() {
 			p.warnOfOldName(b)
 		}
 	}
 	for n, pkg := range pub.Packages {
-		if pkg.Held && len(pkg.Bundles) > 0 { // rewrite stores every other package's originals anew
+		if pkg.Held && len(p.previous.Package(pkg.Name).Bundles) > 0 && len(pkg.Bundles) > 0 { // rewrite stores every other package's originals anew
 			if originals := p.previous.Package(pkg.Name).OriginalsImage(); !p.lost.manifests[originals.Key()] {
 				pub.Packages[n].Originals = originals.Digest
 			}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/recatalog/recatalog/internal/logging"
 	"github.com/recatalog/recatalog/internal/mirror/publication"
+	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/pipeline/discover/resolve"
 	"github.com/recatalog/recatalog/internal/refs/repoint"
 )
@@ -29,6 +30,14 @@ type Status struct {
 	last       *publication.Locked // nil if there is none, or under ResetLock
 }
 
+// publication is the last one, or an empty one.
+func (s *Status) publication() *model.Publication {
+	if s.last == nil {
+		return &model.Publication{}
+	}
+	return s.last.Publication
+}
+
 // Check compares upstream and the config with the lock. It costs upstream one look-up, and one for each pending read. It writes nothing.
 func (s *Stage) Check(ctx context.Context) (*Status, error) { return s.compare(ctx, false) }
 
@@ -36,12 +45,21 @@ func (s *Stage) compare(ctx context.Context, mayWrite bool) (*Status, error) {
 	status := &Status{Reasons: []string{}}
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
+		if s.Import != nil {
+			status.Source = s.Import.Source.Digest
+			return nil
+		}
 		status.Source, err = resolve.SourceDigest(groupCtx, s.Config, s.Upstream)
 		return err
 	})
 	group.Go(func() error { return s.readLock(groupCtx, status) })
 	if err := group.Wait(); err != nil {
 		return nil, err
+	}
+	if s.Import != nil {
+		if err := admit(s.Import, status.publication()); err != nil {
+			return nil, err
+		}
 	}
 	because := func(applies bool, reason string) {
 		if applies {
@@ -54,6 +72,7 @@ func (s *Stage) compare(ctx context.Context, mayWrite bool) (*Status, error) {
 	because(s.ResetLock, "--reset-lock was given")
 	if last := status.last; last != nil {
 		because(last.Source.Digest != status.Source, "the upstream catalog has changed")
+		because(s.Import != nil && !isLastImport(s.Import, last.Publication), "there is something new to import")
 		because(last.ConfigHash != s.Config.Hash(), "the config has changed")
 		because(s.hasNewKey(last), "there is a new signing key")
 		because(s.Store.Verifier != nil && len(last.Signers) == 0, "no trusted key has signed the lock")

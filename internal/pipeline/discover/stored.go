@@ -1,7 +1,6 @@
 package discover
 
 import (
-	"archive/tar"
 	"cmp"
 	"context"
 	"encoding/hex"
@@ -81,18 +80,7 @@ func (p *placer) ReadEntries(ctx context.Context, published *model.Package) ([]b
 	if image.Digest == "" {
 		return nil, store.ErrNotFound
 	}
-	manifest, err := p.mirror.Manifest(ctx, image.Path, image.Digest)
-	if err != nil {
-		return nil, err
-	}
-	var entries []byte
-	err = store.ReadBlob(ctx, p.mirror.Source(), p.mirror.Repo(image.Path), manifest.Layers[0], func(r io.Reader) error {
-		return oci.Walk(ctx, r, &oci.Limits{Bytes: 2 << 30, Entries: 8}, func(_ *tar.Header, content io.Reader) (err error) {
-			entries, err = io.ReadAll(content)
-			return err
-		})
-	})
-	return entries, err
+	return original.ReadEntries(ctx, p.mirror.Source(), p.mirror.Repo(image.Path).At(image.Digest))
 }
 
 func (p *placer) ReadOriginal(ctx context.Context, published *model.Bundle, into *blobdir.Dir) error {
@@ -152,8 +140,14 @@ func (p *placer) HasFile(ctx context.Context, published model.File) (bool, error
 	return has, nil
 }
 
-func (p *placer) HasCatalogLayer(ctx context.Context, digest string) bool {
-	has, _ := p.mirror.HasBlob(ctx, p.previous.Catalog.Path, digest) // on any doubt it is fetched
+func (p *placer) HasBlob(ctx context.Context, digest string) bool {
+	has, _ := p.blobs.Do(ctx, digest, func() (bool, error) {
+		catalogPath, _ := p.Config.CatalogName()
+		p.mirror.AddMountHint(digest, catalogPath) // the lock's hints are only for images
+		p.mirror.AddMountHint(digest, ref.FilesPath)
+		path, err := p.mirror.FindBlob(ctx, digest, "")
+		return path != "" && err == nil, nil
+	})
 	return has
 }
 

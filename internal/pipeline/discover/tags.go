@@ -138,11 +138,24 @@ func (p *placer) findMovable(ctx context.Context, byTag map[string]*tagClaims) e
 			}
 		}
 		locked := p.previous.Tags[key]
-		isOurs := locked != "" && (p.Refresh || p.lost.tags[key]) || locked != c.owner && others.LeftBehind(key, c.owner) ||
+		isOurs := locked != "" && (p.Refresh || p.lost.tags[key] || p.wasRefreshed(c)) || locked != c.owner && others.LeftBehind(key, c.owner) ||
 			c.owner == runs.AnyDigest && others.HasUnreadRun(p.Started)
 		c.movable = isOurs && !others.Names(key, c.owner)
 	}
 	return nil
+}
+
+// wasRefreshed says whether an import gives a new digest to something that named the tag before.
+func (p *placer) wasRefreshed(c *tagClaims) bool {
+	if p.Import == nil {
+		return false
+	}
+	for _, published := range p.previous.Bundles() {
+		if slices.ContainsFunc(c.claims, func(one claim) bool { return one.bundle != nil && one.bundle.Name == published.Name }) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(c.claims, func(one claim) bool { return one.bundle == nil })
 }
 
 // guessOwner takes a tag that may be neither read nor moved to name the wanted image, if the registry's policy forbids reading that too.

@@ -70,7 +70,7 @@ func (s *Store) PutIndex(name string, architectures ...string) *oci.Manifest {
 // PutFile stores a download.
 func (s *Store) PutFile(url string, content []byte) {
 	s.t.Helper()
-	expect.NoError(s.t, s.repo(ref.Image{}).PutFile(s.t.Context(), url, bytes.NewReader(content), ""))
+	expect.NoError(s.t, s.repo(ref.Image{}).PutFile(s.t.Context(), url, content, ""))
 }
 
 // Digest is what name resolves to, or "".

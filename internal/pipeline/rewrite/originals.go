@@ -1,12 +1,9 @@
 package rewrite
 
 import (
-	"bytes"
 	"context"
 	"os"
 	"slices"
-
-	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/model"
@@ -30,11 +27,11 @@ func (r *run) putOriginal(ctx context.Context, b *model.Bundle) error {
 }
 
 // originals stores, for each package, an artifact of its upstream entries and its bundles' originals.
-func (r *run) originals(ctx context.Context, pub *model.Publication) error {
+func (r *run) originals(ctx context.Context, pub *model.Publication, fromOriginals []string) error {
 	var failures fault.Collector
 	var jobs []func()
 	for n, pkg := range pub.Packages {
-		if len(pkg.Bundles) > 0 && !pkg.Held { // the workspace has a held package's entries only as they were published
+		if len(pkg.Bundles) > 0 && (!pkg.Held || slices.Contains(fromOriginals, pkg.Name)) { // of any other, the workspace has only the published entries
 			jobs = append(jobs, func() {
 				if err := r.putOriginals(ctx, &pub.Packages[n]); err != nil {
 					failures.Add(fault.New(r.Mirror.Repo(pkg.Bundles[0].Path).Name(), []string{pkg.Name}, err))
@@ -75,7 +72,6 @@ func (r *run) putOriginals(ctx context.Context, pkg *model.Package) error {
 	return r.Mirror.PutImage(ctx, path, manifest, entries, []byte(oci.ArtifactConfig))
 }
 
-// packEntries makes a layer with the package's entries as catalog.json.
 func (r *run) packEntries(pkg string) ([]byte, error) {
 	file, err := os.Open(r.Workspace.PackagePath(pkg))
 	if err != nil {
@@ -86,19 +82,12 @@ func (r *run) packEntries(pkg string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	var layer bytes.Buffer
-	writer := oci.NewLayerWriter(&layer)
-	if err := writer.File("catalog.json", info.Size(), file); err != nil {
-		return nil, err
-	}
-	_, err = writer.Close()
-	return layer.Bytes(), err
+	return original.PackEntries(file, info.Size())
 }
 
 func originalsManifest(pkg *model.Package, entries []byte) *oci.Manifest {
-	layers := []oci.Descriptor{oci.Describe(types.OCILayer, entries)}
-	for _, b := range pkg.Bundles {
-		layers = append(layers, oci.Descriptor{MediaType: types.OCIUncompressedLayer, Digest: b.Original.Digest, Size: b.Original.Size})
-	}
-	return oci.PortableArtifact("originals", nil, slices.DeleteFunc(layers, func(layer oci.Descriptor) bool { return layer.Digest == "" })...)
+	bundles := model.Convert(pkg.Bundles, func(b *model.Bundle) oci.Descriptor {
+		return oci.Descriptor{Digest: b.Original.Digest, Size: b.Original.Size}
+	})
+	return original.Manifest(entries, slices.DeleteFunc(bundles, func(blob oci.Descriptor) bool { return blob.Digest == "" })...)
 }

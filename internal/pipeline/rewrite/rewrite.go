@@ -47,12 +47,12 @@ func (s *Stage) Run(ctx context.Context, plan *workspace.Plan) (*model.Publicati
 	if !plan.Changed {
 		return plan.Publication, nil
 	}
-	pub := plan.Publication.Clone()
-	r := &run{Stage: s, blobs: s.Workspace.Blobs(), parsers: make(chan struct{}, bundle.MaxParallel()), built: map[*model.Bundle]bool{}}
-	if err := r.bundles(ctx, pub); err != nil {
+	pub, r := plan.Publication.Clone(), s.newRun()
+	s.Mirror.AddMountHints(pub.MountHints) // discover may have found a layer of the catalog by them
+	if err := r.bundles(ctx, pub, r.bundle); err != nil {
 		return nil, err
 	}
-	if err := r.originals(ctx, pub); err != nil {
+	if err := r.originals(ctx, pub, plan.FromOriginals); err != nil {
 		return nil, err
 	}
 	if err := r.catalog(ctx, pub, plan); err != nil {
@@ -68,18 +68,34 @@ func (s *Stage) Run(ctx context.Context, plan *workspace.Plan) (*model.Publicati
 	return pub, plan.Stamp(pub, s.Config)
 }
 
+// DryRun rewrites the bundles and stores nothing. That gives their verdicts, and finds those that cannot be rewritten.
+func (s *Stage) DryRun(ctx context.Context, plan *workspace.Plan) (*model.Publication, error) {
+	pub, r := plan.Publication.Clone(), s.newRun()
+	return pub, r.bundles(ctx, pub, func(ctx context.Context, pkg string, b *model.Bundle) error {
+		defer r.Meter.Done()
+		r.parsers <- struct{}{}
+		defer func() { <-r.parsers }()
+		_, err := r.rewrite(ctx, pkg, b)
+		return err
+	})
+}
+
+func (s *Stage) newRun() *run {
+	return &run{Stage: s, blobs: s.Workspace.Blobs(), parsers: make(chan struct{}, bundle.MaxParallel()), built: map[*model.Bundle]bool{}}
+}
+
 func (r *run) repointer(pkg string, b *model.Bundle) repoint.Bundle {
 	return repoint.Bundle{Config: r.Config, Package: pkg, Name: b.Name, Version: b.Version}
 }
 
-func (r *run) bundles(ctx context.Context, pub *model.Publication) error {
+func (r *run) bundles(ctx context.Context, pub *model.Publication, work func(context.Context, string, *model.Bundle) error) error {
 	var failures fault.Collector
 	var jobs []func()
 	for pkg, b := range pub.Bundles() {
-		if b.Digest == "" && b.Source != "" {
+		if b.Digest == "" && b.SourceDigest != "" {
 			r.built[b] = true
 			jobs = append(jobs, func() {
-				if err := r.bundle(logging.With(ctx, "bundle", b.Name), pkg.Name, b); err != nil {
+				if err := work(logging.With(ctx, "bundle", b.Name), pkg.Name, b); err != nil {
 					failures.Add(fault.New(b.Source, []string{b.Name}, err))
 				}
 			})
@@ -115,23 +131,31 @@ func (r *run) bundle(ctx context.Context, pkg string, b *model.Bundle) error {
 func (r *run) build(ctx context.Context, pkg string, b *model.Bundle) (*oci.Manifest, [][]byte, error) {
 	r.parsers <- struct{}{}
 	defer func() { <-r.parsers }()
-	source, err := r.blobs.Manifest(b.SourceDigest)
+	content, err := r.rewrite(ctx, pkg, b)
 	if err != nil {
 		return nil, nil, err
-	}
-	content, err := bundle.Read(ctx, source, func(blob oci.Descriptor) (io.ReadCloser, error) { return r.blobs.Open(blob.Digest) })
-	if err != nil {
-		return nil, nil, err
-	}
-	content.Files, err = r.repointer(pkg, b).Rewrite(ctx, content.Files, b)
-	if err != nil {
-		return nil, nil, blame(pkg, b, notRewritable(err))
-	}
-	if err := content.CheckUnpack(); err != nil {
-		return nil, nil, blame(pkg, b, err)
 	}
 	delete(content.Labels, oci.ExpiresLabel)
 	return content.Build()
+}
+
+func (r *run) rewrite(ctx context.Context, pkg string, b *model.Bundle) (*bundle.Bundle, error) {
+	source, err := r.blobs.Manifest(b.SourceDigest)
+	if err != nil {
+		return nil, err
+	}
+	content, err := bundle.Read(ctx, source, func(blob oci.Descriptor) (io.ReadCloser, error) { return r.blobs.Open(blob.Digest) })
+	if err != nil {
+		return nil, err
+	}
+	content.Files, err = r.repointer(pkg, b).Rewrite(ctx, content.Files, b)
+	if err != nil {
+		return nil, blame(pkg, b, notRewritable(err))
+	}
+	if err := content.CheckUnpack(); err != nil {
+		return nil, blame(pkg, b, err)
+	}
+	return content, nil
 }
 
 func blame(pkg string, b *model.Bundle, err error) error {

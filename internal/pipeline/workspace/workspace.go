@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/recatalog/recatalog/internal/atomicfile"
 	"github.com/recatalog/recatalog/internal/fault"
@@ -51,11 +50,8 @@ func (w Workspace) Blobs() *blobdir.Dir { return blobdir.New(w.Path(Discover, "b
 
 // RoomForLayers is how many bytes of inspected layers discover may keep for copy: 4 GiB, or a quarter of the free space if that is less.
 func (w Workspace) RoomForLayers() int64 {
-	var disk syscall.Statfs_t
-	if err := syscall.Statfs(w.Dir, &disk); err != nil {
-		return 0
-	}
-	return int64(min(4<<30, disk.Bavail/4*uint64(disk.Bsize)))
+	space, _ := atomicfile.SpaceIn(w.Dir) // with no answer, there is none
+	return min(4<<30, space.Free/4)
 }
 
 // Scratch makes an empty directory for a stage, in place of what a killed run left there.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/hex"
 	"fmt"
 	"io"
 	"slices"
@@ -25,6 +24,12 @@ import (
 
 // resolveBundle reuses the published bundle if nothing that affects it has changed, and else scans upstream's.
 func (r *resolver) resolveBundle(ctx context.Context, entry *catalog.Bundle) *resolved {
+	switch {
+	case r.Import != nil:
+		return r.importBundle(ctx, entry)
+	case r.Receipt != nil:
+		return r.exportBundle(ctx, entry)
+	}
 	published := r.previous.bundles[model.BundleID{Package: entry.Package, Bundle: entry.Name}]
 	if published != nil && published.Source != entry.Image {
 		published = nil
@@ -42,11 +47,7 @@ func (r *resolver) resolveBundle(ctx context.Context, entry *catalog.Bundle) *re
 }
 
 func (r *resolver) scanUpstream(ctx context.Context, entry *catalog.Bundle, published *model.Bundle, upToDate bool) *resolved {
-	b := &resolved{label: entry.Name, Bundle: &model.Bundle{Name: entry.Name, Version: entry.Version, Source: entry.Image, Rules: repoint.RulesVersion,
-		EntryHash: hex.EncodeToString(entry.Sum[:8])}}
-	if !strings.Contains(entry.Name, entry.Package) {
-		b.label = entry.Package + "/" + entry.Name
-	}
+	b := newResolved(entry)
 	manifest, missing, err := r.fetchBundle(ctx, b.Bundle, published, upToDate || published != nil && published.EntryHash == b.EntryHash)
 	err = r.abortIfLocal(err)
 	isGone := (missing || manifest == nil && mayBeDeleted(err)) && published != nil
@@ -68,14 +69,11 @@ func (r *resolver) scanUpstream(ctx context.Context, entry *catalog.Bundle, publ
 		missing = isMissing(r.abortIfLocal(err))
 	}
 	if err != nil {
-		b.problems = []problem{{what: entry.Image, use: model.Use{File: "catalog", Field: "image"}, err: err, missing: missing}}
+		b.addBundleProblem(err, missing)
 		return b
 	}
-	b.Install, b.operator, b.published = needs.Install, &needs.Operator, cmp.Or(published, &model.Bundle{})
-	for _, finding := range needs.Findings {
-		finding.Bundle = b.Name
-		b.Findings = append(b.Findings, finding)
-	}
+	b.takeScan(needs)
+	b.operator, b.published = &needs.Operator, cmp.Or(published, &model.Bundle{})
 	r.resolveNeeds(ctx, b, needs, published)
 	return b
 }
@@ -96,7 +94,7 @@ func (r *resolver) reuseBundle(ctx context.Context, published *model.Bundle) *re
 		var err error
 		if isLost || r.Refresh {
 			var again *Image
-			again, err = r.lookUp(ctx, reference.Upstream)
+			again, err = r.lookUpAgain(ctx, reference)
 			if err == nil {
 				err = r.failureOf(again)
 			}
@@ -112,6 +110,13 @@ func (r *resolver) reuseBundle(ctx context.Context, published *model.Bundle) *re
 		b.images = append(b.images, image)
 	}
 	return b
+}
+
+func (r *resolver) lookUpAgain(ctx context.Context, published model.Reference) (*Image, error) {
+	if r.Import != nil {
+		return r.importImage(ctx, published)
+	}
+	return r.lookUp(ctx, published.Upstream)
 }
 
 // fetchBundle stores a bundle's image, and sets b.SourceDigest. Its tag is resolved again only if its entry has changed.
@@ -133,15 +138,19 @@ func (r *resolver) fetchBundle(ctx context.Context, b, published *model.Bundle, 
 		return nil, isMissing(err), err
 	}
 	b.SourceDigest = manifest.Digest
+	err = r.storeBundle(ctx, source, manifest)
+	return manifest, pending.IsPermanent(err), err
+}
+
+func (r *resolver) storeBundle(ctx context.Context, source ref.Image, manifest *oci.Manifest) error {
 	if err := r.Blobs.Put(bytes.NewReader(manifest.Raw)); err != nil {
-		return nil, false, err
+		return err
 	}
 	var group errgroup.Group
 	for _, blob := range manifest.Blobs() {
 		group.Go(func() error { return r.Blobs.Fetch(ctx, r.Upstream, source, blob) })
 	}
-	err = group.Wait()
-	return manifest, pending.IsPermanent(err), err
+	return group.Wait()
 }
 
 func (r *resolver) bundleManifest(ctx context.Context, source ref.Image) (*oci.Manifest, error) {

@@ -49,9 +49,12 @@ func load(ctx context.Context, c *config.Config, reader catalogimage.Reader, dig
 }
 
 func (r *resolver) readSource(ctx context.Context, digest string) (source *catalogimage.Result, err error) {
+	if r.Import != nil {
+		return r.readImport(ctx)
+	}
 	reader := catalogimage.Reader{Source: r.Upstream, Blobs: r.Blobs, Platforms: r.Config.Images.Platforms}
 	reader.IsBaseLayer = func(layer oci.Descriptor) bool {
-		return !r.Refresh && slices.Contains(r.previous.Catalog.BaseLayers, layer.Digest) && r.Stored.HasCatalogLayer(ctx, layer.Digest)
+		return !r.Refresh && slices.Contains(r.previous.Catalog.BaseLayers, layer.Digest) && r.Stored.HasBlob(ctx, layer.Digest)
 	}
 	r.catalog, source, err = load(ctx, r.Config, reader, digest, r.Scratch)
 	return source, err

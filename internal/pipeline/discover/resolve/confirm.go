@@ -284,18 +284,24 @@ func (s *search) recordUnknownTag(a *answer, uses []model.Use) {
 	s.b.addNotFound(model.EmbeddedMissing, a.Image.Name(), uses, a.listErr, why, "find the tag in the operator's documentation or in a pod, and list the image under the package's images")
 }
 
+// addEmbeddedUse adds a use to the bundle's reference to an image, and says whether it has one.
+func (b *resolved) addEmbeddedUse(name ref.Image, use model.Use) bool {
+	n := slices.IndexFunc(b.References, func(r model.Reference) bool { return r.Source == name })
+	if n < 0 {
+		return false
+	}
+	known := &b.References[n]
+	known.Unpinned = known.Unpinned || name.Digest == ""
+	if !slices.Contains(known.Uses, use) {
+		known.Uses = append(slices.Clip(known.Uses), use)
+	}
+	return true
+}
+
 // recordEmbedded adds one image. With isOptional, it is no loss if upstream has no such image.
 func (s *search) recordEmbedded(image embeddedImage, use model.Use, isOptional bool) {
 	b, uses := s.b, []model.Use{use}
-	if n := slices.IndexFunc(b.References, func(r model.Reference) bool { return r.Source == image.name }); n >= 0 {
-		known := &b.References[n]
-		known.Unpinned = known.Unpinned || image.name.Digest == ""
-		if !slices.Contains(known.Uses, use) {
-			known.Uses = append(slices.Clip(known.Uses), use)
-		}
-		return
-	}
-	if slices.ContainsFunc(b.Unmirrored, func(u model.Unmirrored) bool { return u.Source == image.name }) {
+	if b.addEmbeddedUse(image.name, use) || slices.ContainsFunc(b.Unmirrored, func(u model.Unmirrored) bool { return u.Source == image.name }) {
 		return
 	}
 	s.addUnconfirmed(model.Embedded, image.err)

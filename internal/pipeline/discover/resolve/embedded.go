@@ -32,6 +32,9 @@ func (r *resolver) addEmbedded(ctx context.Context, bundles []*resolved) {
 		for _, container := range b.operator.Containers {
 			r.inspectContainer(ctx, b, container)
 		}
+		if b.Inspected == 0 && r.inspects() {
+			b.ExportHash = "" // so that the next export tries again
+		}
 		b.completeRepositories()
 		(&resolved{Bundle: &model.Bundle{References: b.References[references:], Findings: b.Findings[findings:]}}).log(ctx)
 		slices.SortFunc(b.References, func(a, b model.Reference) int { return strings.Compare(a.Source.String(), b.Source.String()) })
@@ -71,23 +74,32 @@ const listByHand = "look in the operator's documentation for the images that it 
 type search struct {
 	*resolver
 	b          *resolved
+	operator   *repoint.Operator
 	container  repoint.Container
 	inspection *model.Inspection // empty if there is none
 }
 
 func (r *resolver) inspectContainer(ctx context.Context, b *resolved, container repoint.Container) {
-	s := search{r, b, container, &model.Inspection{}}
+	s := search{r, b, b.operator, container, &model.Inspection{}}
 	if image := b.imageOf(container); image != nil && r.inspects() {
 		s.inspect(ctx, image)
 	}
+	s.overrideEnv(s.confirm(ctx, s.candidates(ctx)))
+}
+
+// candidates lists the names that the operator may run.
+func (s *search) candidates(ctx context.Context) []model.Candidate {
 	candidates := slices.DeleteFunc(slices.Clone(s.inspection.Candidates), func(c model.Candidate) bool {
 		why := s.whyUnused(c)
+		if why != "" && !slices.Contains(s.b.Overridden, c.Text) {
+			s.b.Overridden = append(s.b.Overridden, c.Text)
+		}
 		if why != "" {
 			logging.From(ctx).Debug("reference left", "reference", c.Text, "reason", why, "file", c.File, "field", c.Field)
 		}
 		return why != ""
 	})
-	s.overrideEnv(s.confirm(ctx, append(s.expected(candidates), candidates...)))
+	return append(s.expected(candidates), candidates...)
 }
 
 func (s *search) inspect(ctx context.Context, image *Image) {
@@ -108,12 +120,12 @@ func (s *search) inspect(ctx context.Context, image *Image) {
 }
 
 func (s *search) isExpected(image ref.Image) bool {
-	return s.container.IsOperator && slices.ContainsFunc(s.b.operator.Expected, func(need recipe.ImageNeed) bool { return need.Image.Name() == image.Name() })
+	return s.container.IsOperator && slices.ContainsFunc(s.operator.Expected, func(need recipe.ImageNeed) bool { return need.Image.Name() == image.Name() })
 }
 
 // expected makes a candidate of each repository that a recipe expects and no candidate names, as when code joins it from parts.
 func (s *search) expected(candidates []model.Candidate) (added []model.Candidate) {
-	for _, need := range s.b.operator.Expected {
+	for _, need := range s.operator.Expected {
 		isIt := func(c model.Candidate) bool { return c.Form != model.NamePart && c.Image.Name() == need.Image.Name() }
 		if s.container.IsOperator && !slices.ContainsFunc(candidates, isIt) && !slices.ContainsFunc(added, isIt) {
 			added = append(added, model.Candidate{Form: model.RepositoryName, Image: need.Image, Text: need.Image.Name(), Field: need.Use.File, Guessed: true})
@@ -124,7 +136,7 @@ func (s *search) expected(candidates []model.Candidate) (added []model.Candidate
 
 // whyUnused says why the operator will not run a candidate, or returns "".
 func (s *search) whyUnused(c model.Candidate) string {
-	o := s.b.operator
+	o := s.operator
 	_, isOverridden := s.container.Env[c.Variable]
 	isInEnv := func(other model.Candidate) bool { return other.Variable != "" && other.Image.Name() == c.Image.Name() }
 	startsWithIt := func(name string) bool { return strings.HasPrefix(name+"/", fixedStart(c)) }
@@ -168,7 +180,7 @@ func (s *search) isOverriddenByFlag(c model.Candidate) bool {
 		}
 	}
 	image, err := ref.Parse(value)
-	return err == nil && s.b.operator.Passed[image.Name()]
+	return err == nil && s.operator.Passed[image.Name()]
 }
 
 // overrideEnv has the bundle set the variables of the image's ENV that name mirrored images.
@@ -188,7 +200,9 @@ func (s *search) overrideEnv(mirrored []model.Candidate) {
 		}
 		byVariable[c.Variable][c.Text] = c.Image
 	}
-	isPinned := func(image ref.Image) bool { return s.b.operator.Pin || s.Config.Images.Fetched(image) != image }
+	isPinned := func(image ref.Image) bool {
+		return s.operator.Pin || slices.ContainsFunc(s.b.Findings, func(f model.Finding) bool { return f.Kind == model.Substituted && f.Value == image.String() })
+	}
 	for _, name := range slices.Sorted(maps.Keys(byVariable)) {
 		s.b.ImageEnv = append(s.b.ImageEnv, recipe.ImageEnv(s.container.Target, name, s.inspection.Env[name], byVariable[name], isPinned))
 	}

@@ -23,7 +23,7 @@ func (r *resolver) failureOf(image *Image) error {
 // addFailures makes a bundle incomplete if an earlier plan of this run could not rewrite it, or copy one of its images or files.
 func (r *resolver) addFailures(id model.BundleID, b *resolved) {
 	if failure, failed := r.Failed[late.Subject{Bundle: id}]; failed {
-		b.problems = append(b.problems, problem{what: b.Source, use: model.Use{File: "catalog", Field: "image"}, err: failure.Err(), missing: true})
+		b.addBundleProblem(failure.Err(), true)
 	}
 	for _, d := range b.Downloads {
 		if failure, failed := r.Failed[late.Subject{File: d.Artifact}]; failed {
@@ -50,7 +50,7 @@ func (r *resolver) addFailures(id model.BundleID, b *resolved) {
 func (r *resolver) watchTag(ctx context.Context, p problem) error {
 	name, err := ref.Parse(p.what) // a file's URL fails
 	name = r.Config.Images.Fetched(name).Exact()
-	if err != nil || name.Digest != "" {
+	if err != nil || name.Digest != "" || r.Import != nil {
 		return p.err
 	}
 	failed := pending.Of(p.err)

@@ -56,12 +56,19 @@ func (r *resolver) listFiles(ctx context.Context, resolved []model.File) (files 
 		lost, published := r.lostFiles[file]
 		_, cannotCopy := r.Failed[late.Subject{File: file.Artifact}]
 		if lost && !cannotCopy && !r.Blobs.Has(artifact.Blob(file)) {
-			again, err := r.fetchFile(ctx, fileRequest{file.URL, true})
-			cannotCopy = err != nil || again.SHA256 != file.SHA256
+			cannotCopy = !r.fetchAgain(ctx, file)
 		}
 		files = append(files, File{File: file, Lost: cannotCopy, Fetched: !cannotCopy && (lost || !published)})
 	}
 	return files
+}
+
+func (r *resolver) fetchAgain(ctx context.Context, file model.File) bool {
+	if r.Import != nil {
+		return r.importFile(ctx, file) == nil
+	}
+	again, err := r.fetchFile(ctx, fileRequest{file.URL, true})
+	return err == nil && again.SHA256 == file.SHA256
 }
 
 func (r *resolver) lookUpFile(ctx context.Context, need repoint.FileNeed, published *model.Bundle) lookup {

@@ -21,10 +21,13 @@ func (s *selector) hold(ctx context.Context, pkg, because string) error {
 		s.request.Held[pkg] = true
 		err := s.restorePackage(ctx, pkg)
 		why := "the package stays as it was last published"
-		if s.catalog.Package(pkg) == nil {
+		if s.catalog.Package(pkg) == nil && s.Receipt == nil {
 			why = "the mirror has lost the package as it was last published, and it cannot be published anew"
 		}
 		s.findings[pkg] = append(s.findings[pkg], model.Finding{Kind: model.HeldBack, Why: why + because})
+		if err == nil && s.Import != nil {
+			err = s.holdProviders(ctx, pkg)
+		}
 		return err
 	}
 	s.findings[pkg] = append(s.findings[pkg], model.Finding{Kind: model.HeldBack, Why: "the package is not published yet" + because})
@@ -36,13 +39,13 @@ func (s *selector) hold(ctx context.Context, pkg, because string) error {
 	return nil
 }
 
-func (s *selector) isPublished(pkg string) bool {
-	published := s.previous.packages[pkg]
-	return published != nil && len(published.Bundles) > 0
-}
+func (r *resolver) isPublished(pkg string) bool { return len(r.previous.packageNamed(pkg).Bundles) > 0 }
 
 // holdUnavailable applies onMissing: hold to the packages that the source catalog cannot give as selected.
 func (s *selector) holdUnavailable(ctx context.Context, packages []model.Package) (changed bool, err error) {
+	if s.Import != nil {
+		return s.holdStranded(ctx, packages)
+	}
 	if s.Config.OnMissing != config.Hold {
 		return false, nil
 	}
@@ -75,8 +78,8 @@ func (s *selector) restoreProviders(ctx context.Context, packages []model.Packag
 		kept[pkg.Name] = len(pkg.Bundles) > 0
 		unmet = unmet || slices.ContainsFunc(pkg.Findings, func(f model.Finding) bool { return f.Kind == model.Dependency })
 	}
-	// With every package selected, a provider has been held already.
-	if !unmet || s.Config.OnMissing != config.Hold || len(s.Config.Packages) == 0 {
+	// With every package selected, a provider has been held already. An import takes that from the other side.
+	if !unmet || s.Config.OnMissing != config.Hold || len(s.Config.Packages) == 0 || s.Import != nil {
 		return false, nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.previous.packages)) {

@@ -31,8 +31,12 @@ type inspector struct {
 func newInspector(r *resolver) *inspector {
 	i := &inspector{resolver: r, search: inspect.New(r.Scratch)}
 	i.reading.KeepErrors = true
-	for _, known := range slices.Concat(r.previous.Inspections, r.Inspected) {
-		if known.Rules >= inspect.Rules {
+	inspections := slices.Concat(r.previous.Inspections, r.Inspected)
+	if r.Import != nil {
+		inspections = append(inspections, r.Import.Inspections...)
+	}
+	for _, known := range inspections {
+		if known.Rules >= inspect.Rules || r.Import != nil { // an import inspects nothing itself
 			i.done.Store(known.Digest, &known)
 		}
 	}

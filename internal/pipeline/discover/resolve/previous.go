@@ -33,8 +33,8 @@ type Stored interface {
 	FindBlob(ctx context.Context, image *Image, digest string) (store.Source, ref.Image, error)
 	// HasFile says whether a published file is still there.
 	HasFile(ctx context.Context, published model.File) (bool, error)
-	// HasCatalogLayer says whether the published catalog's layer is still there.
-	HasCatalogLayer(ctx context.Context, digest string) bool
+	// HasBlob says whether a layer of an image or of the catalog, or a file, is still there. It is false on any doubt.
+	HasBlob(ctx context.Context, digest string) bool
 	// ReadConfigs unpacks the published catalog's configs into dir.
 	ReadConfigs(ctx context.Context, blobs *blobdir.Dir, dir string) error
 }
@@ -47,13 +47,16 @@ type previous struct {
 	images   map[string]model.Image // by Key
 	// references maps what was fetched, by its digest and by its tag, to the newest reference that fetched it.
 	references map[ref.Image]model.Reference
+	// bySource does the same for what bundles name, and byStored for a repository upstream at the digest that is stored of it.
+	bySource, byStored map[ref.Image]model.Reference
 	// lostAttestations holds the digests of the indexes that were published without an attestation.
 	lostAttestations map[string]bool
 }
 
 func index(pub *model.Publication) *previous {
 	p := &previous{Publication: cmp.Or(pub, &model.Publication{}), packages: map[string]*model.Package{},
-		bundles: map[model.BundleID]*model.Bundle{}, images: map[string]model.Image{}, references: map[ref.Image]model.Reference{}}
+		bundles: map[model.BundleID]*model.Bundle{}, images: map[string]model.Image{}, references: map[ref.Image]model.Reference{},
+		bySource: map[ref.Image]model.Reference{}, byStored: map[ref.Image]model.Reference{}}
 	for n, pkg := range p.Packages {
 		p.packages[pkg.Name] = &p.Packages[n]
 	}
@@ -66,6 +69,7 @@ func index(pub *model.Publication) *previous {
 	for reference := range p.References() {
 		from := reference.Upstream
 		p.references[from.At(from.Digest)] = *reference
+		p.bySource[reference.Source.Exact()], p.byStored[from.At(reference.Digest)] = *reference, *reference
 		if reference.Tag != "" {
 			p.references[from.Tagged(reference.Tag)] = *reference
 		}
@@ -77,6 +81,17 @@ func index(pub *model.Publication) *previous {
 // image is the published image of one of its references.
 func (p *previous) image(r model.Reference) *Image {
 	return &Image{Image: p.images[r.Image().Key()], Upstream: r.Upstream, Reused: true}
+}
+
+// find returns a reference that stored an upstream repository's image under a digest.
+func (p *previous) find(upstream ref.Image, digest string) (model.Reference, bool) {
+	r, ok := p.byStored[upstream.At(digest)]
+	return r, ok
+}
+
+// packageNamed is empty if there is none.
+func (p *previous) packageNamed(name string) *model.Package {
+	return cmp.Or(p.packages[name], &model.Package{})
 }
 
 func (p *previous) history() map[string][]model.Release {

@@ -116,8 +116,12 @@ func (r *resolver) recordImage(b *resolved, need repoint.Need, l lookup) {
 	} else if l.image.Digest != upstream.Digest {
 		b.addFinding(model.Filtered, name, need.Uses, "images.platforms makes it a new index, which upstream's signature of "+upstream.Digest+" does not cover", "")
 	}
-	if l.image.Foreign {
-		b.addFinding(model.Warning, name, need.Uses, "it has foreign layers, which runtimes fetch from outside URLs", "leave its Windows platforms out with images.platforms")
+	b.warnOfForeignLayers(l.image, name, need.Uses)
+}
+
+func (b *resolved) warnOfForeignLayers(image *Image, name string, uses []model.Use) {
+	if image.Foreign {
+		b.addFinding(model.Warning, name, uses, "it has foreign layers, which runtimes fetch from outside URLs", "leave its Windows platforms out with images.platforms")
 		b.limit(model.Incomplete)
 	}
 }
@@ -214,7 +218,11 @@ func (r *resolver) resolveExtra(ctx context.Context) *resolved {
 			needs.Images = append(needs.Images, repoint.Need{Image: named, Kind: model.Declared, Unpinned: named.Digest == "", Uses: []model.Use{use}})
 		}
 	}
-	r.resolveNeeds(ctx, b, &needs, &model.Bundle{References: r.previous.Extra})
+	if r.Import != nil {
+		r.importExtra(ctx, b, &needs)
+	} else {
+		r.resolveNeeds(ctx, b, &needs, &model.Bundle{References: r.previous.Extra})
+	}
 	b.log(ctx)
 	return b
 }

@@ -3,6 +3,7 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -40,6 +41,11 @@ type Options struct {
 	Previous *model.Publication
 	Stored   Stored
 
+	// Receipt is set for an export, in place of Previous. It is untrusted, and has only packages: their bundles' names and hashes, channels and history.
+	Receipt *model.Publication
+	// Import, if set, takes the place of the config's source and selection.
+	Import *Import
+
 	// Failed is what copy and rewrite could not do with this run's earlier plans.
 	Failed late.Failures
 	// Inspected is what those plans found in images.
@@ -52,6 +58,8 @@ type Options struct {
 	// OnResolved, if set, gets each complete bundle's images, those to inspect first, so that copying need not wait for the Result.
 	// Of a bundle that a rate limit stopped, it gets those that were resolved.
 	OnResolved func([]*Image)
+	// OnSelected, if set, gets all that is to be taken but the embedded images, before any layer is read to find those. Its error ends the run.
+	OnSelected func(*Result) error
 }
 
 // Result is what to take. Its new bundles, references and images have no Path yet.
@@ -67,9 +75,9 @@ type Result struct {
 
 	FromOriginals []string // the held packages that Catalog has as they were before they were rewritten
 
-	Extra        []model.Reference // images.extra
-	ExtraMissing bool
-	Findings     []model.Finding // about images.extra
+	Extra     []model.Reference // images.extra
+	ExtraHeld bool              // one of them is missing, under onMissing: hold
+	Findings  []model.Finding   // about images.extra
 }
 
 // resolver is the state of one Run.
@@ -79,6 +87,10 @@ type resolver struct {
 	catalog   *catalog.Catalog
 	previous  *previous
 	lostFiles map[model.File]bool // for each file of Previous, whether it is no longer stored
+
+	imported       *previous        // Import, indexed
+	withoutEntries map[string]error // its packages that cannot be read
+	extraHeld      bool
 
 	fromOriginals    map[string]map[string]*resolved // by package and name, the bundles to build again
 	lostAttestations map[ref.Image]bool              // those of Failed
@@ -100,13 +112,16 @@ type resolver struct {
 // Run resolves the source at the given digest.
 func Run(ctx context.Context, o Options, sourceDigest string) (*Result, error) {
 	o.Config, o.Upstream = withoutDestination(o.Config), pending.Track(o.Upstream)
-	r := &resolver{Options: o, previous: index(o.Previous), parsers: make(chan struct{}, bundle.MaxParallel()),
+	r := &resolver{Options: o, previous: index(cmp.Or(o.Receipt, o.Previous)), parsers: make(chan struct{}, bundle.MaxParallel()),
 		bundles: map[model.BundleID]*resolved{}, fromOriginals: map[string]map[string]*resolved{}}
 	ctx, r.abort = context.WithCancelCause(ctx)
 	defer r.abort(nil)
 	r.hub, r.lostAttestations = newHub(o.Upstream, o.Blobs), failedAttestations(o.Failed)
 	r.Upstream = r.hub
 	r.images.KeepErrors, r.downloads.KeepErrors, r.listings.KeepErrors = true, true, true
+	if o.Import != nil {
+		r.importConfig()
+	}
 	r.inspector = newInspector(r)
 	if err := r.findLostFiles(ctx); err != nil {
 		return nil, err
@@ -120,15 +135,25 @@ func Run(ctx context.Context, o Options, sourceDigest string) (*Result, error) {
 		return nil, err
 	}
 	result := &Result{Catalog: r.catalog, Source: source, Packages: packages, Images: extra.images,
-		Extra: extra.References, ExtraMissing: !extra.isComplete(), Findings: extra.Findings, FromOriginals: slices.Sorted(maps.Keys(r.fromOriginals))}
+		Extra: extra.References, ExtraHeld: r.extraHeld || !extra.isComplete() && r.Config.OnMissing == config.Hold, Findings: extra.Findings, FromOriginals: slices.Sorted(maps.Keys(r.fromOriginals))}
 	var kept []*resolved
 	for _, pkg := range packages {
 		for _, b := range pkg.Bundles {
 			kept = append(kept, r.bundles[model.BundleID{Package: pkg.Name, Bundle: b.Name}])
 		}
 	}
+	if r.OnSelected != nil {
+		if err := r.OnSelected(result); err != nil {
+			return nil, err
+		}
+	}
 	r.addEmbedded(ctx, kept)
 	var files []model.File
+	if r.Import != nil && r.Import.IsExport() {
+		var unused []*Image
+		unused, files = r.unusedOfExport(ctx, packages)
+		result.Images = slices.Concat(result.Images, unused)
+	}
 	for _, b := range kept {
 		result.Images = append(result.Images, b.images...)
 		files = append(files, b.files...)

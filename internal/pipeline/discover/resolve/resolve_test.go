@@ -272,7 +272,7 @@ func TestImageRules(t *testing.T) {
 		e := pipelinetest.New(t, etcd)
 		e.Config.OnMissing, e.Config.Images.Extra = config.Hold, []string{operand}
 		result := mustRun(t, e)
-		expect.EqualFor(t, "missing", result.ExtraMissing, true)
+		expect.EqualFor(t, "missing", result.ExtraHeld, true)
 		expect.EqualFor(t, "findings", pipelinetest.Kinds(result.Findings), []model.FindingKind{model.Missing})
 		expect.EqualFor(t, "bundles", bundleNames(result), []string{"etcd.v1.0.0"})
 	})

@@ -2,11 +2,14 @@ package resolve
 
 import (
 	"context"
+	"encoding/hex"
 	"log/slog"
 	"slices"
+	"strings"
 
 	"github.com/recatalog/recatalog/internal/logging"
 	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/olm/catalog"
 	"github.com/recatalog/recatalog/internal/refs/repoint"
 )
 
@@ -30,6 +33,30 @@ type problem struct {
 	use     model.Use
 	err     error
 	missing bool // else a failure of the run, which onMissing does not cover
+}
+
+func newResolved(entry *catalog.Bundle) *resolved {
+	b := &resolved{label: entry.Name, Bundle: &model.Bundle{Name: entry.Name, Version: entry.Version, Source: entry.Image, Rules: repoint.RulesVersion, EntryHash: entryHash(entry)}}
+	if !strings.Contains(entry.Name, entry.Package) {
+		b.label = entry.Package + "/" + entry.Name
+	}
+	return b
+}
+
+func entryHash(entry *catalog.Bundle) string { return hex.EncodeToString(entry.Sum[:8]) }
+
+// takeScan records what scanning found, besides the needs.
+func (b *resolved) takeScan(needs *repoint.Needs) {
+	b.Install = needs.Install
+	for _, finding := range needs.Findings {
+		finding.Bundle = b.Name
+		b.Findings = append(b.Findings, finding)
+	}
+}
+
+// addBundleProblem is for the bundle's own image.
+func (b *resolved) addBundleProblem(err error, missing bool) {
+	b.problems = append(b.problems, problem{what: b.Source, use: model.Use{File: "catalog", Field: "image"}, err: err, missing: missing})
 }
 
 func (b *resolved) isComplete() bool { return len(b.problems) == 0 }

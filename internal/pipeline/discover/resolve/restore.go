@@ -18,6 +18,9 @@ import (
 // restorePackage puts a package, as it was last published, in place of upstream's.
 // If the mirror has lost too much for that, it takes the package out of the catalog.
 func (r *resolver) restorePackage(ctx context.Context, name string) error {
+	if r.Receipt != nil {
+		return r.restoreListed(ctx, name)
+	}
 	pkg := r.previous.packages[name]
 	lost := slices.DeleteFunc(slices.Clone(pkg.Bundles), func(b *model.Bundle) bool { return !r.Stored.IsLost(b.Image()) })
 	err := store.ErrNotFound

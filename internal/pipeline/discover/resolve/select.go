@@ -36,6 +36,11 @@ func (r *resolver) selectBundles(ctx context.Context, base catalogimage.Base) ([
 	s := &selector{resolver: r, findings: map[string][]model.Finding{}, held: map[string]bool{}, standby: map[string]bool{}, request: selection.Request{
 		Config: r.Config, Published: r.previous.packages, History: r.previous.history(), Broken: map[string]map[string]bool{}, Held: map[string]bool{}}}
 	upstream := r.catalog.Packages() // holding a package back replaces it in the catalog
+	if r.Import != nil {
+		if err := s.startImport(ctx); err != nil {
+			return nil, nil, err
+		}
+	}
 	var extra *resolved
 	for {
 		packages, err := selection.Select(r.catalog, s.request)
@@ -179,10 +184,14 @@ func (s *selector) markBroken(id model.BundleID) {
 		s.request.Broken[id.Package] = map[string]bool{}
 	}
 	s.request.Broken[id.Package][id.Bundle] = true
+	delete(s.request.Held, id.Package) // an import can no longer keep its graph as it was given
 }
 
 // finish puts the resolved bundles into the selection, with each package's findings and history.
 func (s *selector) finish(ctx context.Context, selected []model.Package, upstream map[string]*catalog.Package) []model.Package {
+	if s.Import != nil {
+		s.takeReasons(selected)
+	}
 	packages := map[string]model.Package{}
 	for _, pkg := range selected {
 		for n, kept := range pkg.Bundles {
@@ -210,13 +219,16 @@ func (s *selector) finish(ctx context.Context, selected []model.Package, upstrea
 		pkg.Name, pkg.Held = name, s.held[name]
 		isRecorded := func(f model.Finding) bool { return slices.Contains(s.findings[name], f) }
 		pkg.Findings = slices.Concat(s.findings[name], slices.DeleteFunc(pkg.Findings, isRecorded))
-		if published := s.previous.packages[name]; published != nil {
+		if published := s.previous.packages[name]; published != nil && (s.Receipt == nil || !pkg.Held) {
 			pkg.Findings = append(pkg.Findings, selection.Losses(s.Config, upstream[name], *published, pkg)...)
 		}
 		pkg.History = history(pkg, s.request.History[name])
 		if len(pkg.History)+len(pkg.Findings) > 0 {
 			all = append(all, pkg)
 		}
+	}
+	if s.Import != nil {
+		return s.takeFindings(all)
 	}
 	return all
 }
