@@ -46,10 +46,10 @@ func benchCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&b.binary, "binary", "bin/recatalog", "the recatalog to measure")
 	flags.StringSliceVar(&b.cases, "cases", benchCases(), "the cases to run; opm also runs scale")
-	flags.StringSliceVar(&b.peers, "peers", []string{"crane", "skopeo"}, "speed: the tools to compare with")
-	flags.IntVar(&b.packages, "packages", 20, "speed and cache: packages")
-	flags.IntVar(&b.versions, "versions", 3, "speed and cache: versions of each")
-	flags.Float64Var(&b.layerMB, "layer-mb", 2, "speed and cache: an image's own layer; the shared base is four times that")
+	flags.StringSliceVar(&b.peers, "peers", []string{"crane", "skopeo"}, "speed and airgap: the tools to compare with")
+	flags.IntVar(&b.packages, "packages", 20, "speed, airgap and cache: packages")
+	flags.IntVar(&b.versions, "versions", 3, "speed, airgap and cache: versions of each")
+	flags.Float64Var(&b.layerMB, "layer-mb", 2, "speed, airgap and cache: an image's own layer; the shared base is four times that")
 	flags.Float64Var(&b.bigLayerMB, "big-layer-mb", 256, "layers: the size of each of four layers")
 	flags.Float64Var(&b.programMB, "program-mb", 300, "inspect: the size of the larger program")
 	flags.IntVar(&b.scalePackages, "scale-packages", 400, "scale and stages: packages; scale runs a tenth of them first")
@@ -58,7 +58,7 @@ func benchCommand() *cobra.Command {
 }
 
 func benchCases() []string {
-	return []string{"speed", "cache", "layers", "inspect", "scale", "opm", "stages"}
+	return []string{"speed", "airgap", "cache", "layers", "inspect", "scale", "opm", "stages"}
 }
 
 func (b bench) run(ctx context.Context) error {
@@ -68,6 +68,11 @@ func (b bench) run(ctx context.Context) error {
 	fmt.Fprintf(b.out, "%s/%s, %d CPUs, shared by the tool and the sandbox's servers.\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
 	if b.wants("speed") {
 		if err := runInScope(func(t *scope) { b.speed(ctx, t) }); err != nil {
+			return err
+		}
+	}
+	if b.wants("airgap") {
+		if err := runInScope(func(t *scope) { b.airGap(ctx, t) }); err != nil {
 			return err
 		}
 	}
@@ -110,10 +115,10 @@ func (b bench) check() error {
 		return errors.New("every count and size must be above zero")
 	}
 	for _, peer := range b.peers {
-		if peerArgs(peer, "", "") == nil {
+		if peerArgs(peer) == nil {
 			return fmt.Errorf("unknown tool %q in --peers: choose from crane, skopeo", peer)
 		}
-		if _, err := exec.LookPath(peer); err != nil && b.wants("speed") {
+		if _, err := exec.LookPath(peer); err != nil && (b.wants("speed") || b.wants("airgap") && peer == "skopeo") {
 			return fmt.Errorf("%s is not on PATH: install it, or leave it out of --peers", peer)
 		}
 	}
@@ -125,11 +130,7 @@ func (b bench) check() error {
 
 // rebuild measures a signed run on a new workspace.
 func (b bench) rebuild(ctx context.Context, t *scope, s *sandbox.Sandbox, config string) usage {
-	run := exec.CommandContext(ctx, b.binary, "run", "--config", s.Config("versions: all\n"+config), "--workspace", t.TempDir())
-	run.Dir, run.Env = s.Dir, s.Env()
-	used, err := measure(run)
-	t.check(err)
-	return used
+	return b.measureCommand(ctx, t, s, config, "run")
 }
 
 // mustPublish keeps a run that left work undone from counting as fast.
@@ -165,8 +166,13 @@ func (b bench) layers(ctx context.Context, t *scope) {
 	s.Upstream.PutCatalog(sandbox.CatalogImage, sandbox.Catalog{Bundles: []sandbox.Bundle{s.Upstream.PutOperator(operator)}})
 	used := b.rebuild(ctx, t, s, "")
 	mustPublish(t, s, 1)
-	b.table("Large layers", "Layers", "Downloaded", "Time", "Peak RSS")
-	b.row(fmt.Sprintf("%d of %s", count, formatSize(size)), formatSize(s.Upstream.Stats().BlobBytes), seconds(used.wall), used.memory())
+	b.table(fmt.Sprintf("Large layers: %d of %s", count, formatSize(size)), "Command", "Time", "Peak RSS")
+	b.row("run, downloading "+formatSize(s.Upstream.Stats().BlobBytes), seconds(used.wall), used.memory())
+	s.Mirror.Empty()
+	exported, imported := b.exportAndImport(ctx, t, s, t.TempDir())
+	mustPublish(t, s, 1)
+	b.row("export", seconds(exported.wall), exported.memory())
+	b.row("import", seconds(imported.wall), imported.memory())
 }
 
 func (b bench) table(title string, columns ...string) {

@@ -46,7 +46,9 @@ func (b bench) speed(ctx context.Context, t *scope) {
 		return used.wall
 	}).UniqueBlobBytes
 	for _, peer := range b.peers {
-		compare(fmt.Sprintf("%s, %d at once", peer, peersAtOnce), func() time.Duration { return copyWith(ctx, t, s, peer, images) })
+		compare(fmt.Sprintf("%s, %d at once", peer, peersAtOnce), func() time.Duration {
+			return copyToMirror(ctx, t, s, peer, images, func(image string) string { return inRegistry(peer, image) })
+		})
 	}
 	fmt.Fprintf(b.out, "\nThe distinct blobs total %s, which the link could transfer in %.1f s.\n", formatSize(unique), float64(unique)/link.TotalRate)
 }
@@ -82,17 +84,35 @@ func release(p, v int) sandbox.Operator {
 }
 
 // peerArgs is nil for an unknown tool.
-func peerArgs(peer, from, to string) []string {
+func peerArgs(peer string) []string {
 	switch peer {
 	case "crane":
-		return []string{"copy", from, to}
+		return []string{"copy"}
 	case "skopeo":
-		return []string{"--insecure-policy", "copy", "--quiet", "--all", "--retry-times=3", "docker://" + from, "docker://" + to}
+		return []string{"--insecure-policy", "copy", "--quiet", "--all", "--retry-times=3"}
 	}
 	return nil
 }
 
-func copyWith(ctx context.Context, t *scope, s *sandbox.Sandbox, peer string, images []string) time.Duration {
+// inRegistry is an image's name as a peer takes it.
+func inRegistry(peer, image string) string {
+	if peer == "skopeo" {
+		return "docker://" + image
+	}
+	return image
+}
+
+func copyToMirror(ctx context.Context, t *scope, s *sandbox.Sandbox, peer string, images []string, source func(image string) string) time.Duration {
+	took := copyEach(ctx, t, s, peer, images, func(image string) (from, to string) {
+		return source(image), inRegistry(peer, s.Mirror.Repository+"/"+image)
+	})
+	for _, image := range images {
+		mustBeMirrored(t, s, s.Mirror.Repository+"/"+image)
+	}
+	return took
+}
+
+func copyEach(ctx context.Context, t *scope, s *sandbox.Sandbox, peer string, images []string, names func(image string) (from, to string)) time.Duration {
 	var roots []byte
 	for _, file := range []string{s.Upstream.CAFile, s.Mirror.CAFile} {
 		pem, err := os.ReadFile(file)
@@ -107,7 +127,8 @@ func copyWith(ctx context.Context, t *scope, s *sandbox.Sandbox, peer string, im
 	group.SetLimit(peersAtOnce)
 	for _, image := range images {
 		group.Go(func() error {
-			run := exec.CommandContext(ctx, peer, peerArgs(peer, image, s.Mirror.Repository+"/"+image)...)
+			from, to := names(image)
+			run := exec.CommandContext(ctx, peer, append(peerArgs(peer), from, to)...)
 			run.Env = append(s.Env(), "SSL_CERT_FILE="+rootsFile, "REGISTRY_AUTH_FILE="+filepath.Join(s.Dir, "config.json"))
 			if output, err := run.CombinedOutput(); err != nil {
 				return fmt.Errorf("%s on %s: %w\n%s", peer, image, err, output)
@@ -116,9 +137,5 @@ func copyWith(ctx context.Context, t *scope, s *sandbox.Sandbox, peer string, im
 		})
 	}
 	t.check(group.Wait())
-	took := time.Since(start)
-	for _, image := range images {
-		mustBeMirrored(t, s, s.Mirror.Repository+"/"+image)
-	}
-	return took
+	return time.Since(start)
 }

@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -17,7 +19,9 @@ import (
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/logging"
 	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/pipeline"
 	"github.com/recatalog/recatalog/internal/report"
+	"github.com/recatalog/recatalog/internal/signature"
 )
 
 // exportJSON identifies an export in the output of export and import.
@@ -36,7 +40,7 @@ func (a *app) exportCommand() *cobra.Command {
 		if out == "" {
 			return fault.Usagef("--out is required; name the directory to write, such as one on the disk")
 		}
-		w, err := a.wire(needs{upstream: true, keys: true, privateKey: true, export: true})
+		w, err := a.wire(needs{upstream: true, export: true})
 		if err != nil {
 			return err
 		}
@@ -44,7 +48,7 @@ func (a *app) exportCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		e, err := w.Export(ctx, export.Options{Dir: out, Split: int64(split), Since: held, Source: w.Config.Source.Catalog, Recatalog: a.version(), Sign: w.keys.SignBlob})
+		e, err := a.export(ctx, w, export.Options{Dir: out, Split: int64(split), Since: held, Source: w.Config.Source.Catalog, Recatalog: a.version()})
 		if err != nil {
 			return err
 		}
@@ -73,6 +77,33 @@ func (a *app) exportCommand() *cobra.Command {
 	_ = command.MarkFlagDirname("out")
 	a.flags.addAllowHeld(command)
 	return command
+}
+
+// export decrypts the key, which is slow on purpose, while the catalog is read. A wrong password still ends it at once.
+func (a *app) export(ctx context.Context, w *wiring, o export.Options) (*pipeline.Exported, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	load := sync.OnceValues(func() (*signature.Keys, error) {
+		keys, err := a.loadKeys(w.Config, true)
+		if err == nil {
+			err = keys.CanSign()
+		}
+		if err != nil {
+			cancel()
+		}
+		return keys, err
+	})
+	go func() { _, _ = load() }()
+	o.Sign = func(data []byte) ([]byte, error) {
+		keys, err := load()
+		if err != nil {
+			return nil, err
+		}
+		return keys.SignBlob(data)
+	}
+	exported, err := w.Export(ctx, o)
+	_, keyErr := load()
+	return exported, cmp.Or(keyErr, err)
 }
 
 func readReceipts(ctx context.Context, paths []string, source string) (*receipt.Receipt, error) {

@@ -41,7 +41,6 @@ type wiring struct {
 	network     plan.Network
 	caches      store.Source // takes the names that bundles have for a cache's images and files
 	otherMirror store.Target
-	keys        *signature.Keys // nil unless the command needs them
 }
 
 // wire checks all that can be checked without the network.
@@ -67,7 +66,7 @@ func (a *app) wire(n needs) (*wiring, error) {
 	w := &wiring{Pipeline: p, network: upstream, otherMirror: registry.New(t, keychain, registry.Options{}),
 		caches: registry.New(t, keychain, registry.Options{Cache: true, DownloadHosts: c.DownloadHosts()})}
 	if n.keys && !c.Sign.Disabled {
-		if err := a.addKeys(w, n); err != nil {
+		if err := a.addKeys(p, n); err != nil {
 			return nil, err
 		}
 	}
@@ -106,18 +105,25 @@ func (a *app) readPublication(ctx context.Context, n needs) (*wiring, *model.Pub
 	return w, current.Publication, nil
 }
 
-func (a *app) addKeys(p *wiring, n needs) error {
-	c := p.Config
+func (a *app) loadKeys(c *config.Config, willSign bool) (*signature.Keys, error) {
 	keys, err := signature.LoadKeys(c.Path(c.Sign.Key), a.Getenv("COSIGN_PASSWORD"), paths(c, c.Sign.PublicKeys))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if warning := keys.Warning(); warning != "" && n.privateKey {
+	if warning := keys.Warning(); warning != "" && willSign {
 		a.progress.Log.Warn(warning)
 	}
 	// Decrypting the key takes 64 MiB, which the collector would otherwise take for the heap's normal size.
 	debug.FreeOSMemory()
-	p.keys, p.Store.Verifier = keys, keys.Verifier(p.Store.Mirror)
+	return keys, nil
+}
+
+func (a *app) addKeys(p *pipeline.Pipeline, n needs) error {
+	keys, err := a.loadKeys(p.Config, n.privateKey)
+	if err != nil {
+		return err
+	}
+	p.Store.Verifier = keys.Verifier(p.Store.Mirror)
 	p.Signer, err = keys.Signer(p.Store.Mirror)
 	switch {
 	case n.privateKey:

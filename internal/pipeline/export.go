@@ -19,14 +19,14 @@ type Exported struct {
 }
 
 // Export runs the stages up to rewrite with a directory as their target, and with a placeholder as the mirror's name.
-// The bundles are rewritten only for their verdicts. The config must have been through ForExport.
+// The bundles are rewritten only for their verdicts. The config must have been through ForExport, and there must be no Signer.
 func (p *Pipeline) Export(ctx context.Context, o export.Options) (exported *Exported, err error) {
 	w, err := export.Create(ctx, o)
 	if err != nil {
 		return nil, err
 	}
 	defer w.Close()
-	p.Store, p.Signer = publication.Store{Config: p.Config, Mirror: mirror.New(w.Target(), p.Config.Layout(), p.Config.Network.Concurrency)}, nil
+	p.Store = publication.Store{Config: p.Config, Mirror: mirror.New(w.Target(), p.Config.Layout(), p.Config.Network.Concurrency)}
 	p.receipt, p.gate = o.Since.Publication(), &gate{}
 	var said export.Room
 	checkRoom := func(pub *model.Publication, base catalogimage.Base, format string) error {

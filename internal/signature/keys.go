@@ -153,6 +153,9 @@ func (k *Keys) verifies(fingerprint string, signature, payload []byte) bool {
 	return k.trusted[fingerprint].VerifySignature(bytes.NewReader(signature), bytes.NewReader(payload)) == nil
 }
 
+// CanSign is nil if the private key is at hand, and else says why it is not.
+func (k *Keys) CanSign() error { return k.privateErr }
+
 // CanVerify is nil if any key is trusted, and else says why none is.
 func (k *Keys) CanVerify() error {
 	if len(k.trusted) > 0 {

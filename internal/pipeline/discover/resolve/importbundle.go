@@ -205,9 +205,31 @@ func (i importer) takeImage(ctx context.Context, need repoint.Need, given model.
 	b.References = append(b.References, model.Reference{Source: need.Image, Kind: need.Kind, Upstream: given.Upstream,
 		Tag: given.Tag, Digest: given.Digest, Unpinned: need.Unpinned, Uses: need.Uses})
 	b.images = append(b.images, image)
-	notes := []model.FindingKind{model.Substituted, model.RemovedUpstream, model.LostAttestation, model.Filtered}
-	i.takeFindings(func(f model.Finding) bool { return f.Value == name && slices.Contains(notes, f.Kind) })
+	for _, f := range i.findingsOf(given) {
+		if f.Value == given.Source.String() && slices.Contains([]model.FindingKind{model.Substituted, model.RemovedUpstream, model.LostAttestation, model.Filtered}, f.Kind) {
+			b.addFinding(f.Kind, name, need.Uses, f.Why, f.Next)
+		}
+	}
 	b.warnOfForeignLayers(image, name, need.Uses)
+}
+
+// findingsOf returns those of the bundle, or of the extra images, that a reference is from.
+func (i importer) findingsOf(given model.Reference) []model.Finding {
+	isIt := func(r model.Reference) bool { return r.Source == given.Source && r.Digest == given.Digest }
+	if slices.ContainsFunc(i.record.References, isIt) {
+		return i.record.Findings
+	}
+	for _, pub := range []*model.Publication{i.Import.Publication, i.previous.Publication} {
+		if slices.ContainsFunc(pub.Extra, isIt) {
+			return pub.Findings
+		}
+		for _, b := range pub.Bundles() {
+			if slices.ContainsFunc(b.References, isIt) {
+				return b.Findings
+			}
+		}
+	}
+	return nil
 }
 
 func (i importer) takeFile(ctx context.Context, need repoint.FileNeed, file model.File) {

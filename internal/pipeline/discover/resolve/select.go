@@ -99,7 +99,11 @@ func (s *selector) resolveAll(ctx context.Context, packages []model.Package, the
 		}
 	}
 	s.Meter.AddTotal(len(ids))
-	parallel.Each(ctx, s.Config.Network.Concurrency, ids, func(id model.BundleID) {
+	atOnce := s.Config.Network.Concurrency
+	if s.Receipt != nil { // an export downloads no layer until it knows its size, so the link is idle until this ends
+		atOnce *= 4
+	}
+	parallel.Each(ctx, atOnce, ids, func(id model.BundleID) {
 		defer s.Meter.Done()
 		defer s.Meter.Working(id.Bundle)()
 		ctx := logging.With(ctx, "bundle", id.Bundle)
