@@ -10,3 +10,5 @@ resources:
   - recatalog-verify/recatalog-verify.yaml
   - recatalog-manifests/recatalog-manifests.yaml
   - recatalog-summary/recatalog-summary.yaml
+  - recatalog-export/recatalog-export.yaml
+  - recatalog-import/recatalog-import.yaml

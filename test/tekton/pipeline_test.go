@@ -53,7 +53,8 @@ func TestPipelineAgreesWithItsTasks(t *testing.T) {
 			t.Errorf("%s is given the workspaces %v, and takes %v", use.Name, bound, declared)
 		}
 	}
-	if len(specs) != len(byName)-1 { // overlays/gitops adds recatalog-manifests
+	standAlone := []string{"manifests", "export", "import"}
+	if len(specs) != len(byName)-len(standAlone) {
 		t.Errorf("the Pipeline uses %d of %d Tasks", len(specs), len(byName))
 	}
 	for _, result := range p.Spec.Results {

@@ -108,7 +108,10 @@ func (r Room) String() string {
 	return fmt.Sprintf("%s, and the disk has %s free", text, humanize.Bytes(uint64(r.Free)))
 }
 
-// CheckRoom fails if a selection's blobs cannot fit. It counts whole blocks, and not the lists and the report.
+// perBundle is about what a community bundle adds to the entries, the lists and the report.
+const perBundle = 28_000
+
+// CheckRoom fails if a selection cannot fit. It counts whole blocks.
 func (w *Writer) CheckRoom(s Selection) (Room, error) {
 	inv, err := w.inventory(s)
 	if err != nil {
@@ -120,6 +123,11 @@ func (w *Writer) CheckRoom(s Selection) (Room, error) {
 		room.Size += size
 		if w.present[blob.Digest] != blob.Size {
 			room.Missing += size
+		}
+	}
+	for _, b := range s.Bundles() {
+		if b.SourceDigest != "" {
+			room.Size, room.Missing = room.Size+perBundle, room.Missing+perBundle
 		}
 	}
 	if room.Missing > room.Free {

@@ -62,9 +62,6 @@ func (l *Layout) StatBlob(_ context.Context, _ ref.Image, digest string) error {
 // IsIntact says whether a blob is there, within the limit on the size of files, and matches its digest.
 // A crash can leave a file of the right size with other bytes.
 func (l *Layout) IsIntact(ctx context.Context, digest string) bool {
-	if _, known := l.intact.Load(digest); known {
-		return true
-	}
 	name := l.Locate(digest)
 	parts, err := l.dir.Parts(name)
 	blob := oci.Descriptor{Digest: digest}
@@ -73,6 +70,9 @@ func (l *Layout) IsIntact(ctx context.Context, digest string) bool {
 	}
 	if err != nil || !slices.Equal(parts, l.dir.PartsFor(name, blob.Size)) || blob.Size == 0 && digest != ref.Digest(nil) {
 		return false
+	}
+	if _, known := l.intact.Load(digest); known {
+		return true
 	}
 	content := l.Blob(ctx, ref.Image{}, blob)
 	defer content.Close()

@@ -1,0 +1,4 @@
+source:
+  catalog: ${UPSTREAM}/carried/catalog:latest
+sign:
+  key: cosign.key
