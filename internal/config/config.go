@@ -13,8 +13,8 @@ import (
 
 // Config is recatalog.yaml. The tags also drive the check for unknown keys and the JSON Schema.
 type Config struct {
-	Source          Source      `yaml:"source" required:"true" doc:"The catalog to rebuild."`
-	Destination     Destination `yaml:"destination" required:"true" doc:"The mirror."`
+	Source          Source      `yaml:"source" doc:"The catalog to rebuild. A mirror that import fills needs none."`
+	Destination     Destination `yaml:"destination" doc:"The mirror. export needs none."`
 	Versions        string      `yaml:"versions" doc:"heads, all or a version range: the default for every package."`
 	Packages        []Package   `yaml:"packages,omitempty" doc:"The packages to mirror. Omitted: every package."`
 	ExcludePackages []string    `yaml:"excludePackages" doc:"Packages never to mirror, not even as a dependency."`
