@@ -19,6 +19,9 @@ spec:
     - name: trust-lock
       description: The digest of a lock to accept though no trusted key has signed it. Optional.
       default: ""
+    - name: resume
+      description: With "true", publish again after a rollback.
+      default: "false"
     - name: verify
       description: With "true", verify the mirror at the end, whether or not anything has changed.
       default: "false"
@@ -54,7 +57,7 @@ spec:
       optional: true
     - name: signing-key
       description: The private key, as cosign.key.
-  # A run that finds no change has only the first two results.
+  # A run that finds no change has only the first three results.
   results:
     - name: changed
       description: Whether there was anything to do, "true" or "false".
@@ -62,6 +65,9 @@ spec:
     - name: held-before
       description: The number of packages that were held back when the run began.
       value: $(tasks.check.results.held)
+    - name: rolled-back
+      description: Whether a rollback keeps runs from publishing, "true" or "false".
+      value: $(tasks.check.results.rolledBack)
     - name: packages
       description: The number of packages in the catalog.
       value: $(tasks.publish.results.packages)
@@ -102,6 +108,7 @@ spec:
         - {name: refresh, value: $(params.refresh)}
         - {name: reset-lock, value: $(params.reset-lock)}
         - {name: trust-lock, value: $(params.trust-lock)}
+        - {name: resume, value: $(params.resume)}
         - {name: proxy-secret, value: $(params.proxy-secret)}
         - {name: timeout, value: 10m}
         - {name: log-level, value: $(params.log-level)}
@@ -122,6 +129,7 @@ spec:
         - {name: refresh, value: $(params.refresh)}
         - {name: reset-lock, value: $(params.reset-lock)}
         - {name: trust-lock, value: $(params.trust-lock)}
+        - {name: resume, value: $(params.resume)}
         - {name: proxy-secret, value: $(params.proxy-secret)}
         - {name: timeout, value: 1h50m}
         - {name: log-level, value: $(params.log-level)}

@@ -12,3 +12,5 @@ resources:
   - recatalog-summary/recatalog-summary.yaml
   - recatalog-export/recatalog-export.yaml
   - recatalog-import/recatalog-import.yaml
+  - recatalog-images/recatalog-images.yaml
+  - recatalog-promote/recatalog-promote.yaml

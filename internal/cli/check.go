@@ -18,21 +18,22 @@ func (a *app) check(ctx context.Context) (checked, error) {
 	if err != nil {
 		return checked{}, err
 	}
-	return checked{s.Changed, s.Reasons, s.Source, s.Published, s.Held, s.Outdated}, nil
+	return checked{s.Changed, s.Reasons, s.Source, s.Published, s.Held, s.Outdated, s.RolledBack}, nil
 }
 
 // checked is check's JSON output.
 type checked struct {
-	Changed   bool     `json:"changed"`
-	Reasons   []string `json:"reasons"`
-	Source    string   `json:"source"`
-	Published string   `json:"published,omitempty"`
-	Held      int      `json:"held"`
-	Outdated  int      `json:"outdated"`
+	Changed    bool     `json:"changed"`
+	Reasons    []string `json:"reasons"`
+	Source     string   `json:"source"`
+	Published  string   `json:"published,omitempty"`
+	Held       int      `json:"held"`
+	Outdated   int      `json:"outdated"`
+	RolledBack bool     `json:"rolledBack"`
 }
 
 func (a *app) checkCommand() *cobra.Command {
-	command := a.command("check", "Check whether a run would change anything", []string{"changed", "held"}, func(ctx context.Context, _ []string) error {
+	command := a.command("check", "Check whether a run would change anything", []string{"changed", "held", "rolledBack"}, func(ctx context.Context, _ []string) error {
 		status, err := a.check(ctx)
 		if err != nil {
 			return err
@@ -40,6 +41,8 @@ func (a *app) checkCommand() *cobra.Command {
 		return emit(a, status, func(out io.Writer) {
 			if status.Changed {
 				fmt.Fprintf(out, "Changed: %s.\n", strings.Join(status.Reasons, "; "))
+			} else if status.RolledBack {
+				fmt.Fprintln(out, "The catalog is rolled back, so a run would publish nothing. Change the config, or pass --resume, to publish again.")
 			} else {
 				fmt.Fprintln(out, "No change.")
 			}

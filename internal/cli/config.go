@@ -35,6 +35,11 @@ func (a *app) readConfig(n needs) (*config.Config, error) {
 		c.Destination.Repository = f.to
 		c.SetByFlag("destination.repository")
 	}
+	if f.tag != "" {
+		path, _ := c.CatalogName()
+		c.Destination.Catalog = path + ":" + f.tag
+		c.SetByFlag("destination.catalog")
+	}
 	if len(f.packages) > 0 && !n.allPackages {
 		if hasFile && n.upstream && (n.mirror || n.export) {
 			a.warnOfOmittedPackages(c)

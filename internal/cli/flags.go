@@ -33,14 +33,16 @@ type flags struct {
 	workspace          string
 	plannedConfig      bool
 	refresh, resetLock bool
-	trustLock          string
+	resume             bool
+	trustLocks         []string
+	tag                string
 	allowHeld          bool
 }
 
 func (f *flags) addGlobal(root *cobra.Command) {
 	set := root.PersistentFlags()
 	set.StringVarP(&f.config, "config", "c", "recatalog.yaml", "the config `file`")
-	set.StringVarP(&f.output, "output", "o", "text", "the `format` of results: text or json")
+	set.StringVarP(&f.output, "output", "o", "text", "the `format` of results: text or json, or for diff markdown")
 	set.StringVar(&f.from, "from", "", "the catalog `image`, directory or OCI layout, instead of source.catalog")
 	set.StringVar(&f.to, "to", "", "the mirror's `repository`, instead of destination.repository")
 	set.StringSliceVar(&f.packages, "package", nil, "a package's `name`, instead of the config's list (repeatable)")
@@ -74,8 +76,18 @@ func (f *flags) addUnusedWorkspace(command *cobra.Command) {
 
 func (f *flags) addLock(command *cobra.Command) {
 	command.Flags().BoolVar(&f.refresh, "refresh", false, "resolve every reference again, rebuild every bundle, and repair the mirror")
-	command.Flags().StringVar(&f.trustLock, "trust-lock", "", "accept the lock with this `digest` though no trusted key has signed it")
+	f.addTrustLock(command)
 	command.Flags().BoolVar(&f.resetLock, "reset-lock", false, "ignore the published lock, and start as if nothing were published")
+	command.Flags().BoolVar(&f.resume, "resume", false, "publish again after a rollback")
+}
+
+func (f *flags) addTrustLock(command *cobra.Command) {
+	command.Flags().StringArrayVar(&f.trustLocks, "trust-lock", nil, "accept the lock with this `digest` though no trusted key has signed it (repeatable)")
+}
+
+// addTag is for the commands that read what is published.
+func (f *flags) addTag(command *cobra.Command) {
+	command.Flags().StringVar(&f.tag, "tag", "", "read the catalog's `tag`, such as a promoted one, instead of that in destination.catalog")
 }
 
 func (f *flags) addPlannedConfig(command *cobra.Command) {
@@ -83,19 +95,28 @@ func (f *flags) addPlannedConfig(command *cobra.Command) {
 }
 
 func (f *flags) addAllowHeld(command *cobra.Command) {
-	command.Flags().BoolVar(&f.allowHeld, "allow-held", false, "exit 0, not 3, when packages are held back")
+	command.Flags().BoolVar(&f.allowHeld, "allow-held", false, "exit 0, not 3, when packages are held back or the catalog is rolled back")
 }
 
 func (f *flags) check(command *cobra.Command, results []string) error {
 	f.configGiven = command.Flags().Changed("config")
-	if f.output != "text" && f.output != "json" {
+	if command.Name() == "diff" {
+		if !slices.Contains([]string{"text", "json", "markdown"}, f.output) {
+			return fmt.Errorf("--output must be text, json or markdown, not %q", f.output)
+		}
+	} else if f.output != "text" && f.output != "json" {
 		return fmt.Errorf("--output must be text or json, not %q", f.output)
 	}
 	if f.timeout < 0 {
 		return fmt.Errorf("--timeout must be 0 or more, not %s", f.timeout)
 	}
-	if f.trustLock != "" && !ref.IsDigest(f.trustLock) {
-		return fmt.Errorf("--trust-lock must be a lock's digest, as sha256:HEX, not %q", f.trustLock)
+	for _, digest := range f.trustLocks {
+		if digest != "" && !ref.IsDigest(digest) {
+			return fmt.Errorf("--trust-lock must be a lock's digest, as sha256:HEX, not %q", digest)
+		}
+	}
+	if f.tag != "" && !ref.IsCatalogTag(f.tag) {
+		return fmt.Errorf("--tag must be a tag alone, such as prod, not %q", f.tag)
 	}
 	for _, result := range f.results {
 		if name, path, _ := strings.Cut(result, "="); path == "" || !slices.Contains(results, name) {

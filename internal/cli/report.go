@@ -20,6 +20,7 @@ func (a *app) reportCommand() *cobra.Command {
 			return err
 		}
 		page := report.New(pub, w.Config)
+		page.Diff = w.Store.ReportDiff(ctx, pub)
 		if path == "-" {
 			return page.WriteHTML(a.Stdout)
 		}

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"runtime/debug"
 	"sync/atomic"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -29,6 +30,8 @@ type Env struct {
 
 	Dial   transport.Dialer  // nil: the system's
 	Policy *transport.Policy // nil: the default
+
+	PruneLease time.Duration // 0: the default
 }
 
 // The exit codes.
@@ -39,7 +42,7 @@ const (
 	exitHeld   = 3
 )
 
-// errHeld ends a run that published with some packages held back.
+// errHeld ends a run that published with some packages held back, or that a rollback kept from publishing.
 var errHeld = errors.New("some packages are held back")
 
 // app is one invocation.
@@ -105,7 +108,7 @@ func (a *app) root() *cobra.Command {
 		Use:   "recatalog",
 		Short: "Rebuild an OLM operator catalog for clusters with no internet",
 		Long: "recatalog copies a catalog's bundles, images and files into your registry, rewrites their references, signs them and publishes a new catalog.\n\n" +
-			"Exit codes: 0 success, 1 a failed run, 2 bad usage or config, 3 published with some packages held back.",
+			"Exit codes: 0 success, 1 a failed run, 2 bad usage or config, 3 published with some packages held back, or not published because of a rollback.",
 		Version:       a.version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -127,9 +130,14 @@ func (a *app) root() *cobra.Command {
 		a.flags.addPlannedConfig(later)
 	}
 	group("One stage of a run", stages...)
-	group("Across an air gap", a.exportCommand(), a.importCommand(), a.receiptCommand())
-	group("After a run", a.verifyCommand(), a.manifestsCommand(), a.nodeConfigCommand(), a.doctorCommand(), a.reportCommand(), a.summaryCommand())
-	group("In the cluster", a.serveCommand(), a.preloadCommand(), a.triggerCommand())
+	tagged := func(command *cobra.Command) *cobra.Command {
+		a.flags.addTag(command)
+		return command
+	}
+	group("Across an air gap", a.exportCommand(), a.importCommand(), tagged(a.receiptCommand()))
+	group("After a run", tagged(a.verifyCommand()), tagged(a.manifestsCommand()), tagged(a.nodeConfigCommand()), tagged(a.doctorCommand()), tagged(a.reportCommand()), a.summaryCommand())
+	group("Change control", tagged(a.historyCommand()), tagged(a.diffCommand()), tagged(a.imagesCommand()), a.promoteCommand(), a.rollbackCommand(), a.pruneCommand())
+	group("In the cluster", tagged(a.serveCommand()), tagged(a.preloadCommand()), a.triggerCommand())
 	return root
 }
 

@@ -34,7 +34,7 @@ func (a *app) runCommand() *cobra.Command {
 }
 
 func publishResults() []string {
-	return []string{"changed", "packages", "bundles", "images", "files", "held", "offline", "verdicts", "IMAGE_URL", "IMAGE_DIGEST"}
+	return []string{"changed", "packages", "bundles", "images", "files", "held", "rolledBack", "offline", "verdicts", "IMAGE_URL", "IMAGE_DIGEST"}
 }
 
 // emitPublished prints the result of publish or of run.
@@ -44,16 +44,17 @@ func (a *app) emitPublished(ctx context.Context, w *wiring, p *pipeline.Publishe
 		Catalog string `json:"catalog"`
 		Digest  string `json:"digest"`
 		counts
+		RolledBack       bool          `json:"rolledBack"`
 		Offline          model.Offline `json:"offline"`
 		Verdicts         string        `json:"verdicts"`
 		SecretNamespaces []string      `json:"secretNamespaces,omitempty"`
 		Outputs          string        `json:"outputs"`
-	}{p.Changed, w.Config.Catalog().String(), p.Catalog.Digest, counts(p.Count()), p.Offline(), report.Verdicts(p.Publication), cluster.SecretNamespaces(p.Publication, w.Config), w.Workspace.Path(workspace.Publish)}
+	}{p.Changed, w.Config.Catalog().String(), p.Catalog.Digest, counts(p.Count()), p.RolledBack, p.Offline(), report.Verdicts(p.Publication), cluster.SecretNamespaces(p.Publication, w.Config), w.Workspace.Path(workspace.Publish)}
 	if err := emit(a, result, func(out io.Writer) { fmt.Fprint(out, p.Summary) }); err != nil {
 		// Exit 1 would say that the old catalog is still in place.
 		logging.From(ctx).Error(fmt.Sprintf("the catalog is published, but the result could not be written: %v", err))
 	}
-	if result.Held > 0 && !a.flags.allowHeld {
+	if (result.Held > 0 || p.RolledBack) && !a.flags.allowHeld {
 		return errHeld
 	}
 	return nil

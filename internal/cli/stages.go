@@ -43,7 +43,9 @@ func (a *app) discoverCommand() *cobra.Command {
 			Changed bool `json:"changed"`
 			counts
 		}{plan.Changed, n}, func(out io.Writer) {
-			if !plan.Changed {
+			if plan.RolledBack {
+				fmt.Fprint(out, "The catalog is rolled back, so nothing will be published. ")
+			} else if !plan.Changed {
 				fmt.Fprint(out, "Nothing has changed. ")
 			}
 			fmt.Fprintf(out, "Selected %s of %s, with %s (%d to copy) and %s.\n", count(n.Bundles, "bundle"),

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -60,9 +61,10 @@ func (a *app) wire(n needs) (*wiring, error) {
 	target := registry.New(t, keychain, registry.Options{Mirror: true, Push: n.push})
 	p := &pipeline.Pipeline{
 		Config: c, Workspace: workspace.Workspace{Dir: a.flags.workspace}, Progress: a.progress,
-		Upstream: upstream, Store: publication.Store{Config: c, TrustedLock: a.flags.trustLock, Mirror: mirror.New(target, c.Layout(), c.Network.Concurrency)},
-		Started: time.Now().UTC().Truncate(time.Millisecond), Refresh: a.flags.refresh, ResetLock: a.flags.resetLock,
+		Upstream: upstream, Store: publication.Store{Config: c, TrustedLocks: a.flags.trustLocks, Mirror: mirror.New(target, c.Layout(), c.Network.Concurrency)},
+		Started: time.Now().UTC().Truncate(time.Millisecond), Refresh: a.flags.refresh, ResetLock: a.flags.resetLock, Resume: a.flags.resume,
 	}
+	p.Store.Mirror.PruneLease = cmp.Or(a.PruneLease, p.Store.Mirror.PruneLease)
 	w := &wiring{Pipeline: p, network: upstream, otherMirror: registry.New(t, keychain, registry.Options{}),
 		caches: registry.New(t, keychain, registry.Options{Cache: true, DownloadHosts: c.DownloadHosts()})}
 	if n.keys && !c.Sign.Disabled {

@@ -23,7 +23,7 @@ func (c *Config) ForExport() {
 func (c *Config) ExportHash(pkg string) string {
 	recipe, i := c.Package(pkg).Recipe, c.Images
 	recipe.Pin = ""
-	return hash(reflect.ValueOf(Config{Packages: []Package{{Recipe: recipe}},
+	return hash(reflect.ValueOf(Config{Packages: []Package{{Recipe: recipe}}, Block: Block{Images: c.Block.Images},
 		Images: Images{Ignore: i.Ignore, Platforms: i.Platforms, Substitute: i.Substitute, Inspect: !i.Inspect}}))
 }
 

@@ -18,6 +18,7 @@ type Config struct {
 	Versions        string      `yaml:"versions" doc:"heads, all or a version range: the default for every package."`
 	Packages        []Package   `yaml:"packages,omitempty" doc:"The packages to mirror. Omitted: every package."`
 	ExcludePackages []string    `yaml:"excludePackages" doc:"Packages never to mirror, not even as a dependency."`
+	Block           Block       `yaml:"block" doc:"What is never copied, signed or published."`
 	OnMissing       OnMissing   `yaml:"onMissing" enum:"fail,hold,skip" doc:"What a missing image, or an invalid or withdrawn package, does to the run."`
 	Images          Images      `yaml:"images" doc:"Rules for all images."`
 	Files           Files       `yaml:"files" doc:"Where downloads come from, and how the cluster reaches them."`
@@ -53,6 +54,7 @@ type Package struct {
 	Channels       []Channel    `yaml:"channels" doc:"The channels to keep. Omitted: all."`
 	DefaultChannel string       `yaml:"defaultChannel" doc:"The published default channel. Omitted: upstream's."`
 	Versions       string       `yaml:"versions" doc:"heads, all or a version range."`
+	UpgradeFrom    string       `yaml:"upgradeFrom" doc:"The oldest version that any cluster runs. Upgrade paths from older ones are dropped."`
 	Namespace      string       `yaml:"namespace" doc:"The namespace of its Subscription."`
 	Admission      Admission    `yaml:"admission" enum:"pods,workloads" doc:"Where the admission policy changes its images. Omitted: as its recipe says, or pods."`
 	Subscription   Subscription `yaml:"subscription,omitempty" doc:"Fields of its Subscription's spec, and labels and annotations, merged over cluster.subscription."`

@@ -47,8 +47,10 @@ func (s scope) covers(image ref.Image) (below string, ok bool) {
 }
 
 // Ignores says whether images.ignore covers the image.
-func (i Images) Ignores(image ref.Image) bool {
-	return slices.ContainsFunc(i.Ignore, func(pattern string) bool {
+func (i Images) Ignores(image ref.Image) bool { return matchesAny(i.Ignore, image) }
+
+func matchesAny(patterns []string, image ref.Image) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		if !strings.Contains(pattern, "*") {
 			s, _ := parseScope(pattern)
 			_, ok := s.covers(image)

@@ -59,6 +59,7 @@ func (c *Config) Validate(checks Checks) error {
 	v.check("versions", checks.Versions(c.Versions))
 	oneOf(v, "onMissing", c.OnMissing, Fail, Hold, Skip)
 	v.images()
+	v.block()
 	v.network()
 	if !checks.UpstreamOnly {
 		v.destination()
@@ -221,6 +222,7 @@ func (v *validator) packages(checks Checks) {
 			v.check(at+".versions", checks.Versions(pkg.Versions))
 		}
 		v.channels(at, pkg, checks)
+		v.upgradeFrom(at, pkg)
 		if pkg.Pin != "" {
 			oneOf(v, at+".pin", pkg.Pin, PinDeclared, PinAll, PinNone)
 		}
@@ -279,17 +281,24 @@ func (v *validator) file(at string, file *File) {
 	}
 }
 
+func (v *validator) patterns(key string, patterns []string) {
+	for n, pattern := range patterns {
+		at := fmt.Sprintf("%s[%d]", key, n)
+		if _, err := ref.Parse(strings.TrimSuffix(pattern, "/")); err != nil && !strings.Contains(pattern, "*") && !isHost(strings.TrimSuffix(pattern, "/")) {
+			v.fail(at, "%q is not a reference, a repository, a prefix or a pattern with *", pattern)
+		} else if key == "block.images" && ref.IsDigest(strings.TrimSpace(pattern)) { // it parses as the tag of an image named sha256
+			v.fail(at, `a digest needs its repository before it, or "*@" for any`)
+		}
+	}
+}
+
 func (v *validator) images() {
 	oneOf(v, "images.pin", v.Images.Pin, PinDeclared, PinAll, PinNone)
 	for n, image := range v.Images.Extra {
 		_, err := ref.Parse(image)
 		v.check(fmt.Sprintf("images.extra[%d]", n), err)
 	}
-	for n, pattern := range v.Images.Ignore {
-		if _, err := ref.Parse(strings.TrimSuffix(pattern, "/")); err != nil && !strings.Contains(pattern, "*") && !isHost(strings.TrimSuffix(pattern, "/")) {
-			v.fail(fmt.Sprintf("images.ignore[%d]", n), "%q is not a reference, a repository, a prefix or a pattern with *", pattern)
-		}
-	}
+	v.patterns("images.ignore", v.Images.Ignore)
 	for n, text := range v.Images.Platforms {
 		v.match(fmt.Sprintf("images.platforms[%d]", n), text, platform, "a platform, such as linux/amd64")
 	}

@@ -16,6 +16,8 @@ func (d *Document) publication() *model.Publication {
 
 		Inspections: model.Convert(d.Inspections, inspection.decode),
 		Imports:     model.Convert(d.Imports, func(e export) model.Export { return model.Export(e) }),
+
+		BlockedBundles: d.BlockedBundles, BlockedImages: d.BlockedImages,
 	}
 }
 

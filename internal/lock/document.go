@@ -7,7 +7,7 @@ import (
 )
 
 // Document is the lock's JSON. Its keys never change, and the model says what they mean. Format 2 adds to format 1:
-// number, time, predecessor, pending, originals, entry, original, requires, reinstall, encoding, and all that comes of inspecting images, naming a cache or importing.
+// number, time, predecessor, pending, originals, entry, original, requires, reinstall, encoding, and all that comes of inspecting images, naming a cache, importing or blocking.
 type Document struct {
 	Version int `json:"version"`
 	Serial
@@ -30,6 +30,9 @@ type Document struct {
 
 	Inspections []inspection `json:"inspections,omitempty"`
 	Imports     []export     `json:"imports,omitempty"`
+
+	BlockedBundles []string `json:"blockedBundles,omitempty"`
+	BlockedImages  []string `json:"blockedImages,omitempty"`
 }
 
 type export struct {

@@ -31,6 +31,8 @@ func encode(p *model.Publication) *Document {
 
 		Inspections: model.Convert(p.Inspections, encodeInspection),
 		Imports:     model.Convert(p.Imports, func(e model.Export) export { return export(e) }),
+
+		BlockedBundles: p.BlockedBundles, BlockedImages: p.BlockedImages,
 	}
 }
 

@@ -38,6 +38,9 @@ func full() *model.Publication {
 	b.Findings[0].Offline, pub.Packages[0].Findings[0].Offline, pub.Findings[0].Offline = model.Redirect, model.Unchecked, model.Incomplete
 	b.Inspected, b.ImageEnv = 4, []model.Setting{{By: "image", Kind: "env", Target: "sidecar", Name: "AGENT", Value: "${image example.com/agent:1}"}}
 	b.Unmirrored[0].Listing, pub.Pending[0].Tags = "sha256:listing", true
+	b.ExportHash, b.ImportHash, b.LeftOut, b.Overridden = "export-hash", "import-hash", true, []string{"example.com/agent:0"}
+	pub.Imports = []model.Export{{ID: "sha256:export", Number: 3, Time: serial().Time.Add(-time.Hour)}}
+	pub.BlockedBundles, pub.BlockedImages = []string{"app.v4"}, []string{"example.com/bad"}
 	pub.Inspections = []model.Inspection{{
 		Digest: "sha256:inspected", Rules: 5, Problem: "problem", Entrypoint: []string{"sh"}, Cmd: []string{"start"}, Programs: []string{"manager"}, IsDeclarative: true,
 		Env: map[string]string{"AGENT": "example.com/agent"}, Linked: []string{"1.0"}, Versions: []string{"2.0"}, Patterns: []string{"%s-cluster"},

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
@@ -17,10 +18,11 @@ func ShortDigest(digest string) string { return ref.Hex(digest)[:12] }
 // AddMountHint notes that path may have a blob.
 func (m *Mirror) AddMountHint(digest, path string) { m.addHint(ShortDigest(digest), path) }
 
-// AddMountHints takes a publication's hints.
-func (m *Mirror) AddMountHints(hints map[string][]string) {
-	for _, path := range slices.Sorted(maps.Keys(hints)) {
-		for _, short := range hints[path] {
+// AddMountHints takes a publication's hints. Those of the paths in use come first, since the others may have been pruned.
+func (m *Mirror) AddMountHints(pub *model.Publication) {
+	inUse := slices.Compact(model.Convert(pub.Images, func(image model.Image) string { return image.Path }))
+	for _, path := range append(inUse, slices.Sorted(maps.Keys(pub.MountHints))...) {
+		for _, short := range pub.MountHints[path] {
 			m.addHint(short, path)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/oci"
@@ -22,6 +23,8 @@ type Mirror struct {
 
 	// Recheck takes no tag as proof of what is below it, and so repairs what was lost.
 	Recheck bool
+	// PruneLease is how long a command waits for a prune to give way. Only tests change it.
+	PruneLease time.Duration
 
 	target      store.Target
 	beforeWrite atomic.Pointer[func() error]
@@ -41,10 +44,20 @@ type (
 	tagged   struct{ path, tag string }
 )
 
+// DeleteWithin is how long after its last look at the runs a prune may still delete. Every release must keep to it.
+const DeleteWithin = 25 * time.Second
+
 // New makes a Mirror that uploads at most concurrency blobs at once.
 func New(target store.Target, layout ref.Layout, concurrency int) *Mirror {
-	return &Mirror{Layout: layout, target: target, uploads: make(chan struct{}, concurrency),
+	return &Mirror{Layout: layout, PruneLease: DeleteWithin + 5*time.Second, target: target, uploads: make(chan struct{}, concurrency),
 		hints: map[string][]string{}, readBack: map[tagged]bool{}}
+}
+
+// Fresh is the same mirror, with nothing remembered and no BeforeNextWrite.
+func (m *Mirror) Fresh() *Mirror {
+	fresh := New(m.target, m.Layout, cap(m.uploads))
+	fresh.PruneLease = m.PruneLease
+	return fresh
 }
 
 // Source reads the mirror as it is now, by the names that Repo gives.
@@ -52,7 +65,7 @@ func (m *Mirror) Source() store.Source { return m.target }
 
 // BeforeNextWrite has prepare run once, before anything more is written. Its own writes go through the Mirror that it is given.
 func (m *Mirror) BeforeNextWrite(prepare func(*Mirror) error) {
-	m.beforeWrite.Store(new(sync.OnceValue(func() error { return prepare(New(m.target, m.Layout, 1)) })))
+	m.beforeWrite.Store(new(sync.OnceValue(func() error { return prepare(m.Fresh()) })))
 }
 
 func (m *Mirror) prepareWrite() error {
@@ -127,6 +140,22 @@ func (m *Mirror) PutManifest(ctx context.Context, path string, manifest *oci.Man
 	})
 }
 
+// Delete removes a manifest with its tags, and confirms that it is gone: the answer to a DELETE does not show that.
+func (m *Mirror) Delete(ctx context.Context, path, digest string) error {
+	err := m.target.Delete(ctx, m.Repo(path).At(digest))
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	_, err = m.target.Resolve(ctx, m.Repo(path).At(digest))
+	switch {
+	case IsAbsent(err):
+		return nil
+	case err == nil || errors.Is(err, store.ErrPolicy):
+		return store.Classify(errors.New("the registry still has it after a DELETE"), errors.ErrUnsupported)
+	}
+	return err
+}
+
 // WasReadBack says whether this run wrote the tag, and then got the same bytes from it.
 func (m *Mirror) WasReadBack(path, tag string) bool {
 	m.mu.Lock()
@@ -143,7 +172,7 @@ func (m *Mirror) Tag(ctx context.Context, path, tag string, manifest *oci.Manife
 	err := m.target.PutManifest(ctx, m.Repo(path).Tagged(tag), manifest)
 	if err != nil && exists && ctx.Err() == nil {
 		return fault.Advise(fmt.Errorf("cannot move the tag %s: %w", m.Repo(path).Tagged(tag), err),
-			"if the registry's tags are immutable, exempt the catalog's tag and lock-*, and *.sig while a key is rotated")
+			"if the registry's tags are immutable, exempt the catalog's tags, lock-*, promoted-* and rollback-*, and *.sig while a key is rotated")
 	} else if err != nil {
 		return err
 	}

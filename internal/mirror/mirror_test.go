@@ -14,6 +14,7 @@ import (
 	"github.com/recatalog/recatalog/internal/expect"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/mirror"
+	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/layout"
 	"github.com/recatalog/recatalog/internal/oci/ref"
@@ -169,12 +170,12 @@ func TestMountHintsSpareADownloadAndAreChecked(t *testing.T) {
 	short := []string{mirror.ShortDigest(layer.Digest)}
 
 	m := r.newRun()
-	m.AddMountHints(map[string][]string{"deleted": short, "old": short})
+	m.AddMountHints(&model.Publication{MountHints: map[string][]string{"deleted": short, "old": short}})
 	expect.NoError(t, m.PutBlob(t.Context(), "a", layer, notUpstream))
 	expect.Equal(t, r.writes, []string{"mount"})
 
 	m = r.newRun()
-	m.AddMountHints(map[string][]string{"deleted": short})
+	m.AddMountHints(&model.Publication{MountHints: map[string][]string{"deleted": short}})
 	expect.NoError(t, m.PutBlob(t.Context(), "b", layer, openLayer))
 	expect.Equal(t, r.writes, []string{"upload"})
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/recatalog/recatalog/internal/fault"
@@ -51,6 +52,21 @@ func (m *Mirror) HasTag(ctx context.Context, path, tag string) (bool, error) {
 		return true, nil
 	}
 	return digest != "", err
+}
+
+// Paths lists the repositories in the mirror, or returns errors.ErrUnsupported.
+func (m *Mirror) Paths(ctx context.Context) (paths []string, err error) {
+	searcher, ok := m.target.(store.Searcher)
+	if !ok {
+		return nil, errors.ErrUnsupported
+	}
+	all, err := searcher.Repositories(ctx, m.Layout.Repository.Host)
+	for _, path := range all {
+		if below, ok := strings.CutPrefix(m.Layout.Repository.Host+"/"+path, m.Layout.Repository.String()+"/"); ok {
+			paths = append(paths, below)
+		}
+	}
+	return paths, err
 }
 
 // MissingRepositories returns the full names of those paths that the mirror has no repository for.

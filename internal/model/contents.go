@@ -100,6 +100,21 @@ func (p *Publication) Contents() []Image {
 	return slices.CompactFunc(contents, func(a, b Image) bool { return a.Key() == b.Key() })
 }
 
+// Pulled lists every image that a cluster may pull, with its digest, by its name below mirror or in its cache.
+func (p *Publication) Pulled(mirror ref.Prefix) []ref.Image {
+	names := []ref.Image{mirror.Join(p.Catalog.Path).At(p.Catalog.Digest)}
+	for _, bundle := range p.Bundles() {
+		if bundle.Digest != "" {
+			names = append(names, mirror.Join(bundle.Path).At(bundle.Digest))
+		}
+	}
+	for reference := range p.References() {
+		names = append(names, reference.Pinned(mirror))
+	}
+	slices.SortFunc(names, func(a, b ref.Image) int { return cmp.Compare(a.String(), b.String()) })
+	return slices.Compact(names)
+}
+
 // BundlesByImage names, for each Image's Key, the bundles that need it.
 func (p *Publication) BundlesByImage() map[string][]string {
 	users := map[string][]string{}
@@ -139,6 +154,23 @@ func (p *Publication) TagsByImage() map[string][]string {
 		}
 	}
 	return tags
+}
+
+// NamedTag is an image tag that a publication's references name their image by.
+type NamedTag struct {
+	Digest   string
+	Unpinned bool // some use has no digest, and so gets whatever the tag names
+}
+
+// NamedTags lists them by "path:tag".
+func (p *Publication) NamedTags() map[string]NamedTag {
+	named := map[string]NamedTag{}
+	for r := range p.References() {
+		if key := r.Path + ":" + r.Tag; p.Tags[key] == r.Digest && !r.IsCached() {
+			named[key] = NamedTag{r.Digest, r.Unpinned || named[key].Unpinned}
+		}
+	}
+	return named
 }
 
 // Paths lists the repositories that the publication needs, those of what is still to be built included.

@@ -24,6 +24,7 @@ const (
 	NotRewritten    FindingKind = "partial"          // part of a reference, left as it is
 	Invalid         FindingKind = "invalid"          // an image field that holds no reference
 	Ignored         FindingKind = "ignored"          // under images.ignore
+	BlockedImage    FindingKind = "blocked-image"    // under block.images, and only mentioned or guessed
 	PrivateHost     FindingKind = "inside-host"      // names a private host that the config does not allow
 	OtherDownload   FindingKind = "download"         // a download that is not mirrored
 	TagConflict     FindingKind = "tag-clash"        // two digests want one tag
@@ -55,6 +56,7 @@ const (
 	Stranded       FindingKind = "stranded"        // a published version has no way to the head
 	Dependency     FindingKind = "dependency"      // a dependency is not in the catalog
 	Skipped        FindingKind = "skipped"         // a broken bundle was dropped
+	Blocked        FindingKind = "blocked"         // the config keeps a bundle out
 	HeldBack       FindingKind = "held"            // the package stays as it was last published
 	Unusable       FindingKind = "unusable"        // a selected package, channel or bundle is invalid upstream
 	Withdrawn      FindingKind = "withdrawn"       // upstream no longer has what the config selects and a run published
@@ -65,7 +67,7 @@ const (
 // NeedsAttention says whether something may not work offline, as opposed to a note on what was done.
 func (k FindingKind) NeedsAttention() bool {
 	switch k {
-	case NotFound, Substituted, Filtered, LostAttestation, RemovedUpstream, KeptForGraph, DefaultChannel, TagConflict, Repaired, Removed, OtherVersions, Cached, ByTag:
+	case NotFound, Substituted, Filtered, LostAttestation, RemovedUpstream, KeptForGraph, DefaultChannel, TagConflict, Repaired, Removed, OtherVersions, Cached, ByTag, Blocked:
 		return false
 	}
 	return true
@@ -74,7 +76,7 @@ func (k FindingKind) NeedsAttention() bool {
 // LeavesReference says whether the finding is about a reference that stays as it was.
 func (k FindingKind) LeavesReference() bool {
 	switch k {
-	case Unconfirmed, NotFound, NotRewritten, Invalid, Ignored, PrivateHost, OtherDownload, EmbeddedMissing, OtherVersions:
+	case Unconfirmed, NotFound, NotRewritten, Invalid, Ignored, BlockedImage, PrivateHost, OtherDownload, EmbeddedMissing, OtherVersions:
 		return true
 	}
 	return false

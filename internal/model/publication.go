@@ -39,6 +39,9 @@ type Publication struct {
 	Changes  Changes
 	Pending  []Pending
 
+	// The config's block, which an import applies to the packages that it holds from its own mirror.
+	BlockedBundles, BlockedImages []string
+
 	Imports []Export // what import has published here, oldest first; empty after a run
 }
 

@@ -63,7 +63,7 @@ func (p *Pipeline) planAgain(ctx context.Context, failed late.Failures) error {
 		return err
 	}
 	p.plan, p.rewritten, p.notRewritten = plan, nil, nil
-	p.recordBeforeWriting(ctx, plan.Started, plan.Tags)
+	p.recordBeforeWriting(ctx, plan)
 	_, err = p.copyShard(ctx, workspace.Unsharded())
 	return err
 }

@@ -44,7 +44,7 @@ type Pipeline struct {
 	Started time.Time // the time of the publication, if this process runs Discover
 
 	// These are for Discover. The later stages follow its plan.
-	Refresh, ResetLock bool
+	Refresh, ResetLock, Resume bool
 
 	locked       bool // Run holds the workspace for all its stages
 	preview      bool // Plan sets it
@@ -70,10 +70,10 @@ type Pipeline struct {
 // Discover decides what to take and where to put it, and writes the plan.
 func (p *Pipeline) Discover(ctx context.Context) (*workspace.Plan, error) {
 	err := p.record(ctx, workspace.Discover, workspace.Unsharded(), func(ctx context.Context) (err error) {
-		p.recordBeforeWriting(ctx, p.Started, nil) // Run starts to copy before there is a plan
+		p.recordBeforeWriting(ctx, &workspace.Plan{Started: p.Started, Publication: &model.Publication{}}) // Run starts to copy before there is a plan
 		p.plan, err = p.discoverStage().Run(ctx)
 		if err == nil {
-			p.recordBeforeWriting(ctx, p.plan.Started, p.plan.Tags)
+			p.recordBeforeWriting(ctx, p.plan)
 		} else if !p.locked && !p.preview && slices.ContainsFunc(fault.Of(err), isPullLimit) {
 			return append(fault.Of(err), fault.Failure{Cause: "discover copies nothing, so its pulls from Docker Hub are kept only in " + p.Workspace.Dir,
 				Next: "run it again later in the same working directory, or use recatalog run, which keeps them in the mirror"})
@@ -90,7 +90,7 @@ func isPullLimit(f fault.Failure) bool {
 func (p *Pipeline) discoverStage() *discover.Stage {
 	p.Store.Mirror.Recheck = p.Refresh
 	stage := &discover.Stage{Config: p.Config, Workspace: p.Workspace, Upstream: p.Upstream, Store: p.Store,
-		Meter: p.meter(workspace.Discover), Started: p.Started, Refresh: p.Refresh, ResetLock: p.ResetLock, Preview: p.preview, OnResolved: p.onResolved, Copy: p.copyEarly,
+		Meter: p.meter(workspace.Discover), Started: p.Started, Refresh: p.Refresh, ResetLock: p.ResetLock, Resume: p.Resume, Preview: p.preview, OnResolved: p.onResolved, Copy: p.copyEarly,
 		Receipt: p.receipt, OnSelected: p.onSelected, Import: p.imported}
 	if p.Signer != nil {
 		stage.SigningKey = p.Signer.Fingerprint()
@@ -160,8 +160,9 @@ func (p *Pipeline) signStage() *sign.Stage {
 // Published is how a run ended.
 type Published struct {
 	*model.Publication
-	Changed bool
-	Summary string // for people
+	Changed    bool
+	RolledBack bool   // a rollback is in force, and the Publication is the one that it went back to
+	Summary    string // for people
 }
 
 // Publish confirms that all is present and signed, moves the catalog's tag, and writes the outputs.
@@ -180,7 +181,7 @@ func (p *Pipeline) Publish(ctx context.Context) (published *Published, err error
 		if err != nil {
 			return err
 		}
-		published = &Published{p.rewritten, p.plan.Changed, summary}
+		published = &Published{p.rewritten, p.plan.Changed, p.plan.RolledBack, summary}
 		return nil
 	})
 	return published, err
@@ -203,7 +204,7 @@ func (p *Pipeline) laterStage(ctx context.Context, stage workspace.Stage, shard 
 			}
 			p.plan = plan
 			p.Store.Mirror.Recheck = plan.Refresh
-			p.recordBeforeWriting(ctx, plan.Started, plan.Tags)
+			p.recordBeforeWriting(ctx, plan)
 		}
 		return work(ctx)
 	})
@@ -231,13 +232,24 @@ func (p *Pipeline) record(ctx context.Context, stage workspace.Stage, shard work
 }
 
 // recordBeforeWriting has the run's record stored before anything else, so that a run that writes nothing leaves none.
-func (p *Pipeline) recordBeforeWriting(ctx context.Context, started time.Time, tags []workspace.Tag) {
+func (p *Pipeline) recordBeforeWriting(ctx context.Context, plan *workspace.Plan) {
 	if p.receipt != nil { // nothing prunes an export
 		return
 	}
-	run := runs.Run{Catalog: p.Store.Name(), Started: started, Tags: map[string]string{}}
-	for _, tag := range tags {
+	run := runs.Run{Catalog: p.Store.Name(), Started: plan.Started, Tags: map[string]string{}}
+	for _, tag := range plan.Tags {
 		run.Tags[tag.Path+":"+tag.Tag] = tag.Digest
+	}
+	for _, image := range plan.Copies {
+		run.Images = append(run.Images, image.Key())
+	}
+	for _, file := range plan.Files {
+		run.Images = append(run.Images, file.Image().Key())
+	}
+	for _, b := range plan.Publication.Bundles() {
+		if b.Digest == "" && !slices.Contains(run.Builds, b.Path) {
+			run.Builds = append(run.Builds, b.Path)
+		}
 	}
 	p.Store.Mirror.BeforeNextWrite(func(m *mirror.Mirror) error { return runs.Record(ctx, m, run) })
 }

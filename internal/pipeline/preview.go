@@ -7,6 +7,7 @@ import (
 
 	"github.com/recatalog/recatalog/internal/logging"
 	"github.com/recatalog/recatalog/internal/mirror"
+	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/layout"
 	"github.com/recatalog/recatalog/internal/olm/catalog"
 	"github.com/recatalog/recatalog/internal/pipeline/discover"
@@ -22,6 +23,30 @@ func (p *Pipeline) ReadCatalog(ctx context.Context) (*catalog.Catalog, error) {
 // Check says whether a run would change anything.
 func (p *Pipeline) Check(ctx context.Context) (*discover.Status, error) {
 	return p.discoverStage().Check(ctx)
+}
+
+// Pending returns the publication that sign has finished, and the one that it would replace. That is empty before the first.
+func (p *Pipeline) Pending(ctx context.Context) (next, current *model.Publication, err error) {
+	plan, err := p.Workspace.ReadPlan(p.Config)
+	if err != nil {
+		return nil, nil, err
+	}
+	next, err = p.Workspace.Rewritten(plan)
+	if err == nil && !p.Config.Sign.Disabled {
+		err = p.Workspace.Signed(plan)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	if plan.ResetLock || plan.Previous.LockDigest == "" {
+		return next, &model.Publication{}, nil
+	}
+	// discover has verified it. If another has been published since, publish fails.
+	locked, err := p.Store.Unverified(ctx, plan.Previous.LockDigest)
+	if err != nil {
+		return nil, nil, fmt.Errorf("reading the lock of %s: %w", p.Config.Catalog(), err)
+	}
+	return next, locked.Publication, nil
 }
 
 // Plan runs discover, and says what the other stages would do. The estimate is nil if discover fails.

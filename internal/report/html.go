@@ -188,6 +188,7 @@ func findingLabel(kind model.FindingKind) string {
 		model.Unconfirmed:     "could not check",
 		model.NotFound:        "image not found",
 		model.NotRewritten:    "not rewritten",
+		model.BlockedImage:    "blocked image",
 		model.PrivateHost:     "private host",
 		model.OtherDownload:   "file not mirrored",
 		model.TagConflict:     "tag conflict",

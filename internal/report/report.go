@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/recatalog/recatalog/internal/diff"
 	"github.com/recatalog/recatalog/internal/model"
 )
 
@@ -26,6 +27,9 @@ type Report struct {
 	Packages []Package   `json:"packages"`
 	Extra    []Reference `json:"extra,omitempty"`  // images.extra
 	Export   *Export     `json:"export,omitempty"` // in an export's report, which has only the bundles that it carries
+
+	// Diff is for the page alone. It depends on what the mirror still has, and recatalog diff gives it as JSON.
+	Diff *diff.Diff `json:"-"`
 
 	hasCachedImages, hasCachedFiles bool
 }

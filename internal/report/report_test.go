@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -88,11 +89,15 @@ func TestJSONContainsNoStructOfAnotherPackage(t *testing.T) {
 		case reflect.Slice, reflect.Pointer, reflect.Map:
 			types = append(types, next.Elem())
 		case reflect.Struct:
-			if next.PkgPath() != root.PkgPath() {
+			if next == reflect.TypeFor[time.Time]() {
+				continue
+			} else if next.PkgPath() != root.PkgPath() {
 				t.Errorf("the report contains %v", next)
 			}
 			for field := range next.Fields() {
-				types = append(types, field.Type)
+				if field.Tag.Get("json") != "-" {
+					types = append(types, field.Type)
+				}
 			}
 		}
 	}

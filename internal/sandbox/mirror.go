@@ -14,7 +14,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/sirupsen/logrus"
 
-	_ "github.com/distribution/distribution/v3/registry/storage/driver/filesystem" // the mirror's storage
+	"github.com/distribution/distribution/v3/registry/storage"
+	"github.com/distribution/distribution/v3/registry/storage/driver/filesystem"
 
 	"github.com/recatalog/recatalog/internal/oci/ref"
 )
@@ -91,6 +92,23 @@ func (m *Mirror) RequireCredentials(credentials Credentials) { m.setCredentials(
 func (m *Mirror) BlobFile(digest string) string {
 	hex := ref.Hex(digest)
 	return filepath.Join(m.Dir, "docker/registry/v2/blobs/sha256", hex[:2], hex, "data")
+}
+
+// CollectGarbage runs distribution's own garbage collection, and returns the size of the blobs and manifests that remain.
+func (m *Mirror) CollectGarbage() (size int64) {
+	m.t.Helper()
+	ctx, driver := context.Background(), filesystem.New(filesystem.DriverParameters{RootDirectory: m.Dir, MaxThreads: 25})
+	registry, err := storage.NewRegistry(ctx, driver)
+	check(m.t, err)
+	check(m.t, storage.MarkAndSweep(ctx, driver, registry, storage.GCOpts{Quiet: true}))
+	blobs, err := filepath.Glob(filepath.Join(m.Dir, "docker/registry/v2/blobs/sha256/*/*/data"))
+	check(m.t, err)
+	for _, blob := range blobs {
+		info, err := os.Stat(blob)
+		check(m.t, err)
+		size += info.Size()
+	}
+	return size
 }
 
 // Empty removes everything from the mirror.

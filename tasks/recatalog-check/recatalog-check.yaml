@@ -25,6 +25,9 @@ spec:
     - name: trust-lock
       description: The digest of a lock to accept though no trusted key has signed it. Optional.
       default: ""
+    - name: resume
+      description: With "true", publish again after a rollback.
+      default: "false"
     - name: proxy-secret
       description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
@@ -54,6 +57,8 @@ spec:
       description: Whether a run would change anything, "true" or "false".
     - name: held
       description: The number of packages that the published catalog holds back.
+    - name: rolledBack
+      description: Whether a rollback keeps runs from publishing, "true" or "false".
   steps:
     - name: check
       image: recatalog.invalid/recatalog
@@ -65,11 +70,13 @@ spec:
         - --refresh=$(params.refresh)
         - --reset-lock=$(params.reset-lock)
         - --trust-lock=$(params.trust-lock)
+        - --resume=$(params.resume)
         - --timeout=$(params.timeout)
         - --log-level=$(params.log-level)
         - --log-format=$(params.log-format)
         - --result=changed=$(results.changed.path)
         - --result=held=$(results.held.path)
+        - --result=rolledBack=$(results.rolledBack.path)
       env:
         - name: DOCKER_CONFIG
           value: $(workspaces.registry-auth.path)

@@ -25,6 +25,9 @@ spec:
     - name: trust-lock
       description: The digest of a lock to accept though no trusted key has signed it. Optional.
       default: ""
+    - name: resume
+      description: With "true", publish again after a rollback.
+      default: "false"
     - name: proxy-secret
       description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
@@ -74,6 +77,7 @@ spec:
         - --refresh=$(params.refresh)
         - --reset-lock=$(params.reset-lock)
         - --trust-lock=$(params.trust-lock)
+        - --resume=$(params.resume)
         - --timeout=$(params.timeout)
         - --log-level=$(params.log-level)
         - --log-format=$(params.log-format)

@@ -28,6 +28,9 @@ spec:
     - name: password-secret
       description: A Secret with the key's password under cosign.password. Optional.
       default: recatalog-signing-key
+    - name: resume
+      description: With "true", publish again after a rollback.
+      default: "false"
     - name: proxy-secret
       description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
@@ -75,6 +78,8 @@ spec:
       description: The number of files that the bundles reference.
     - name: held
       description: The number of packages that were held back.
+    - name: rolledBack
+      description: Whether a rollback keeps runs from publishing, "true" or "false".
     - name: offline
       description: "The worst verdict of the packages: ready, redirect, unchecked or incomplete."
     - name: verdicts
@@ -97,6 +102,7 @@ spec:
         - --config=$(workspaces.config.path)/$(params.config-file)
         - --ca-dir=$(workspaces.ca-certs.path)
         - --key=$(workspaces.signing-key.path)/cosign.key
+        - --resume=$(params.resume)
         - --timeout=$(params.timeout)
         - --log-level=$(params.log-level)
         - --log-format=$(params.log-format)
@@ -106,6 +112,7 @@ spec:
         - --result=images=$(results.images.path)
         - --result=files=$(results.files.path)
         - --result=held=$(results.held.path)
+        - --result=rolledBack=$(results.rolledBack.path)
         - --result=offline=$(results.offline.path)
         - --result=verdicts=$(results.verdicts.path)
         - --result=IMAGE_URL=$(results.IMAGE_URL.path)

@@ -28,6 +28,9 @@ spec:
     - name: report-file
       description: The report's path in the output workspace.
       default: report.html
+    - name: tag
+      description: The catalog's tag to read, such as a promoted one. Empty for that in the config.
+      default: ""
     - name: proxy-secret
       description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
@@ -68,6 +71,7 @@ spec:
         - --out=$(workspaces.output.path)/$(params.directory)
         - --only=$(params.only)
         - --admission-api=$(params.admission-api)
+        - --tag=$(params.tag)
         - --timeout=$(params.timeout)
         - --log-level=$(params.log-level)
         - --log-format=$(params.log-format)

@@ -55,6 +55,8 @@ spec:
       description: The number of files that the bundles reference.
     - name: held
       description: The number of packages that were held back.
+    - name: rolledBack
+      description: Whether a rollback keeps runs from publishing, "true" or "false".
     - name: offline
       description: "The worst verdict of the packages: ready, redirect, unchecked or incomplete."
     - name: verdicts
@@ -83,6 +85,7 @@ spec:
         - --result=images=$(results.images.path)
         - --result=files=$(results.files.path)
         - --result=held=$(results.held.path)
+        - --result=rolledBack=$(results.rolledBack.path)
         - --result=offline=$(results.offline.path)
         - --result=verdicts=$(results.verdicts.path)
         - --result=IMAGE_URL=$(results.IMAGE_URL.path)

@@ -245,7 +245,7 @@ func TestKillBeforeTheTagMovesLeavesCatalogAndLockTogether(t *testing.T) {
 	stats := w.Mirror.Stats()
 	expect.EqualFor(t, "images and bundles pushed again", asked(stats, http.MethodPut, "/app/oper")+asked(stats, http.MethodPut, "/bundles/app/manifests/"), 0)
 	expect.EqualFor(t, "the rerun's own lock, its signature, its two tags and the catalog's tag", asked(stats, http.MethodPut, "/catalog/manifests/"), 5)
-	writes := slices.DeleteFunc(stats.Log, func(r sandbox.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead })
+	writes := slices.DeleteFunc(stats.Log, func(r sandbox.Request) bool { return r.Method != http.MethodPut || strings.Contains(r.Path, "/runs/") })
 	expect.Contains(t, writes[len(writes)-2].Path, "/catalog/manifests/latest")
 	expect.Contains(t, writes[len(writes)-1].Path, "/catalog/manifests/published-latest-")
 }

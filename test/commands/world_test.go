@@ -85,7 +85,7 @@ func (w *world) getenv(name string) string {
 func (w *world) bare(args ...string) result {
 	w.t.Helper()
 	var stdout, stderr bytes.Buffer
-	code := cli.Run(w.ctx, args, cli.Env{Getenv: w.getenv, Stdout: &stdout, Stderr: &stderr, Dial: w.dial, Policy: &w.policy})
+	code := cli.Run(w.ctx, args, cli.Env{Getenv: w.getenv, Stdout: &stdout, Stderr: &stderr, Dial: w.dial, Policy: &w.policy, PruneLease: 30 * time.Millisecond})
 	r := result{w.t, code, stdout.String(), stderr.String()}
 	if strings.Contains(r.stdout+r.stderr, sandbox.Secret) {
 		w.t.Errorf("a secret was printed:\n%s%s", r.stdout, r.stderr)

@@ -49,6 +49,8 @@ func TestCluster(t *testing.T) {
 		{name: "a run that cannot be scheduled is cancelled", run: e.testUnschedulable, leaf: true},
 		{name: "the schedule verifies the mirror, frees volumes and prunes", run: e.testSchedule, leaf: true},
 		{name: "a missing image fails or holds its package", run: e.testMissingImage, leaf: true},
+		{name: "a scan that fails keeps the catalog as it is", run: e.testScan, leaf: true},
+		{name: "a Task promotes, and prune leaves both tags whole", run: e.testPromoteAndPrune, leaf: true},
 		{name: "under copy: false, an operator installs and fetches its tarball from the cache", run: e.testCache, leaf: true},
 		{name: "an operator installs from a catalog that came by disk", run: e.testAirGap, leaf: true},
 		{name: "the folder installs a dependency once, and an unmet one stops no other", run: git.testInstall},

@@ -130,7 +130,7 @@ func (e *testEnv) wantPublished(t *testing.T, o outcome) {
 func (e *testEnv) wantSkipped(t *testing.T, o outcome, others ...string) {
 	t.Helper()
 	if !o.succeeded || !slices.Equal(o.tasks, append([]string{"check", "summary"}, others...)) ||
-		!maps.Equal(o.results, map[string]string{"changed": "false", "held-before": "0"}) {
+		!maps.Equal(o.results, map[string]string{"changed": "false", "held-before": "0", "rolled-back": "false"}) {
 		t.Errorf("the run should have found no change; %v", o)
 	}
 	e.wantCatalogUnchanged(t)

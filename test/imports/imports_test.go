@@ -18,7 +18,7 @@ var layers = [][]string{
 	{"fault", "logging", "parallel", "progress", "atomicfile", "dirlock", "splitdir", "expect"},
 	{"transport", "oci/...", "pullthrough"},
 	{"model", "config"},
-	{"lock", "olm/...", "refs/...", "files/artifact", "cluster/...", "report", "trigger/..."},
+	{"lock", "olm/...", "refs/...", "files/artifact", "cluster/...", "diff", "report", "trigger/..."},
 	{"mirror/...", "signature"},
 	{"files/...", "airgap/..."},
 	{"pipeline/..."},

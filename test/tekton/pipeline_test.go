@@ -53,7 +53,7 @@ func TestPipelineAgreesWithItsTasks(t *testing.T) {
 			t.Errorf("%s is given the workspaces %v, and takes %v", use.Name, bound, declared)
 		}
 	}
-	standAlone := []string{"manifests", "export", "import"}
+	standAlone := []string{"manifests", "export", "import", "images", "promote"}
 	if len(specs) != len(byName)-len(standAlone) {
 		t.Errorf("the Pipeline uses %d of %d Tasks", len(specs), len(byName))
 	}
@@ -70,7 +70,7 @@ func TestPipelineAgreesWithItsTasks(t *testing.T) {
 
 func TestParamsReachEveryCommandThatHasTheirFlag(t *testing.T) {
 	p, byName := pipeline(t), tasks(t)
-	for name, value := range map[string]string{"log-level": "info", "log-format": "text", "refresh": "false", "reset-lock": "false", "trust-lock": ""} {
+	for name, value := range map[string]string{"log-level": "info", "log-format": "text", "refresh": "false", "reset-lock": "false", "trust-lock": "", "resume": "false"} {
 		variable := "$(params." + name + ")"
 		hasDefault := func(s tekton.ParamSpec) bool {
 			return s.Name == name && s.Default != nil && s.Default.StringVal == value

@@ -47,7 +47,7 @@ func TestEachStepIsOneRestrictedCommand(t *testing.T) {
 func variables(task tekton.Task, bound bool) map[string]string {
 	values := map[string]string{}
 	for _, param := range task.Spec.Params {
-		values["$(params."+param.Name+")"] = param.Default.StringVal
+		values["$(params."+param.Name+")"] = cmp.Or(param.Default, tekton.NewStructuredValues("given")).StringVal
 	}
 	for _, result := range task.Spec.Results {
 		values["$(results."+result.Name+".path)"] = "/tekton/results/" + result.Name
@@ -104,7 +104,11 @@ func TestReadmeMatchesItsTask(t *testing.T) {
 	eachTask(t, func(t *testing.T, task tekton.Task) {
 		var want, got []string
 		for _, param := range task.Spec.Params {
-			want = append(want, fmt.Sprintf("| `%s` | `%s` | %s |", param.Name, cmp.Or(param.Default.StringVal, `""`), param.Description))
+			value := "required"
+			if param.Default != nil {
+				value = "`" + cmp.Or(param.Default.StringVal, `""`) + "`"
+			}
+			want = append(want, fmt.Sprintf("| `%s` | %s | %s |", param.Name, value, param.Description))
 		}
 		for _, workspace := range task.Spec.Workspaces {
 			optional := map[bool]string{true: "yes", false: "no"}[workspace.Optional]

@@ -40,6 +40,11 @@ func Of(ctx context.Context, s publication.Store, meter *progress.Meter) (r *Rec
 	if err != nil || last == nil {
 		return Empty(), 0, err
 	}
+	rollback, err := s.Rollback(ctx, last)
+	if err != nil {
+		return nil, 0, err
+	}
+	last.Publication = rollback.Cumulative(last.Publication)
 	v := &survey{mirror: s.Mirror, blobs: map[string]bool{}, lost: map[string]bool{}, entries: map[string]string{}}
 	jobs := v.jobs(ctx, last.Publication)
 	var failures fault.Collector

@@ -30,8 +30,11 @@ func (m metadata) String() string { return strings.TrimPrefix(m.Namespace+"/"+m.
 
 type pod struct {
 	Metadata metadata
-	Spec     struct{ InitContainers, Containers, EphemeralContainers []container }
-	Status   struct{ InitContainerStatuses, ContainerStatuses, EphemeralContainerStatuses []containerStatus }
+	Spec     struct {
+		InitContainers, Containers, EphemeralContainers []container
+		Volumes                                         []struct{ Image struct{ Reference string } }
+	}
+	Status struct{ InitContainerStatuses, ContainerStatuses, EphemeralContainerStatuses []containerStatus }
 }
 
 type container struct {
@@ -40,8 +43,9 @@ type container struct {
 }
 
 type containerStatus struct {
-	Name  string
-	State struct{ Waiting waiting }
+	Name    string
+	ImageID string
+	State   struct{ Waiting waiting }
 }
 
 type waiting struct{ Reason, Message string }
@@ -131,13 +135,33 @@ func (p pod) containers() []container {
 	return slices.Concat(p.Spec.InitContainers, p.Spec.Containers, p.Spec.EphemeralContainers)
 }
 
+// Images lists the images that the pods name, and those that their nodes have resolved them to. It is nil if there is no pod.
+func (o *Objects) Images() (images []string) {
+	for _, p := range o.pods {
+		for _, c := range p.containers() {
+			images = append(append(images, c.Image), c.unpackImages()...)
+		}
+		for _, status := range p.statuses() {
+			images = append(images, status.ImageID)
+		}
+		for _, volume := range p.Spec.Volumes {
+			images = append(images, volume.Image.Reference)
+		}
+	}
+	return slices.DeleteFunc(images, func(image string) bool { return image == "" })
+}
+
+func (p pod) statuses() []containerStatus {
+	return slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses, p.Status.EphemeralContainerStatuses)
+}
+
 // pullErrors are the kubelet's reasons for waiting on an image.
 var pullErrors = []string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "ImageInspectError", "RegistryUnavailable", "SignatureValidationFailed"}
 
 // pullFailures is keyed by the container's name, since a status may spell the image differently.
 func (p pod) pullFailures() map[string]waiting {
 	failures := map[string]waiting{}
-	for _, status := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses, p.Status.EphemeralContainerStatuses) {
+	for _, status := range p.statuses() {
 		if slices.Contains(pullErrors, status.State.Waiting.Reason) {
 			failures[status.Name] = status.State.Waiting
 		}

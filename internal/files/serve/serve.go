@@ -135,7 +135,7 @@ func (s *Server) reload(ctx context.Context, arrived time.Time) error {
 	}
 	time.Sleep(time.Until(s.loaded.Add(reloadEvery)))
 	s.loaded = time.Now()
-	current, err := s.Store.Current(ctx)
+	listed, err := s.published(ctx)
 	s.loadErr = err
 	if errors.Is(err, publication.ErrNone) {
 		s.loadErr = nil
@@ -144,13 +144,24 @@ func (s *Server) reload(ctx context.Context, arrived time.Time) error {
 		return s.loadErr
 	}
 	files := map[string]model.File{}
-	for _, file := range current.Files {
+	for _, file := range listed {
 		files[file.SHA256+"/"+file.Name] = file
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.files = files
 	return nil
+}
+
+// published includes the files of a publication that was rolled back, since OLM leaves its operators installed.
+func (s *Server) published(ctx context.Context) ([]model.File, error) {
+	store := s.Store.Fresh()
+	current, err := store.Current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	rollback, err := store.Rollback(ctx, current)
+	return rollback.Cumulative(current.Publication).Files, err
 }
 
 func (s *Server) open(ctx context.Context, file model.File) (io.ReadSeekCloser, error) {

@@ -24,10 +24,10 @@ import (
 
 // Store reads and writes the locks of one destination.
 type Store struct {
-	Config      *config.Config
-	Mirror      *mirror.Mirror
-	Verifier    signature.Verifier // nil when signing is disabled
-	TrustedLock string             // the digest of a lock that needs no signature
+	Config       *config.Config
+	Mirror       *mirror.Mirror
+	Verifier     signature.Verifier // nil when signing is disabled
+	TrustedLocks []string           // the digests of locks that need no signature
 }
 
 // Name is the catalog's path and tag below the repository.
@@ -36,16 +36,32 @@ func (s Store) Name() string {
 	return path + ":" + tag
 }
 
-func (s Store) path() string {
+// Path is the catalog's path below the repository.
+func (s Store) Path() string {
 	path, _ := s.Config.CatalogName()
 	return path
 }
 
 // Neighbour reads another catalog of the same repository, by its Name. It verifies nothing, since that one may have other keys.
 func (s Store) Neighbour(name string) Store {
+	return Store{Config: s.Named(name).Config, Mirror: s.Mirror}
+}
+
+// Named is Neighbour with this catalog's keys.
+func (s Store) Named(name string) Store {
 	c := *s.Config
 	c.Destination.Catalog = name
-	return Store{Config: &c, Mirror: s.Mirror}
+	s.Config = &c
+	return s
+}
+
+// At is Named for another tag of this catalog's path.
+func (s Store) At(tag string) Store { return s.Named(s.Path() + ":" + tag) }
+
+// Fresh is the same catalog, with no list of tags remembered.
+func (s Store) Fresh() Store {
+	s.Mirror = s.Mirror.Fresh()
+	return s
 }
 
 // LockTag is the tag of a catalog digest's newest lock.
@@ -68,11 +84,11 @@ func (s Store) tag(prefix, digest string) string {
 // MarkPublished records that the catalog's tag leads to a lock.
 func (s Store) MarkPublished(ctx context.Context, artifact *oci.Manifest) error {
 	tag := s.publishedTag(artifact.Digest)
-	has, err := s.Mirror.HasTag(ctx, s.path(), tag)
+	has, err := s.Mirror.HasTag(ctx, s.Path(), tag)
 	if has || err != nil {
 		return err
 	}
-	return s.Mirror.Tag(ctx, s.path(), tag, artifact, false)
+	return s.Mirror.Tag(ctx, s.Path(), tag, artifact, false)
 }
 
 // LockSubjects is a lock's artifact as its signatures describe it. Without the claims, any image that we signed could be passed off as a lock.
@@ -83,7 +99,7 @@ func (s Store) LockSubjects(lockDigest, catalogDigest string) []signature.Subjec
 }
 
 func (s Store) lockSubject(lockDigest, catalogDigest string, name ref.Image) signature.Subject {
-	return signature.Subject{Path: s.path(), Digest: lockDigest, Claims: signature.Claims{Type: "lock", Destination: name.String(), Catalog: catalogDigest}}
+	return signature.Subject{Path: s.Path(), Digest: lockDigest, Claims: signature.Claims{Type: "lock", Destination: name.String(), Catalog: catalogDigest}}
 }
 
 // CatalogDigest is the digest that the catalog's tag names now, or "".
@@ -106,7 +122,7 @@ func (s Store) withheldDigest(ctx context.Context, refusal error) (string, error
 	if last == nil {
 		return "", cmp.Or(err, refusal)
 	}
-	_, err = s.Mirror.Resolve(ctx, s.path(), last.Catalog.Digest)
+	_, err = s.Mirror.Resolve(ctx, s.Path(), last.Catalog.Digest)
 	if !errors.Is(err, store.ErrPolicy) {
 		return "", cmp.Or(err, refusal)
 	}
@@ -116,7 +132,7 @@ func (s Store) withheldDigest(ctx context.Context, refusal error) (string, error
 
 // LockDigest is the digest of a catalog digest's lock, unverified, or "".
 func (s Store) LockDigest(ctx context.Context, catalogDigest string) (string, error) {
-	return s.Mirror.Resolve(ctx, s.path(), s.LockTag(catalogDigest))
+	return s.Mirror.Resolve(ctx, s.Path(), s.LockTag(catalogDigest))
 }
 
 // Peek is LockDigest with the highest number that a published lock claims. Recovery takes the highest, so a reset must count on from it.
@@ -130,7 +146,7 @@ func (s Store) Peek(ctx context.Context, catalogDigest string) (lockDigest strin
 		return "", 0, err
 	}
 	for _, tag := range tags {
-		if artifact, err := s.Mirror.Manifest(ctx, s.path(), tag); err == nil { // one may be unreadable, and still have to be replaced
+		if artifact, err := s.Mirror.Manifest(ctx, s.Path(), tag); err == nil { // one may be unreadable, and still have to be replaced
 			claimed, _ := lock.Peek(artifact)
 			number = max(number, claimed)
 		}

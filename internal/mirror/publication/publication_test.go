@@ -60,7 +60,7 @@ func TestLockIsFoundFromTheCatalogsTag(t *testing.T) {
 	})
 	got, err := s.Current(t.Context())
 	expect.NoError(t, err)
-	expect.Equal(t, got, &publication.Locked{Publication: locked(catalog.Digest), LockDigest: artifact.Digest, Signers: []string{"key"}})
+	expect.Equal(t, got, &publication.Locked{Publication: locked(catalog.Digest), LockDigest: artifact.Digest, Tag: "latest", Signers: []string{"key"}})
 }
 
 func TestPushingALockPublishesNothing(t *testing.T) {

@@ -20,9 +20,13 @@ import (
 type Locked struct {
 	*model.Publication
 	LockDigest string
+	Tag        string   // the catalog's tag that it was read by
 	Signers    []string // the trusted keys that signed the lock, and so all that it lists
 	Recovered  bool     // a tag that should lead to it is missing
 }
+
+// IsPromoted says whether it was read by another tag than the one that runs publish.
+func (l *Locked) IsPromoted() bool { return l.Tag != l.Catalog.Destination.Tag }
 
 // Last finds the lock that a run starts from, given the digest that the catalog's tag names, or "".
 // It is nil if there is none. unlocked says that the catalog is ours, but its own lock is lost, so last is an earlier one.
@@ -32,10 +36,10 @@ func (s Store) Last(ctx context.Context, catalogDigest string) (last *Locked, un
 		return last, false, err
 	}
 	last, unlocked, err = s.ofCatalog(ctx, catalogDigest)
-	if err != nil || last == nil || last.Time.IsZero() { // a lock of format 1 was never marked
+	if err != nil || last == nil || last.IsPromoted() || last.Time.IsZero() { // a lock of format 1 was never marked
 		return last, unlocked, err
 	}
-	tags, err := s.Mirror.CachedTags(ctx, s.path())
+	tags, err := s.Mirror.CachedTags(ctx, s.Path())
 	last.Recovered = last.Recovered || tags.Lacks(s.publishedTag(last.LockDigest))
 	return last, unlocked, err
 }
@@ -45,13 +49,17 @@ func (s Store) ofCatalog(ctx context.Context, catalogDigest string) (last *Locke
 	if !mirror.IsAbsent(err) {
 		return last, false, s.explain(err, catalogDigest)
 	}
+	last, err = s.promoted(ctx, catalogDigest)
+	if last != nil || err != nil {
+		return last, false, err
+	}
 	last, err = s.search(ctx, catalogDigest)
 	if last != nil || err != nil {
 		return last, false, err
 	}
 	isOurs := false
 	if s.Verifier != nil {
-		_, err := s.Verifier.Verify(ctx, signature.Subject{Path: s.path(), Digest: catalogDigest})
+		_, err := s.Verifier.Verify(ctx, signature.Subject{Path: s.Path(), Digest: catalogDigest})
 		if err != nil && !errors.Is(err, signature.ErrUnsigned) {
 			return nil, false, err
 		}
@@ -80,33 +88,44 @@ func (s Store) explain(err error, catalogDigest string) error {
 
 // read reads and verifies the lock at a tag or a digest. With no catalogDigest, it may be any of this catalog's.
 func (s Store) read(ctx context.Context, identifier, catalogDigest string) (*Locked, error) {
-	artifact, err := s.Mirror.Manifest(ctx, s.path(), identifier)
+	found, err := s.Unverified(ctx, identifier)
+	if err != nil {
+		return nil, err
+	}
+	if catalogDigest != "" && found.Catalog.Digest != catalogDigest || found.IsPromoted() {
+		return nil, errOtherCatalog()
+	}
+	return found, s.Verify(ctx, found)
+}
+
+func errOtherCatalog() error { return oci.Invalid("", "it belongs to another catalog") }
+
+// Unverified reads the lock at a tag or a digest of this catalog's path, whichever catalog it belongs to.
+func (s Store) Unverified(ctx context.Context, identifier string) (*Locked, error) {
+	artifact, err := s.Mirror.Manifest(ctx, s.Path(), identifier)
 	if err != nil {
 		return nil, err
 	}
 	if number, _ := lock.Peek(artifact); number == 0 || len(artifact.Layers) != 1 {
 		return nil, oci.Invalid("", "it is not a lock file")
 	}
-	packed, err := s.Mirror.BlobBytes(ctx, s.path(), artifact.Layers[0], lock.MaxSize)
+	packed, err := s.Mirror.BlobBytes(ctx, s.Path(), artifact.Layers[0], lock.MaxSize)
 	if err != nil {
 		return nil, err
 	}
-	found := &Locked{LockDigest: artifact.Digest}
-	found.Publication, err = lock.Unpack(packed)
+	pub, err := lock.Unpack(packed)
 	if err != nil {
 		return nil, err
 	}
-	if catalogDigest != "" && found.Catalog.Digest != catalogDigest || found.Catalog.Destination.Tag != s.Config.Catalog().Tag {
-		return nil, oci.Invalid("", "it belongs to another catalog")
-	}
-	return found, s.verify(ctx, found)
+	return &Locked{Publication: pub, LockDigest: artifact.Digest, Tag: s.Config.Catalog().Tag}, nil
 }
 
-// verify sets the lock's Signers.
-func (s Store) verify(ctx context.Context, found *Locked) error {
+// Verify checks a lock's signature for the tag that published it, and sets its Signers.
+func (s Store) Verify(ctx context.Context, found *Locked) error {
 	if s.Verifier == nil {
 		return nil
 	}
+	s = s.At(found.Catalog.Destination.Tag)
 	for _, subject := range s.LockSubjects(found.LockDigest, found.Catalog.Digest) {
 		signers, err := s.Verifier.Verify(ctx, subject)
 		if err != nil && !errors.Is(err, signature.ErrUnsigned) {
@@ -116,7 +135,7 @@ func (s Store) verify(ctx context.Context, found *Locked) error {
 	}
 	slices.Sort(found.Signers)
 	found.Signers = slices.Compact(found.Signers)
-	if len(found.Signers) > 0 || found.LockDigest == s.TrustedLock {
+	if len(found.Signers) > 0 || slices.Contains(s.TrustedLocks, found.LockDigest) {
 		return nil
 	}
 	trust := "pass --trust-lock " + found.LockDigest + " to recatalog run"

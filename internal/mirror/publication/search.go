@@ -28,7 +28,7 @@ func isUnusable(err error) bool {
 }
 
 func (s Store) tags(ctx context.Context, matches func(tag string) bool) ([]string, error) {
-	tags, err := s.Mirror.CachedTags(ctx, s.path())
+	tags, err := s.Mirror.CachedTags(ctx, s.Path())
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(tags)), func(tag string) bool { return !matches(tag) }), err
 }
 
@@ -42,22 +42,24 @@ func (s Store) isPublishedTag(tag string) bool {
 	return tag == s.publishedTag(tag[strings.LastIndex(tag, "-")+1:])
 }
 
+func (s Store) isOwnTag(tag string) bool { return s.isLockTag(tag) || s.isPublishedTag(tag) }
+
 // Siblings names the catalogs that have locks under other tags of this one's path.
 func (s Store) Siblings(ctx context.Context) (names []string, err error) {
 	tags, err := s.tags(ctx, func(tag string) bool { return lockTagPattern.MatchString(tag) && !s.isLockTag(tag) })
 	for _, tag := range tags {
-		names = append(names, s.path()+":"+lockTagPattern.FindStringSubmatch(tag)[1])
+		names = append(names, s.Path()+":"+lockTagPattern.FindStringSubmatch(tag)[1])
 	}
 	return slices.Compact(names), err
 }
 
 // lastPublished finds a lock without the catalog's tag.
 func (s Store) lastPublished(ctx context.Context, list func(context.Context, string) (mirror.TagList, error)) (*Locked, error) {
-	tags, err := list(ctx, s.path())
+	tags, err := list(ctx, s.Path())
 	if err != nil {
 		return nil, err
 	}
-	isOther := func(tag string) bool { return !s.isPublishedTag(tag) && !s.isLockTag(tag) }
+	isOther := func(tag string) bool { return !s.isOwnTag(tag) }
 	return s.newest(ctx, slices.DeleteFunc(slices.Sorted(maps.Keys(tags)), isOther), "")
 }
 
@@ -74,7 +76,7 @@ func (s Store) search(ctx context.Context, catalogDigest string) (*Locked, error
 func (s Store) newest(ctx context.Context, tags []string, catalogDigest string) (best *Locked, err error) {
 	numbers := map[string]int{}
 	for _, tag := range tags {
-		artifact, err := s.Mirror.Manifest(ctx, s.path(), tag)
+		artifact, err := s.Mirror.Manifest(ctx, s.Path(), tag)
 		if errors.Is(err, store.ErrPolicy) && s.isPublishedTag(tag) { // to pass it over would forget what it published
 			return nil, fmt.Errorf("reading the lock of %s at the tag %s: %w", s.Config.Catalog(), tag, err)
 		}
@@ -118,7 +120,7 @@ func releases(l *Locked) (n int) {
 
 // EachLock visits the lock at a digest, and then every other verified lock that was published, until visit returns false.
 func (s Store) EachLock(ctx context.Context, first string, visit func(*Locked) bool) error {
-	tags, err := s.tags(ctx, s.isLockTag) // format 1 names no predecessor
+	tags, err := s.tags(ctx, s.isOwnTag) // format 1 names no predecessor, and prune breaks the chain
 	if err != nil {
 		return err
 	}

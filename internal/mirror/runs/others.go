@@ -2,31 +2,27 @@ package runs
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/recatalog/recatalog/internal/logging"
 	"github.com/recatalog/recatalog/internal/mirror/publication"
-	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/oci/store"
 )
 
 // AnyDigest stands for the digest of a tag that the registry's policy forbids reading.
 const AnyDigest = "*"
 
-// Others is what other catalogs, and this catalog's unfinished runs, have to do with the mirror's image tags.
+// Others is what other catalogs, promoted tags and this catalog's unfinished runs have to do with the mirror's image tags.
 type Others struct {
 	named, leftBehind map[[2]string]bool // by "path:tag" and digest
 	unknown           bool               // some catalog could not be read
 	firstUnread       time.Time          // the start of the first unfinished run whose record the registry's policy forbids reading
 }
 
-// Names says whether another catalog may rely on a tag, "path:tag", naming this digest.
+// Names says whether another catalog or a promoted tag may rely on a tag, "path:tag", naming this digest.
 func (o *Others) Names(tag, digest string) bool { return o.unknown || o.named[[2]string{tag, digest}] }
 
 // LeftBehind says whether an unfinished run of this catalog meant to give the tag this digest.
@@ -52,7 +48,7 @@ func ReadOthers(ctx context.Context, s publication.Store, published time.Time) (
 }
 
 func (o *Others) read(ctx context.Context, s publication.Store, published time.Time) error {
-	tags, err := s.Mirror.Tags(ctx, ref.RunsPath)
+	entries, err := List(ctx, s.Mirror)
 	if err != nil {
 		return err
 	}
@@ -60,39 +56,31 @@ func (o *Others) read(ctx context.Context, s publication.Store, published time.T
 	if err != nil {
 		return err
 	}
-	newest := map[string]string{} // by catalog, the time of its last run
-	unread := map[string]int64{}  // by name, the same, if the registry's policy forbids reading its record
-	for _, tag := range slices.Backward(slices.Sorted(maps.Keys(tags))) {
-		match := tagPattern.FindStringSubmatch(tag)
-		if match == nil {
+	newest := map[string]time.Time{} // by catalog, the time of its last run
+	unread := map[string]int64{}     // by name, the same, if the registry's policy forbids reading its record
+	for _, e := range slices.Backward(entries) {
+		isOwn := e.IsOf(s.Name())
+		if e.Kind != KindRun || isOwn && !e.Started.After(published) || !isOwn && e.Started.Before(newest[e.catalogID]) {
 			continue
 		}
-		id, started := match[1], match[2]
-		millis, _ := strconv.ParseInt(started, 10, 64) // it is 13 digits
-		isOwn := id == catalogID(s.Name())
-		if isOwn && !time.UnixMilli(millis).After(published) || !isOwn && started < newest[id] {
-			continue
-		}
-		name, _ := base64.RawURLEncoding.DecodeString(match[3])
-		isNamed := catalogID(string(name)) == id
-		run, err := read(ctx, s.Mirror, tag)
-		if errors.Is(err, errUnwritten) && (isOwn || isNamed) {
+		run, err := e.Read(ctx, s.Mirror)
+		if errors.Is(err, ErrUnwritten) && (isOwn || e.Catalog != "") { // that run has written none of its tags
 			if !isOwn {
-				catalogs = append(catalogs, string(name))
+				catalogs = append(catalogs, e.Catalog)
 			}
 			continue
 		}
-		newest[id] = started
+		newest[e.catalogID] = e.Started
 		if isOwn && errors.Is(err, store.ErrPolicy) { // records are not signed
-			o.firstUnread = time.UnixMilli(millis)
+			o.firstUnread = e.Started
 			continue
 		}
-		if errors.Is(err, store.ErrPolicy) && isNamed {
-			unread[string(name)], catalogs = millis, append(catalogs, string(name))
+		if errors.Is(err, store.ErrPolicy) && e.Catalog != "" {
+			unread[e.Catalog], catalogs = e.Started.UnixMilli(), append(catalogs, e.Catalog)
 			continue
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %w", s.Mirror.Repo(ref.RunsPath).Tagged(tag), err)
+			return err
 		}
 		set := o.leftBehind
 		if !isOwn {
@@ -103,9 +91,21 @@ func (o *Others) read(ctx context.Context, s publication.Store, published time.T
 		}
 	}
 	slices.Sort(catalogs)
+	byPath := map[string]publication.Store{s.Path(): s}
 	for _, name := range slices.Compact(catalogs) {
-		if err := o.readCatalog(ctx, s.Neighbour(name), unread[name]); err != nil {
+		neighbour := s.Neighbour(name)
+		byPath[neighbour.Path()] = neighbour
+		if err := o.readCatalog(ctx, neighbour, unread[name]); err != nil {
 			return err
+		}
+	}
+	for _, catalog := range byPath {
+		promoted, err := catalog.Promotions(ctx)
+		if err != nil {
+			return err
+		}
+		for _, locked := range promoted {
+			o.addNamed(locked)
 		}
 	}
 	return nil
@@ -126,10 +126,14 @@ func (o *Others) readCatalog(ctx context.Context, s publication.Store, unreadRun
 	case current == nil:
 		return nil
 	}
-	for r := range current.References() {
+	o.addNamed(current)
+	return nil
+}
+
+func (o *Others) addNamed(locked *publication.Locked) {
+	for r := range locked.References() {
 		add(o.named, r.Path+":"+r.Tag, r.Digest)
 	}
-	return nil
 }
 
 func add(set map[[2]string]bool, tag, digest string) {

@@ -1,11 +1,9 @@
 package verify
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -16,7 +14,6 @@ import (
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/mirror"
 	"github.com/recatalog/recatalog/internal/model"
-	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/blobdir"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/olm/bundle"
@@ -94,7 +91,7 @@ func (s *bundleScan) run(ctx context.Context) error {
 	}
 	content := bundle.FromObjects(objects)
 	if s.locked.Digest != "" {
-		content, err = s.content(ctx)
+		content, err = s.Store.ReadBundle(ctx, s.locked)
 		if err != nil {
 			return explain("the bundle", err)
 		}
@@ -118,18 +115,6 @@ func (s *bundleScan) run(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func (s *bundleScan) content(ctx context.Context) (*bundle.Bundle, error) {
-	m := s.Store.Mirror
-	manifest, err := m.Manifest(ctx, s.locked.Path, s.locked.Digest)
-	if err != nil {
-		return nil, err
-	}
-	return bundle.Read(ctx, manifest, func(blob oci.Descriptor) (io.ReadCloser, error) {
-		data, err := m.BlobBytes(ctx, s.locked.Path, blob, bundle.MaxBytes)
-		return io.NopCloser(bytes.NewReader(data)), err
-	})
 }
 
 func (s *bundleScan) image(image ref.Image) {

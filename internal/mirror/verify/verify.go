@@ -30,6 +30,11 @@ type Options struct {
 	Meter   *progress.Meter
 	Scratch string // a directory for the catalog's files
 	Quick   bool   // check that blobs are there, and do not read them
+
+	// Earlier means that later publications may have moved the image tags that this one does not depend on.
+	Earlier bool
+	// SkipTags leaves the image tags to a caller that is about to set them.
+	SkipTags bool
 }
 
 type verification struct {
@@ -64,6 +69,16 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	rollback, err := o.Store.Rollback(ctx, current)
+	if err != nil {
+		return nil, err
+	}
+	o.Earlier = current.IsPromoted() || rollback != nil
+	return Publication(ctx, o, current)
+}
+
+// Publication is Run for any publication of the catalog.
+func Publication(ctx context.Context, o Options, current *publication.Locked) (*Result, error) {
 	v := &verification{Options: o, pub: current.Publication}
 	v.read.KeepErrors, v.present.KeepErrors = true, true
 	contents, users := v.pub.Contents(), v.pub.BundlesByImage()
@@ -144,20 +159,16 @@ func (v *verification) blob(ctx context.Context, source store.Source, repo ref.I
 
 // tags checks the tags that references rely on: those that carry no digest pull whatever the tag names.
 func (v *verification) tags(ctx context.Context) {
-	wanted := map[string]string{}
-	for reference := range v.pub.References() {
-		if key := reference.Path + ":" + reference.Tag; v.pub.Tags[key] == reference.Digest && !reference.IsCached() {
-			wanted[key] = reference.Digest
-		}
-	}
+	wanted := v.pub.NamedTags()
+	maps.DeleteFunc(wanted, func(_ string, tag model.NamedTag) bool { return v.SkipTags || v.Earlier && !tag.Unpinned })
 	m := v.Store.Mirror
 	parallel.Each(ctx, v.Store.Config.Network.Concurrency, slices.Collect(maps.Keys(wanted)), func(key string) {
 		path, tag, _ := strings.Cut(key, ":")
 		digest, err := m.Resolve(ctx, path, tag)
 		if err == nil && digest == "" {
 			err = fault.Advise(errors.New("the tag is missing"), mirror.Repair)
-		} else if err == nil && digest != wanted[key] {
-			err = fault.Advise(fmt.Errorf("the tag is altered: it names %s, not %s", digest, wanted[key]), mirror.Repair)
+		} else if err == nil && digest != wanted[key].Digest {
+			err = fault.Advise(fmt.Errorf("the tag is altered: it names %s, not %s", digest, wanted[key].Digest), mirror.Repair)
 		}
 		if err != nil {
 			v.failures.Add(fault.New(m.Repo(path).Tagged(tag).String(), nil, err))

@@ -81,7 +81,13 @@ func SignatureTag(digest string) string { return ReferrersTag(digest) + ".sig" }
 // ReferrersTag lists a digest's referrers in a registry that has no referrers API.
 func ReferrersTag(digest string) string { return "sha256-" + Hex(digest) }
 
-var reservedTag = regexp.MustCompile(`^(d-|sha256-|lock-.*-)[0-9a-f]{64}(\.[a-z]+)?$`)
+var reservedTag = regexp.MustCompile(`^(d-|sha256-|(lock|published|promoted|rollback)-.*-)[0-9a-f]{64}(\.[a-z]+)?$`)
+
+// IsCatalogTag says whether a text is a tag alone, and free for a catalog.
+func IsCatalogTag(tag string) bool {
+	image, err := Parse("catalog:" + tag)
+	return err == nil && image.Tag == tag && !IsReservedTag(tag)
+}
 
 // IsReservedTag says whether the tag has a meaning of its own in the mirror, so that no image may be given it.
 func IsReservedTag(tag string) bool { return reservedTag.MatchString(tag) }

@@ -107,7 +107,7 @@ func (c *Client) ping(ctx context.Context, h *host) error {
 type request struct {
 	method string
 	repo   ref.Image
-	path   string // below /v2/<repository>/
+	path   string // below /v2/<repository>/, or below /v2/ if repo is only a host
 	url    string // in place of path, when the registry has given one
 	header http.Header
 	from   string // another repository that the token must cover
@@ -143,6 +143,10 @@ func (c *Client) do(ctx context.Context, r request) (*http.Response, error) {
 	h, err := c.host(ctx, r.repo.Host)
 	if err != nil {
 		return nil, err
+	}
+	if r.repo.Path == "" {
+		r.url = fmt.Sprintf("%s://%s/v2/%s", h.scheme, h.api, r.path)
+		return c.authorized(ctx, h, r, []string{"registry:catalog:*"})
 	}
 	if r.url == "" {
 		r.url = fmt.Sprintf("%s://%s/v2/%s/%s", h.scheme, h.api, r.repo.Path, r.path)

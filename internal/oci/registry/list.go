@@ -17,10 +17,11 @@ import (
 	"github.com/recatalog/recatalog/internal/transport"
 )
 
-// page is one response of a list of tags or of referrers.
+// page is one response of a list of repositories, tags or referrers.
 type page struct {
-	Tags      []string
-	Manifests []oci.Descriptor
+	Repositories []string
+	Tags         []string
+	Manifests    []oci.Descriptor
 }
 
 var nextPage = regexp.MustCompile(`<([^>]+)>\s*;\s*rel="?next"?`)
@@ -38,6 +39,7 @@ func (c *Client) list(ctx context.Context, repo ref.Image, path, what string) (a
 		if err := json.Unmarshal(data, &one); err != nil {
 			return page{}, fmt.Errorf("the %s of %s: %w", what, repo.Name(), err)
 		}
+		all.Repositories = append(all.Repositories, one.Repositories...)
 		all.Tags = append(all.Tags, one.Tags...)
 		all.Manifests = append(all.Manifests, one.Manifests...)
 		link := nextPage.FindStringSubmatch(resp.Header.Get("Link"))
@@ -60,6 +62,12 @@ func (c *Client) Tags(ctx context.Context, repo ref.Image) ([]string, error) {
 		err = store.Classify(err, errors.ErrUnsupported)
 	}
 	return all.Tags, c.cacheError(repo, err)
+}
+
+// Repositories implements store.Searcher.
+func (c *Client) Repositories(ctx context.Context, host string) ([]string, error) {
+	all, err := c.list(ctx, ref.Image{Host: host}, "_catalog", "repositories")
+	return all.Repositories, classify(err)
 }
 
 // Referrers implements store.Source. A registry with no referrers API answers 404, and keeps the list under a tag.

@@ -88,14 +88,16 @@ func explainRefusal(m *oci.Manifest, err error) error {
 // Delete implements store.Target.
 func (c *Client) Delete(ctx context.Context, image ref.Image) error {
 	manifest, err := c.Manifest(ctx, image)
-	if err != nil {
+	if errors.Is(err, store.ErrPolicy) { // Harbor has the referrers API, so its subject does not matter
+		manifest = &oci.Manifest{Digest: image.Digest}
+	} else if err != nil {
 		return err
 	}
 	err = c.transport.Retry(ctx, func() error {
 		_, err := c.exchange(ctx, request{method: http.MethodDelete, repo: image, path: "manifests/" + manifest.Digest})
 		return err
 	})
-	if failed, ok := errors.AsType[*transport.Error](err); ok && (failed.Status == http.StatusMethodNotAllowed || failed.Code == "UNSUPPORTED") {
+	if failed, ok := errors.AsType[*transport.Error](err); ok && (failed.Status == http.StatusMethodNotAllowed || failed.Status == http.StatusNotAcceptable || failed.Code == "UNSUPPORTED") {
 		err = store.Classify(err, errors.ErrUnsupported)
 	}
 	if err != nil || manifest.Subject == nil {

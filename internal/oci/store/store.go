@@ -31,6 +31,12 @@ type Source interface {
 	File(ctx context.Context, url string) (File, error)
 }
 
+// Searcher is a Source that may be able to list its repositories.
+type Searcher interface {
+	// Repositories lists the paths of a host's repositories. Some registries leave out the private ones.
+	Repositories(ctx context.Context, host string) ([]string, error)
+}
+
 // File is a download as its host sends it.
 type File struct {
 	io.ReadCloser

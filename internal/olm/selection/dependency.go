@@ -203,6 +203,8 @@ func (s *selector) unmet(b *catalog.Bundle, r catalog.Requirement) model.Finding
 			cause, next = "package "+p.Name+", which provides it, is in excludePackages", "remove it from that list, or "+elsewhere
 		case flaw != nil:
 			cause = fmt.Sprintf("package %s, which provides it, is invalid upstream: %v", p.Name, flaw)
+		case slices.ContainsFunc(p.Bundles, func(b *catalog.Bundle) bool { return r.MetBy(b) && s.Blocked[p.Name][b.Name] != "" }):
+			cause, next = "the bundles of "+p.Name+" that provide it are blocked", "block this bundle too, or "+elsewhere
 		case slices.ContainsFunc(p.Bundles, skipped):
 			cause, next = "the bundles of "+p.Name+" that provide it were skipped", "fix the errors reported for "+p.Name
 		default:

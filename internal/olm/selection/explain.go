@@ -167,6 +167,9 @@ func (sub *subgraph) whyNoUpgrade(r release) (cause, next string) {
 		return n.broken && below[n] && (n.upgradesFrom(r) || g.predecessors(n)[g.byName[r.name]])
 	})
 	switch {
+	case slices.ContainsFunc(blocking, func(n *node) bool { return n.blocked }):
+		name := blocking[slices.IndexFunc(blocking, func(n *node) bool { return n.blocked })].Name
+		return "the upgrade path goes through " + name + ", which is blocked", "wait for a version that skips it, or " + reinstall
 	case len(blocking) > 0:
 		name := blocking[len(blocking)-1].Name
 		return "the upgrade path goes through " + name + ", which was skipped", "fix the errors reported for " + name

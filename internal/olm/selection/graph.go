@@ -25,6 +25,7 @@ type node struct {
 	model.Entry
 	bundle    *catalog.Bundle
 	broken    bool
+	blocked   bool         // and so broken too
 	skipRange semver.Range // nil if it has none
 }
 
@@ -51,18 +52,26 @@ type graph struct {
 	byName map[string]*node
 }
 
-func newGraph(p *catalog.Package, channel model.Channel, broken map[string]bool) *graph {
+func newGraph(p *catalog.Package, channel model.Channel, broken map[string]bool, blocked map[string]string) *graph {
 	g := &graph{Channel: channel, byName: map[string]*node{}}
 	for _, e := range slices.Backward(channel.Entries) {
-		n := &node{Entry: e, bundle: p.Bundle(e.Name), broken: broken[e.Name]}
-		if e.SkipRange != "" {
-			n.skipRange, _ = semver.ParseRange(e.SkipRange) // the catalog has dropped one that does not parse
-		}
-		g.nodes = append(g.nodes, n)
-		g.byName[e.Name] = n
+		n := newNode(e)
+		n.bundle, n.blocked = p.Bundle(e.Name), blocked[e.Name] != ""
+		n.broken = broken[e.Name] || n.blocked
+		g.add(n)
 	}
 	return g
 }
+
+func newNode(e model.Entry) *node {
+	n := &node{Entry: e}
+	if e.SkipRange != "" {
+		n.skipRange, _ = semver.ParseRange(e.SkipRange) // the catalog has dropped one that does not parse
+	}
+	return n
+}
+
+func (g *graph) add(n *node) { g.nodes, g.byName[n.Name] = append(g.nodes, n), n }
 
 func (g *graph) filter(keep func(*node) bool) []*node {
 	return slices.DeleteFunc(slices.Clone(g.nodes), func(n *node) bool { return !keep(n) })

@@ -41,6 +41,8 @@ func whyPackageLeft(c *config.Config, upstream *catalog.Package, after model.Pac
 	switch {
 	case c.Excludes(after.Name):
 		return "excludePackages lists it"
+	case slices.ContainsFunc(after.Findings, func(f model.Finding) bool { return f.Kind == model.Blocked }):
+		return "every version of it that could be kept is blocked"
 	case after.Held:
 		return "it was to be held back, and the mirror has lost what was published of it"
 	case upstream == nil:
@@ -79,5 +81,5 @@ func hasChannel(channels []model.Channel, name string) bool {
 }
 
 func hasBreakage(p model.Package) bool {
-	return slices.ContainsFunc(p.Findings, func(f model.Finding) bool { return IsProblem(f) || f.Kind == model.Skipped })
+	return slices.ContainsFunc(p.Findings, func(f model.Finding) bool { return IsProblem(f) || f.Kind == model.Skipped || f.Kind == model.Blocked })
 }

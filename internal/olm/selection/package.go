@@ -35,12 +35,14 @@ func newPackageSelection(p *catalog.Package, r Request) *packageSelection {
 		selected: map[*node]string{}, needed: map[*node]bool{}, subgraphs: map[string]*subgraph{},
 		requiredBy: map[*catalog.Bundle][]string{}, unmet: map[*catalog.Bundle][]model.Finding{},
 	}
+	oldest := ps.want.OldestInUse()
+	ps.history = slices.DeleteFunc(slices.Clone(ps.history), func(r model.Release) bool { return releaseOf(r).version.LT(oldest) })
 	broken := r.Broken[p.Name]
 	if ps.held {
 		broken = nil
 	}
 	for _, channel := range p.Channels {
-		g := newGraph(p, channel, broken)
+		g := newGraph(p, channel, broken, r.Blocked[p.Name])
 		if channel.Name == ps.preferredDefault() {
 			ps.graphs = slices.Insert(ps.graphs, 0, g)
 		} else {
@@ -63,13 +65,19 @@ func (ps *packageSelection) namedChannels() []string {
 	return model.Convert(ps.want.Channels, func(channel config.Channel) string { return channel.Name })
 }
 
+// hold keeps all but what is blocked.
 func (ps *packageSelection) hold() {
 	for _, g := range ps.graphs {
 		if g.Head == "" { // no run publishes such a channel
 			continue
 		}
-		ps.subgraphs[g.Name] = g.keepAll()
-		for _, n := range g.nodes {
+		allowed := g.filter(func(n *node) bool { return !n.blocked })
+		if len(allowed) == len(g.nodes) {
+			ps.subgraphs[g.Name] = g.keepAll()
+		} else if sub := g.prune(allowed, ps.releases(g.Name)); sub != nil {
+			ps.subgraphs[g.Name] = sub
+		}
+		for _, n := range allowed {
 			ps.selected[n] = "held as it was last published"
 		}
 	}

@@ -19,10 +19,11 @@ import (
 // Request is what a selection starts from. Its maps are keyed by package.
 type Request struct {
 	Config    *config.Config
-	Published map[string]*model.Package  // the last publication
-	History   map[string][]model.Release // all that earlier runs published
-	Broken    map[string]map[string]bool // bundles that must not be kept
-	Held      map[string]bool            // packages to keep unchanged
+	Published map[string]*model.Package    // the last publication
+	History   map[string][]model.Release   // all that earlier runs published
+	Broken    map[string]map[string]bool   // bundles that must not be kept
+	Blocked   map[string]map[string]string // the same, even in a held package, with the reason
+	Held      map[string]bool              // packages to keep unchanged
 }
 
 // Select returns the kept packages, sorted by name. A package that ends with no

@@ -61,7 +61,7 @@ type job struct {
 
 // Run copies one shard of the plan.
 func (s *Stage) Run(ctx context.Context, plan *workspace.Plan, shard workspace.Shard) (Result, error) {
-	s.mirror.AddMountHints(plan.Publication.MountHints)
+	s.mirror.AddMountHints(plan.Publication)
 	jobs, images := s.jobs(ctx, plan, inShard(plan, shard))
 	bundles := plan.Publication.BundlesByImage()
 	var failures fault.Collector

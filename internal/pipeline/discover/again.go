@@ -13,7 +13,7 @@ import (
 // Again replaces a plan with one that does without what has failed, from the same source and the same lock.
 // It needs no keys: what they showed, it takes from that plan.
 func (s *Stage) Again(ctx context.Context, last *workspace.Plan, failed late.Failures) (*workspace.Plan, error) {
-	s.Started, s.Refresh, s.ResetLock, s.Store.TrustedLock = last.Started, last.Refresh, last.ResetLock, last.Previous.LockDigest
+	s.Started, s.Refresh, s.ResetLock, s.Store.TrustedLocks = last.Started, last.Refresh, last.ResetLock, last.Previous.Locks()
 	status := &Status{Changed: true, Source: last.Publication.Source.Digest}
 	if err := s.readLock(ctx, status); err != nil {
 		return nil, err
@@ -21,7 +21,7 @@ func (s *Stage) Again(ctx context.Context, last *workspace.Plan, failed late.Fai
 	if status.Published != last.Previous.CatalogDigest || status.lockDigest != last.Previous.LockDigest {
 		return nil, fault.Advise(errors.New("the published catalog or its lock has changed since discover, so this run gives way"), "run again from discover")
 	}
-	p, plan, err := s.start(status)
+	p, plan, err := s.start(ctx, status)
 	if err != nil {
 		return nil, err
 	}

@@ -35,6 +35,7 @@ type Stage struct {
 	SigningKey string // the private key's fingerprint, if this process has that key
 	Refresh    bool   // resolve and rebuild everything again
 	ResetLock  bool   // start as if nothing were published
+	Resume     bool   // end a rollback
 	Preview    bool   // spare pull limits, for a plan that will not be run
 
 	Receipt *model.Publication // set for an export; see resolve.Options
@@ -58,7 +59,7 @@ func (s *Stage) Run(ctx context.Context) (*workspace.Plan, error) {
 		return nil, err
 	}
 	blobs := s.Workspace.Blobs()
-	p, plan, err := s.start(status)
+	p, plan, err := s.start(ctx, status)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +96,7 @@ func (p *placer) resolveAndPlace(ctx context.Context, plan *workspace.Plan, blob
 			return err
 		}
 	}
-	p.mirror.AddMountHints(p.previous.MountHints)
+	p.mirror.AddMountHints(p.previous)
 	resolved, err := resolve.Run(ctx, resolve.Options{
 		Config: p.Config, Upstream: p.Upstream, Blobs: blobs, Scratch: scratch, Meter: p.Meter, Refresh: p.Refresh, Preview: p.Preview,
 		Previous: p.previous, Stored: p, Failed: p.failed, Inspected: p.inspected, RoomForLayers: p.roomForLayers(),

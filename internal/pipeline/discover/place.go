@@ -30,9 +30,9 @@ type placer struct {
 }
 
 // start returns the plan of a run that changes nothing, and the placer that can change it.
-func (s *Stage) start(status *Status) (*placer, *workspace.Plan, error) {
+func (s *Stage) start(ctx context.Context, status *Status) (*placer, *workspace.Plan, error) {
 	p := &placer{Stage: s, mirror: s.Store.Mirror, previous: status.publication(), lost: status.lost}
-	plan := &workspace.Plan{ConfigHash: s.Config.PlanHash(), Started: s.Started, Changed: status.Changed, Refresh: s.Refresh, ResetLock: s.ResetLock,
+	plan := &workspace.Plan{ConfigHash: s.Config.PlanHash(), Started: s.Started, Changed: status.Changed, Refresh: s.Refresh, ResetLock: s.ResetLock, RolledBack: status.RolledBack,
 		Publication: p.previous, Reused: map[string]bool{},
 		Previous: workspace.Previous{CatalogDigest: status.Published, LockDigest: status.lockDigest, Serial: model.Serial{Number: status.number}}}
 	if status.last == nil {
@@ -42,6 +42,12 @@ func (s *Stage) start(status *Status) (*placer, *workspace.Plan, error) {
 	if p.lost.manifests[p.previous.Catalog.Image().Key()] {
 		plan.Previous.Catalog.Uncached = "" // or rewrite would count on its prebuilt cache
 	}
+	if err != nil || status.rollback == nil || !status.Changed {
+		return p, plan, err
+	}
+	// The next publication follows the newest, even if it has the current one's content.
+	plan.Previous.Serial, plan.Previous.Fingerprint, plan.Previous.NewestLock = status.rollback.Newest.Serial, "", status.rollback.Newest.LockDigest
+	p.previous, err = s.resume(ctx, p.previous, status.rollback)
 	return p, plan, err
 }
 
@@ -51,7 +57,7 @@ func (p *placer) hasSameName() bool { return p.previous.PullAs == p.mirror.Layou
 // markReused lists in the plan what the last publication signed, and the mirror still has.
 func (p *placer) markReused(plan *workspace.Plan, signers []string) {
 	plan.Signers = signers
-	for _, image := range p.previous.Contents() {
+	for _, image := range plan.Publication.Contents() { // which is still the last one
 		if key := image.Key(); !p.lost.manifests[key] && !p.lost.signatures[key] {
 			plan.Reused[key] = true
 		}
@@ -70,6 +76,7 @@ func (p *placer) place(ctx context.Context, plan *workspace.Plan, resolved *reso
 		Packages: resolved.Packages, Findings: resolved.Findings, Pending: resolved.Pending, Inspections: resolved.Inspections,
 		Extra: resolved.Extra, ExtraHeld: resolved.ExtraHeld,
 	}
+	pub.BlockedBundles, pub.BlockedImages = resolved.Block.Bundles, resolved.Block.Images
 	if p.Import != nil {
 		pub.Source, pub.Imports = p.Import.Source, p.imports()
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/logging"
 	"github.com/recatalog/recatalog/internal/mirror/publication"
 	"github.com/recatalog/recatalog/internal/model"
@@ -23,11 +24,15 @@ type Status struct {
 	Held      int    // packages that the last run held back
 	Outdated  int    // bundles built by older rules, which --refresh would rebuild
 
+	// RolledBack means that a rollback is in force, so a run publishes nothing whatever has changed.
+	RolledBack bool
+
 	lockDigest string // of the published lock, verified or not
 	number     int    // and the number that it claims
 	unlocked   bool   // the published catalog is ours, but its own lock is lost
 	lost       lost
 	last       *publication.Locked // nil if there is none, or under ResetLock
+	rollback   *publication.Rollback
 }
 
 // publication is the last one, or an empty one.
@@ -56,8 +61,12 @@ func (s *Stage) compare(ctx context.Context, mayWrite bool) (*Status, error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
+	if status.rollback != nil && status.rollback.InForce && !s.Resume {
+		status.RolledBack, status.Held = true, status.last.Count().Held
+		return status, nil
+	}
 	if s.Import != nil {
-		if err := admit(s.Import, status.publication()); err != nil {
+		if err := admit(s.Import, status.rollback.Cumulative(status.publication())); err != nil {
 			return nil, err
 		}
 	}
@@ -70,6 +79,7 @@ func (s *Stage) compare(ctx context.Context, mayWrite bool) (*Status, error) {
 	because(status.unlocked, "the mirror has lost the catalog's lock")
 	because(s.Refresh, "--refresh was given")
 	because(s.ResetLock, "--reset-lock was given")
+	because(status.rollback != nil, "the rollback has ended")
 	if last := status.last; last != nil {
 		because(last.Source.Digest != status.Source, "the upstream catalog has changed")
 		because(s.Import != nil && !isLastImport(s.Import, last.Publication), "there is something new to import")
@@ -108,7 +118,15 @@ func (s *Stage) readLock(ctx context.Context, status *Status) (err error) {
 	if err != nil || status.last == nil {
 		return err
 	}
+	if status.last.IsPromoted() {
+		return fault.Usagef("%s is promoted from the tag %s, and no run publishes it; name that tag in destination.catalog, and move this one with recatalog promote",
+			s.Config.Catalog(), status.last.Catalog.Destination.Tag)
+	}
 	status.lockDigest = status.last.LockDigest
+	status.rollback, err = s.Store.Rollback(ctx, status.last)
+	if err != nil {
+		return err
+	}
 	status.lost, err = s.findLost(ctx, status.last.Publication)
 	return err
 }

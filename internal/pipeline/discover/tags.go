@@ -40,9 +40,10 @@ type tagClaims struct {
 func (p *placer) assignTags(ctx context.Context, pub *model.Publication) (tags []workspace.Tag, err error) {
 	byTag := groupClaims(pub)
 	keys := slices.Sorted(maps.Keys(byTag))
+	named := p.previous.NamedTags()
 	var failures fault.Collector
 	parallel.Each(ctx, p.Config.Network.Concurrency, keys, func(key string) {
-		if err := p.findOwner(ctx, key, byTag[key]); err != nil {
+		if err := p.findOwner(ctx, key, byTag[key], named[key].Digest != ""); err != nil {
 			failures.Add(fault.New(p.mirror.Layout.Repository.String()+"/"+key, nil, err))
 		}
 	})
@@ -99,8 +100,8 @@ func groupClaims(pub *model.Publication) map[string]*tagClaims {
 	return byTag
 }
 
-// findOwner trusts the lock, unless the mirror has lost the tag or this is a refresh.
-func (p *placer) findOwner(ctx context.Context, key string, c *tagClaims) error {
+// findOwner trusts the lock, unless the mirror has lost the tag or this is a refresh. A tag that is not in use may have been pruned and written again.
+func (p *placer) findOwner(ctx context.Context, key string, c *tagClaims, isInUse bool) error {
 	c.owner = p.previous.Tags[key]
 	tags, err := p.mirror.CachedTags(ctx, c.Path)
 	if err != nil {
@@ -109,7 +110,7 @@ func (p *placer) findOwner(ctx context.Context, key string, c *tagClaims) error 
 	tagged := c.owner
 	if tags.Lacks(c.Tag.Tag) {
 		tagged = ""
-	} else if c.owner == "" || p.Refresh || tags == nil || p.lost.tags[key] {
+	} else if !isInUse || p.Refresh || tags == nil || p.lost.tags[key] {
 		tagged, err = p.mirror.Resolve(ctx, c.Path, c.Tag.Tag)
 	}
 	if errors.Is(err, store.ErrPolicy) {

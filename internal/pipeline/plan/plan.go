@@ -81,7 +81,7 @@ func (e Estimator) Run(ctx context.Context, plan *workspace.Plan) (*Estimate, er
 }
 
 func (e Estimator) bytes(ctx context.Context, plan *workspace.Plan, unread map[string]ref.Image) (total int64, err error) {
-	e.Mirror.AddMountHints(plan.Publication.MountHints)
+	e.Mirror.AddMountHints(plan.Publication)
 	sizes := map[string]int64{}
 	add := func(path string, blob oci.Descriptor) {
 		sizes[blob.Digest] = blob.Size

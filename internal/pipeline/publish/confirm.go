@@ -103,17 +103,13 @@ func (s Stage) confirmSignature(ctx context.Context, subject signature.Subject) 
 	return err
 }
 
-// confirmLock stores the lock, unless sign has, and reads it as the next run will.
-func (s Stage) confirmLock(ctx context.Context, pub *model.Publication) (*oci.Manifest, error) {
-	lock, err := s.Store.PushLock(ctx, pub)
-	if err != nil {
-		return nil, err
-	}
+// confirmLock reads the lock as the next run will.
+func (s Stage) confirmLock(ctx context.Context, pub *model.Publication, lock *oci.Manifest) error {
 	if err := s.confirmManifest(ctx, pub.Catalog.Path, ref.KeepTag(lock.Digest), lock.Digest); err != nil {
-		return nil, err
+		return err
 	}
 	if _, err := s.Store.Mirror.BlobBytes(ctx, pub.Catalog.Path, lock.Layers[0], lock.Layers[0].Size); err != nil {
-		return nil, err
+		return err
 	}
-	return lock, s.confirmSignature(ctx, s.Store.LockSubjects(lock.Digest, pub.Catalog.Digest)[0])
+	return s.confirmSignature(ctx, s.Store.LockSubjects(lock.Digest, pub.Catalog.Digest)[0])
 }

@@ -1,10 +1,9 @@
 package publish
 
 import (
+	"context"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/recatalog/recatalog/internal/cluster"
@@ -14,12 +13,13 @@ import (
 )
 
 // outputs maps each file below publish/ to its writer.
-func (s Stage) outputs(pub *model.Publication) (map[string]func(io.Writer) error, error) {
+func (s Stage) outputs(ctx context.Context, pub *model.Publication) (map[string]func(io.Writer) error, error) {
 	manifests, err := cluster.Manifests(pub, s.Store.Config, cluster.Options{})
 	if err != nil {
 		return nil, err
 	}
 	page := report.New(pub, s.Store.Config)
+	page.Diff = s.Store.ReportDiff(ctx, pub)
 	outputs := map[string]func(io.Writer) error{
 		"report.json": page.WriteJSON,
 		"report.html": page.WriteHTML,
@@ -41,7 +41,10 @@ func (s Stage) outputs(pub *model.Publication) (map[string]func(io.Writer) error
 func (s Stage) summary(plan *workspace.Plan, pub *model.Publication) (string, error) {
 	var text strings.Builder
 	page := report.New(pub, s.Store.Config)
-	if pub.Catalog.Digest == plan.Previous.CatalogDigest {
+	if plan.RolledBack {
+		fmt.Fprintf(&text, "The catalog is rolled back to publication %d, so nothing was published. Change the config, or pass --resume, to publish again.\n", pub.Number)
+		page.ClearChanges(pub.Catalog.Digest)
+	} else if pub.Catalog.Digest == plan.Previous.CatalogDigest {
 		fmt.Fprintln(&text, "The catalog has not changed.")
 		page.ClearChanges(pub.Catalog.Digest) // the lock's are an earlier run's
 	} else {
@@ -65,17 +68,7 @@ func (s Stage) summary(plan *workspace.Plan, pub *model.Publication) (string, er
 
 // listImages writes every image that the cluster may pull, one a line, with its digest.
 func (s Stage) listImages(w io.Writer, pub *model.Publication) error {
-	pullAs := s.Store.Mirror.Layout.PullAs
-	names := map[string]bool{pullAs.Join(pub.Catalog.Path).At(pub.Catalog.Digest).String(): true}
-	for _, bundle := range pub.Bundles() {
-		if bundle.Digest != "" {
-			names[pullAs.Join(bundle.Path).At(bundle.Digest).String()] = true
-		}
-	}
-	for reference := range pub.References() {
-		names[reference.Pinned(pullAs).String()] = true
-	}
-	for _, name := range slices.Sorted(maps.Keys(names)) {
+	for _, name := range pub.Pulled(s.Store.Mirror.Layout.PullAs) {
 		if _, err := fmt.Fprintln(w, name); err != nil {
 			return err
 		}

@@ -23,7 +23,7 @@ type Stage struct {
 // Run publishes the catalog, and returns the run's summary. An error means that the old catalog
 // is as it was, so the outputs are written beforehand, and only renamed afterwards.
 func (s Stage) Run(ctx context.Context, plan *workspace.Plan, pub *model.Publication) (summary string, err error) {
-	outputs, err := s.outputs(pub)
+	outputs, err := s.outputs(ctx, pub)
 	if err != nil {
 		return "", err
 	}

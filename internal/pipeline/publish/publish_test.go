@@ -51,7 +51,9 @@ func TestMovesTheCatalogsTagLastAndThenMarksTheLock(t *testing.T) {
 
 	lockTag := pipelinetest.Repository + "/catalog:lock-latest-" + ref.Hex(pub.Catalog.Digest)
 	publishedTag := pipelinetest.Repository + "/catalog:published-latest-" + ref.Hex(e.Mirror.Digest(lockTag))
-	expect.EqualFor(t, "tags written", manifestsPut(e), []string{operatorInMirror, lockTag, pipelinetest.CatalogTag, publishedTag})
+	written := manifestsPut(e)
+	expect.Contains(t, written[0], "/runs:reserve-", ref.Hex(e.Mirror.Digest(lockTag)))
+	expect.EqualFor(t, "tags written", written[1:], []string{operatorInMirror, lockTag, pipelinetest.CatalogTag, publishedTag, strings.Replace(written[0], "reserve-", "done-", 1)})
 	expect.EqualFor(t, "the image's tag", e.Mirror.Digest(operatorInMirror), rebuilt)
 	current, err := e.Store().Current(t.Context())
 	expect.NoError(t, err)

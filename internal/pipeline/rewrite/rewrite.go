@@ -48,7 +48,7 @@ func (s *Stage) Run(ctx context.Context, plan *workspace.Plan) (*model.Publicati
 		return plan.Publication, nil
 	}
 	pub, r := plan.Publication.Clone(), s.newRun()
-	s.Mirror.AddMountHints(pub.MountHints) // discover may have found a layer of the catalog by them
+	s.Mirror.AddMountHints(pub) // discover may have found a layer of the catalog by them
 	if err := r.bundles(ctx, pub, r.bundle); err != nil {
 		return nil, err
 	}

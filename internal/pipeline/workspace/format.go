@@ -15,7 +15,7 @@ import (
 	"github.com/recatalog/recatalog/internal/olm/catalogimage"
 )
 
-// These types are the workspace's JSON, whose keys never change. Format 2 adds started, resetLock, serial, fingerprint, fromOriginals, effects, failed and the config's file, and holds a lock of format 2.
+// These types are the workspace's JSON, whose keys never change. Format 2 adds started, resetLock, rolledBack, newestLock, serial, fingerprint, fromOriginals, effects, failed and the config's file, and holds a lock of format 2.
 
 // header starts every file.
 type header struct {
@@ -29,6 +29,8 @@ type planFile struct {
 	Changed       bool           `json:"changed"`
 	Refresh       bool           `json:"refresh,omitempty"`
 	ResetLock     bool           `json:"resetLock,omitempty"`
+	RolledBack    bool           `json:"rolledBack,omitempty"`
+	NewestLock    string         `json:"newestLock,omitempty"`
 	Published     string         `json:"published,omitempty"`
 	PublishedLock string         `json:"publishedLock,omitempty"`
 	Carried       []string       `json:"carried,omitempty"`
@@ -127,7 +129,7 @@ type failureJSON struct {
 func encodePlan(p *Plan) planFile {
 	return planFile{
 		header: header{Version}, Config: p.ConfigHash, Started: p.Started, Changed: p.Changed, Refresh: p.Refresh, ResetLock: p.ResetLock,
-		Published: p.Previous.CatalogDigest, PublishedLock: p.Previous.LockDigest,
+		Published: p.Previous.CatalogDigest, PublishedLock: p.Previous.LockDigest, RolledBack: p.RolledBack, NewestLock: p.Previous.NewestLock,
 		Carried: slices.Sorted(maps.Keys(p.Reused)), Signers: p.Signers, FromOriginals: p.FromOriginals,
 		Copies: model.Convert(p.Copies, func(c ImageCopy) copyJSON { return copyJSON{lock.Image(c.Image), c.From, c.FromMirror} }),
 		Files:  model.Convert(p.Files, func(f model.File) lock.File { return lock.File(f) }),
@@ -147,12 +149,12 @@ func (f planFile) decode() (*Plan, error) {
 	}
 	p := &Plan{
 		ConfigHash: f.Config, Started: f.Started, Changed: f.Changed, Refresh: f.Refresh, ResetLock: f.ResetLock, Publication: pub, Reused: map[string]bool{}, Signers: f.Signers,
-		FromOriginals: f.FromOriginals,
-		Previous:      Previous{f.Published, f.PublishedLock, model.Serial(f.Previous.Serial), f.Previous.Fingerprint, f.Previous.Bundles, f.Previous.Changes.Decode(), model.Catalog(f.Previous.Catalog), f.Previous.Effects},
-		Copies:        model.Convert(f.Copies, func(c copyJSON) ImageCopy { return ImageCopy{model.Image(c.Image), c.From, c.FromMirror} }),
-		Files:         model.Convert(f.Files, func(f lock.File) model.File { return model.File(f) }),
-		Tags:          model.Convert(f.Tags, func(t tagJSON) Tag { return Tag(t) }),
-		Base:          catalogimage.Base{MediaType: f.Base.MediaType, ConfigsDir: f.Base.ConfigsDir, Platforms: model.Convert(f.Base.Platforms, platformJSON.decode)},
+		FromOriginals: f.FromOriginals, RolledBack: f.RolledBack,
+		Previous: Previous{f.Published, f.PublishedLock, model.Serial(f.Previous.Serial), f.NewestLock, f.Previous.Fingerprint, f.Previous.Bundles, f.Previous.Changes.Decode(), model.Catalog(f.Previous.Catalog), f.Previous.Effects},
+		Copies:   model.Convert(f.Copies, func(c copyJSON) ImageCopy { return ImageCopy{model.Image(c.Image), c.From, c.FromMirror} }),
+		Files:    model.Convert(f.Files, func(f lock.File) model.File { return model.File(f) }),
+		Tags:     model.Convert(f.Tags, func(t tagJSON) Tag { return Tag(t) }),
+		Base:     catalogimage.Base{MediaType: f.Base.MediaType, ConfigsDir: f.Base.ConfigsDir, Platforms: model.Convert(f.Base.Platforms, platformJSON.decode)},
 	}
 	for _, key := range f.Carried {
 		p.Reused[key] = true

@@ -35,7 +35,7 @@ var started = time.Date(2026, 1, 2, 3, 4, 5, 6e6, time.UTC)
 func fullPlan(t *testing.T) *workspace.Plan {
 	p := planOfFormat1(t)
 	p.Started, p.ResetLock, p.Files[0].Encoding, p.Previous.Fingerprint = started, true, "gzip", digest("0")
-	p.FromOriginals = []string{"etcd"}
+	p.FromOriginals, p.RolledBack, p.Previous.NewestLock = []string{"etcd"}, true, digest("3")
 	p.Previous.Effects = map[string]map[string]model.Effects{"etcd": {"etcd.v1.0.0": {"source": digest("2")}}}
 	p.Previous.Changes.Reinstall = p.Previous.Changes.Rebuilt
 	p.Previous.Serial = model.Serial{Number: 6, Time: started.Add(-time.Hour), Predecessor: digest("1")}

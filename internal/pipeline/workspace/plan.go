@@ -24,6 +24,7 @@ type Plan struct {
 	Changed    bool
 	Refresh    bool
 	ResetLock  bool
+	RolledBack bool // a rollback is in force, and so nothing is Changed
 
 	// Publication is the next one, except for the digests of what rewrite builds.
 	Publication *model.Publication
@@ -48,6 +49,7 @@ type Plan struct {
 type Previous struct {
 	CatalogDigest, LockDigest string
 	Serial                    model.Serial
+	NewestLock                string // if the run ends a rollback; Serial is then that lock's
 
 	// These come from the lock, so they are empty under --reset-lock.
 	Fingerprint string
@@ -56,6 +58,9 @@ type Previous struct {
 	Catalog     model.Catalog
 	Effects     map[string]map[string]model.Effects // by package and bundle, of those that are built again
 }
+
+// Locks lists the locks that discover has verified.
+func (p Previous) Locks() []string { return []string{p.LockDigest, p.NewestLock} }
 
 // ImageCopy is an image to copy. Its manifests are in the workspace's blobs.
 type ImageCopy struct {

@@ -35,7 +35,7 @@ func (r *resolver) resolveBundle(ctx context.Context, entry *catalog.Bundle) *re
 		published = nil
 	}
 	upToDate := published != nil && r.Stored.IsUpToDate(entry, published)
-	isReusable := upToDate && !r.Refresh && !r.hasLostFiles(published) && !r.hasNewlyAvailable(ctx, published)
+	isReusable := upToDate && !r.Refresh && !r.hasLostFiles(published) && !r.hasBlocked(published) && !r.hasNewlyAvailable(ctx, published)
 	if isReusable && (!r.inspects() || published.Inspected >= inspect.Rules) {
 		return r.reuseBundle(ctx, published)
 	}

@@ -38,9 +38,8 @@ func leaveOut(entry *catalog.Bundle, listed *model.Bundle) *resolved {
 // restoreListed narrows upstream's package to what the receipt lists, so that what those versions depend on is still selected.
 // The importing side holds the package from its own mirror, so it is no loss if upstream has none of them.
 func (r *resolver) restoreListed(ctx context.Context, name string) error {
-	var entries bytes.Buffer
-	if err := r.catalog.Write(&entries, r.previous.packages[name]); r.abortIfLocal(err) != nil {
-		entries.Reset()
+	if err := r.narrow(ctx, r.previous.packages[name]); r.abortIfLocal(err) != nil {
+		return r.catalog.Replace(ctx, name, &bytes.Buffer{})
 	}
-	return r.catalog.Replace(ctx, name, &entries)
+	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/recatalog/recatalog/internal/atomicfile"
+	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
@@ -61,16 +62,21 @@ func (i *Import) lacks(what string) error {
 	return fault.Advise(fmt.Errorf("%s does not have %s", i.Name, what), "run recatalog run --refresh there, and import again")
 }
 
-// importConfig selects every package that the import has.
+// importConfig selects every package that the import has, and blocks what either side does.
 func (r *resolver) importConfig() {
 	c := *r.Config
 	c.Packages = nil
+	c.Block = config.Block{Bundles: union(c.Block.Bundles, r.Import.BlockedBundles), Images: union(c.Block.Images, r.Import.BlockedImages)}
 	for _, pkg := range r.Import.Packages {
 		if len(pkg.Bundles) > 0 || pkg.Held && r.isPublished(pkg.Name) {
 			c.Packages = append(c.Packages, r.Config.Package(pkg.Name))
 		}
 	}
 	r.Config, r.imported = &c, index(r.Import.Publication)
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
 // readImport reads the imported catalog's image for its base, and each package's entries as upstream had them.
@@ -105,6 +111,11 @@ func (r *resolver) readImport(ctx context.Context) (*catalogimage.Result, error)
 	}
 	source.Digest = from.Source.Digest
 	r.catalog, err = catalog.Load(ctx, os.DirFS(dir), filepath.Join(r.Scratch, "spool"))
+	for _, pkg := range from.Packages {
+		if err == nil && pkg.Held && r.catalog.Package(pkg.Name) != nil {
+			err = r.narrow(ctx, &pkg)
+		}
+	}
 	return source, err
 }
 

@@ -42,11 +42,16 @@ func (r *resolver) importBundle(ctx context.Context, entry *catalog.Bundle) *res
 		return i.b
 	}
 	if published != nil && published.ImportHash == i.b.ImportHash && !r.Refresh && r.Stored.IsUpToDate(entry, published) &&
-		!r.hasLostFiles(published) && !slices.ContainsFunc(published.References, r.isLost) {
+		!r.hasLostFiles(published) && !r.hasBlocked(published) && !wasBlocked(published) && !slices.ContainsFunc(published.References, r.isLost) {
 		return r.reuseBundle(ctx, published)
 	}
 	i.scan(ctx, entry)
 	return i.b
+}
+
+// wasBlocked says whether a bundle lacks an image for a block, which may have been lifted.
+func wasBlocked(b *model.Bundle) bool {
+	return slices.ContainsFunc(b.Findings, func(f model.Finding) bool { return f.Kind == model.BlockedImage })
 }
 
 // importHash leaves out what changes with the rest of the catalog.
@@ -198,7 +203,13 @@ func (i importer) takeImage(ctx context.Context, need repoint.Need, given model.
 		i.addLack(name, need.Uses, err)
 		return
 	}
-	if err := i.failureOf(image); err != nil && need.Kind == model.Embedded {
+	if need.Kind == model.Embedded {
+		err = i.failureOf(image)
+	}
+	if i.isBlocked(given, image) {
+		err = blocked()
+	}
+	if err != nil {
 		b.recordUnmirrored(model.Unmirrored{Source: need.Image}, name, need.Kind, need.Uses, err)
 		return
 	}

@@ -94,7 +94,7 @@ func (r *resolver) unusedOfExport(ctx context.Context, packages []model.Package)
 				continue
 			}
 			for _, given := range record.References {
-				if image, err := r.importImage(ctx, given); err == nil && r.failureOf(image) == nil {
+				if image, err := r.importImage(ctx, given); err == nil && r.failureOf(image) == nil && !r.isBlocked(given, image) {
 					images = append(images, image)
 				}
 			}

@@ -120,7 +120,7 @@ func (s *selector) takeReasons(packages []model.Package) {
 		given := s.imported.packageNamed(pkg.Name).Findings
 		packages[n].Findings = slices.DeleteFunc(pkg.Findings, func(f model.Finding) bool {
 			isExplained := f.Kind == model.Stranded && !s.isNewlyStranded(pkg.Name, f) && !slices.ContainsFunc(given, isAbout(f))
-			return s.request.Held[pkg.Name] && (!isOfThisSide(f) || isExplained)
+			return s.request.Held[pkg.Name] && s.request.Blocked[pkg.Name] == nil && (!isOfThisSide(f) || isExplained)
 		})
 	}
 }

@@ -62,6 +62,10 @@ func (r *resolver) resolveNeeds(ctx context.Context, b *resolved, needs *repoint
 
 // lookUpImage resolves a need. was is what the published bundle fetched for it, if anything.
 func (r *resolver) lookUpImage(ctx context.Context, need repoint.Need, was ref.Image) lookup {
+	return r.refuseBlocked(need, r.lookUpAnywhere(ctx, need, was))
+}
+
+func (r *resolver) lookUpAnywhere(ctx context.Context, need repoint.Need, was ref.Image) lookup {
 	name := r.Config.Images.Fetched(need.Image)
 	locked := name
 	if was.Name() == name.Name() && was.Tag == name.Tag && name.Digest == "" { // the lock applies only while the same name is fetched
@@ -148,8 +152,9 @@ func (b *resolved) recordFile(need repoint.FileNeed, l lookup) {
 
 // recordUnmirrored records what could not be had: as a problem if it is declared, else as a finding.
 func (b *resolved) recordUnmirrored(unmirrored model.Unmirrored, what string, kind model.Kind, uses []model.Use, err error) {
-	if kind == model.Declared {
-		b.problems = append(b.problems, problem{what: what, use: firstUse(uses), err: err, missing: isMissing(err)})
+	isBlocked := errors.Is(err, errBlocked)
+	if kind == model.Declared || kind == model.Found && isBlocked {
+		b.problems = append(b.problems, problem{what: what, use: firstUse(uses), err: err, missing: isMissing(err) || isBlocked})
 		return
 	}
 	next := ""
@@ -158,6 +163,8 @@ func (b *resolved) recordUnmirrored(unmirrored model.Unmirrored, what string, ki
 	}
 	unmirrored.Retry = errors.Is(err, store.ErrUnconfirmed)
 	switch notFound := errors.Is(err, store.ErrNotFound); {
+	case isBlocked:
+		b.addFinding(model.BlockedImage, what, uses, "it matches block.images, so it was not mirrored", "if the operator needs it, name a replacement under images.substitute")
 	case notFound && unmirrored.URL != "": // a release's files may come after its bundle
 		unmirrored.Retry = true
 		b.addNotFound(model.Unconfirmed, what, uses, err, "the file was not found upstream: "+err.Error(), "if the operator needs it, name the right one in the package's entry")
@@ -199,7 +206,9 @@ func (r *resolver) hasNewlyAvailable(ctx context.Context, published *model.Bundl
 			r.addUnconfirmed(model.Embedded, err)
 			return err == nil && listingOf(tags) != u.Listing
 		default:
-			_, err = r.lookUp(ctx, r.Config.Images.Fetched(u.Source))
+			var l lookup
+			l.image, l.err = r.lookUp(ctx, r.Config.Images.Fetched(u.Source))
+			err = r.refuseBlocked(repoint.Need{Image: u.Source}, l).err
 		}
 		r.addUnconfirmed(model.Found, err)
 		return err == nil

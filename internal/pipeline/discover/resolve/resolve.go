@@ -70,6 +70,7 @@ type Result struct {
 	Images   []*Image // of every reference, so some are there twice
 	Files    []File   // those of earlier publications too
 	Pending  []model.Pending
+	Block    config.Block // with an import's
 
 	Inspections []model.Inspection // of those Images that run an operator
 
@@ -134,7 +135,7 @@ func Run(ctx context.Context, o Options, sourceDigest string) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{Catalog: r.catalog, Source: source, Packages: packages, Images: extra.images,
+	result := &Result{Catalog: r.catalog, Source: source, Packages: packages, Images: extra.images, Block: r.Config.Block,
 		Extra: extra.References, ExtraHeld: r.extraHeld || !extra.isComplete() && r.Config.OnMissing == config.Hold, Findings: extra.Findings, FromOriginals: slices.Sorted(maps.Keys(r.fromOriginals))}
 	var kept []*resolved
 	for _, pkg := range packages {

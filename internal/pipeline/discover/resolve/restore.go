@@ -59,6 +59,15 @@ func (r *resolver) restorePublished(ctx context.Context, name string) error {
 	return r.catalog.Replace(ctx, name, file)
 }
 
+// narrow leaves of a package only what was published of it. A held one's originals still have what was blocked since.
+func (r *resolver) narrow(ctx context.Context, published *model.Package) error {
+	var entries bytes.Buffer
+	if err := r.catalog.Write(&entries, published); err != nil {
+		return err
+	}
+	return r.catalog.Replace(ctx, published.Name, &entries)
+}
+
 // restoreOriginals takes the upstream entries that the package was published from, and resolves its lost bundles again.
 func (r *resolver) restoreOriginals(ctx context.Context, pkg *model.Package, lost []*model.Bundle) error {
 	entries, err := r.Stored.ReadEntries(ctx, pkg)
@@ -68,8 +77,13 @@ func (r *resolver) restoreOriginals(ctx context.Context, pkg *model.Package, los
 	if err := r.catalog.Replace(ctx, pkg.Name, bytes.NewReader(entries)); err != nil {
 		return err
 	}
+	if err := r.narrow(ctx, pkg); err != nil {
+		return err
+	}
 	rebuilt := map[string]*resolved{}
-	for _, published := range lost {
+	for _, published := range slices.DeleteFunc(lost, func(b *model.Bundle) bool {
+		return r.Config.Block.HasBundle(b.Name, b.Source, b.SourceDigest) || r.hasBlocked(b)
+	}) {
 		b := r.resolveBundle(ctx, r.catalog.Package(pkg.Name).Bundle(published.Name))
 		r.addFailures(model.BundleID{Package: pkg.Name, Bundle: b.Name}, b)
 		for _, p := range b.problems {

@@ -43,6 +43,7 @@ func (r *resolver) selectBundles(ctx context.Context, base catalogimage.Base) ([
 	}
 	var extra *resolved
 	for {
+		s.request.Blocked = s.findBlocked()
 		packages, err := selection.Select(r.catalog, s.request)
 		if err != nil {
 			return nil, nil, err
@@ -81,7 +82,7 @@ func (r *resolver) selectBundles(ctx context.Context, base catalogimage.Base) ([
 		}
 		if !changed {
 			packages = s.finish(ctx, packages, upstream)
-			extra.Findings = append(extra.Findings, s.unknownExclusions(upstream)...)
+			extra.Findings = slices.Concat(extra.Findings, s.unknownExclusions(upstream), s.unknownBlocked(upstream))
 			return packages, extra, s.checkNotEmpty(ctx, packages)
 		}
 	}
@@ -109,6 +110,7 @@ func (s *selector) resolveAll(ctx context.Context, packages []model.Package, the
 		ctx := logging.With(ctx, "bundle", id.Bundle)
 		b := s.resolveBundle(ctx, s.catalog.Package(id.Package).Bundle(id.Bundle))
 		s.addFailures(id, b)
+		s.addBlocked(b)
 		b.log(ctx)
 		then(b)
 		s.mu.Lock()
@@ -213,6 +215,7 @@ func (s *selector) finish(ctx context.Context, selected []model.Package, upstrea
 			logging.From(ctx).Debug("bundle kept", "package", pkg.Name, "bundle", kept.Name, "reason", reason, "fromLock", s.bundles[id].reused)
 			pkg.Bundles[n] = s.bundles[id].Bundle
 		}
+		pkg.Findings = append(pkg.Findings, s.blockedFindings(pkg.Name)...)
 		packages[pkg.Name] = pkg
 	}
 	names := slices.Concat(slices.Collect(maps.Keys(packages)), slices.Collect(maps.Keys(s.findings)), slices.Collect(maps.Keys(s.previous.packages)))
@@ -258,7 +261,7 @@ func (s *selector) checkNotEmpty(ctx context.Context, packages []model.Package) 
 		for _, f := range pkg.Findings {
 			if f.Kind == model.Missing {
 				s.failures.Add(fault.Failure{Image: f.Value, Bundles: []string{f.Bundle}, Cause: f.Why, Next: f.Next})
-			} else if selection.IsProblem(f) {
+			} else if selection.IsProblem(f) || f.Kind == model.Blocked {
 				s.failures.Add(fault.Failure{Cause: f.Why, Next: f.Next})
 			}
 		}

@@ -1,0 +1,115 @@
+package resolve
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/olm/catalog"
+	"github.com/recatalog/recatalog/internal/refs/repoint"
+)
+
+var errBlocked = errors.New("it matches block.images")
+
+func blocked() error {
+	return fault.Advise(errBlocked, "list the bundle under block.bundles too, or name a replacement under images.substitute")
+}
+
+// refuseBlocked fails a look-up of an image that is blocked by its name, its digest, or one of its platforms' digests.
+// A name that has a substitute is never fetched, so only the substitute counts.
+func (r *resolver) refuseBlocked(need repoint.Need, l lookup) lookup {
+	if l.image != nil && r.Config.Block.HasImage(r.Config.Images.Fetched(need.Image), append(l.image.Digests(), l.image.Upstream.Digest)...) {
+		return lookup{err: blocked()}
+	}
+	return l
+}
+
+func (r *resolver) isBlocked(reference model.Reference, image *Image) bool {
+	return r.Config.Block.HasImage(reference.Upstream, append(image.Digests(), reference.Digest)...)
+}
+
+// blockedReference returns a reference of a bundle that was resolved before, and is blocked now.
+func (r *resolver) blockedReference(b *model.Bundle) (model.Reference, bool) {
+	if len(r.Config.Block.Images) == 0 {
+		return model.Reference{}, false
+	}
+	n := slices.IndexFunc(b.References, func(reference model.Reference) bool { return r.isBlocked(reference, r.previous.image(reference)) })
+	if n < 0 {
+		return model.Reference{}, false
+	}
+	return b.References[n], true
+}
+
+func (r *resolver) hasBlocked(b *model.Bundle) bool {
+	_, found := r.blockedReference(b)
+	return found
+}
+
+// addBlocked breaks a bundle that is blocked by its image's digest, or that could only be reused as it was published.
+func (r *resolver) addBlocked(b *resolved) {
+	if r.Config.Block.HasBundle(b.Name, b.Source, b.SourceDigest) {
+		b.addBundleProblem(blocked(), true)
+	} else if reference, found := r.blockedReference(b.Bundle); found {
+		b.problems = append(b.problems, problem{what: reference.Source.String(), use: firstUse(reference.Uses), err: blocked(), missing: true})
+	}
+}
+
+// findBlocked lists, with the reason, the bundles that selection must do without.
+// A package that stays as it was published cannot be built again, so there any blocked image costs its bundle.
+func (s *selector) findBlocked() map[string]map[string]string {
+	all := map[string]map[string]string{}
+	if s.Config.Block.IsEmpty() {
+		return all
+	}
+	for name, pkg := range s.catalog.Packages() {
+		reasons := map[string]string{}
+		for _, entry := range pkg.Bundles {
+			published := s.previous.bundles[model.BundleID{Package: name, Bundle: entry.Name}]
+			isHeld := published != nil && (s.held[name] || s.standby[name])
+			if s.Config.Block.HasBundle(entry.Name, entry.Image) || isHeld && s.Config.Block.HasBundle(entry.Name, published.Source, published.SourceDigest) {
+				reasons[entry.Name] = "the config blocks it"
+			} else if !isHeld {
+				continue
+			} else if reference, found := s.blockedReference(published); found {
+				reasons[entry.Name] = fmt.Sprintf("it needs %s, which the config blocks", reference.Source)
+			}
+		}
+		if len(reasons) > 0 {
+			all[name] = reasons
+		}
+	}
+	return all
+}
+
+func (s *selector) blockedFindings(pkg string) (findings []model.Finding) {
+	for _, name := range slices.Sorted(maps.Keys(s.request.Blocked[pkg])) {
+		findings = append(findings, model.Finding{Kind: model.Blocked, Bundle: name, Value: name, Why: name + " is kept out, because " + s.request.Blocked[pkg][name]})
+	}
+	return findings
+}
+
+// unknownBlocked warns of a mistyped name, which would keep nothing out. An import sees too little of the catalog to tell.
+func (s *selector) unknownBlocked(upstream map[string]*catalog.Package) (findings []model.Finding) {
+	if s.Import != nil || len(s.Config.Block.Bundles) == 0 {
+		return nil
+	}
+	var names []string
+	for _, pkg := range upstream {
+		names = append(names, model.Convert(pkg.Bundles, func(b *catalog.Bundle) string { return b.Name })...)
+	}
+	for _, pkg := range s.previous.Packages {
+		names = append(names, model.Convert(pkg.History, func(r model.Release) string { return r.Name })...)
+	}
+	slices.Sort(names)
+	for _, name := range s.Config.Block.Bundles {
+		if !slices.Contains(names, name) {
+			findings = append(findings, model.Finding{Kind: model.Warning, Value: name,
+				Why:  fmt.Sprintf("block.bundles lists %q, which is not in the catalog", name),
+				Next: fmt.Sprintf("did you mean %q? If it is still to come, leave it there", fault.Nearest(name, names))})
+		}
+	}
+	return findings
+}

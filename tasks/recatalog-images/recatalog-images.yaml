@@ -1,0 +1,82 @@
+apiVersion: tekton.dev/v1
+kind: Task
+metadata:
+  name: recatalog-images
+  labels:
+    app.kubernetes.io/version: "0.1"
+  annotations:
+    tekton.dev/displayName: recatalog images
+    tekton.dev/categories: Publishing
+    tekton.dev/tags: olm, mirror, air-gap
+    tekton.dev/platforms: linux/amd64,linux/arm64
+    tekton.dev/pipelines.minVersion: "1.0.0"
+spec:
+  description: Lists the images that publish would add, for a scanner.
+  params:
+    - name: config-file
+      description: The config's file name in the config workspace.
+      default: recatalog.yaml
+    - name: file
+      description: The list's file name in the data workspace.
+      default: pending-images.txt
+    - name: proxy-secret
+      description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
+      default: recatalog-proxy
+    - name: timeout
+      description: Stop after this long, such as 50m, and say what was in progress. Keep it below Tekton's own timeout, which deletes the pod and its log.
+      default: "0"
+    - name: log-level
+      description: "The log level: error, warn, info or debug. Debug logs every request."
+      default: info
+    - name: log-format
+      description: "The log format: text or json."
+      default: text
+  workspaces:
+    - name: data
+      description: The working directory that the stages share.
+    - name: config
+      description: The config, and the files that it references, such as the public key.
+      readOnly: true
+    - name: registry-auth
+      description: Registry credentials, as config.json or .dockerconfigjson.
+      readOnly: true
+      optional: true
+    - name: ca-certs
+      description: Extra certificate authorities, as PEM files.
+      readOnly: true
+      optional: true
+  results:
+    - name: count
+      description: The number of images in the list.
+  steps:
+    - name: images
+      image: recatalog.invalid/recatalog
+      command: [/recatalog]
+      args:
+        - images
+        - --config=$(workspaces.config.path)/$(params.config-file)
+        - --ca-dir=$(workspaces.ca-certs.path)
+        - --pending
+        - --planned-config
+        - --workspace=$(workspaces.data.path)
+        - --out=$(workspaces.data.path)/$(params.file)
+        - --timeout=$(params.timeout)
+        - --log-level=$(params.log-level)
+        - --log-format=$(params.log-format)
+        - --result=count=$(results.count.path)
+      env:
+        - name: DOCKER_CONFIG
+          value: $(workspaces.registry-auth.path)
+      envFrom:
+        - secretRef:
+            name: $(params.proxy-secret)
+            optional: true
+      computeResources:
+        requests: {cpu: 100m, memory: 256Mi}
+        limits: {cpu: "2", memory: 1Gi}
+      securityContext:
+        allowPrivilegeEscalation: false
+        capabilities: {drop: [ALL]}
+        readOnlyRootFilesystem: true
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
