@@ -32,7 +32,9 @@ func (b bench) airGap(ctx context.Context, t *scope) {
 		s.Mirror.Empty()
 		t.check(os.RemoveAll(disk))
 		t.check(os.Mkdir(disk, 0o755))
-		onDisk := func(image string) string { return "dir:" + filepath.Join(disk, strconv.Itoa(slices.Index(images, image))) }
+		onDisk := func(image string) string {
+			return "dir:" + filepath.Join(disk, strconv.Itoa(slices.Index(images, image)))
+		}
 		out := copyEach(ctx, t, s, "skopeo", images, func(image string) (from, to string) { return "docker://" + image, onDisk(image) })
 		in := copyToMirror(ctx, t, s, "skopeo", images, onDisk)
 		b.row(fmt.Sprintf("skopeo, %d at once", peersAtOnce), seconds(out), seconds(in), formatSize(dirSize(t, disk)), "not measured")

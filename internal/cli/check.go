@@ -39,11 +39,12 @@ func (a *app) checkCommand() *cobra.Command {
 			return err
 		}
 		return emit(a, status, func(out io.Writer) {
-			if status.Changed {
+			switch {
+			case status.Changed:
 				fmt.Fprintf(out, "Changed: %s.\n", strings.Join(status.Reasons, "; "))
-			} else if status.RolledBack {
+			case status.RolledBack:
 				fmt.Fprintln(out, "The catalog is rolled back, so a run would publish nothing. Change the config, or pass --resume, to publish again.")
-			} else {
+			default:
 				fmt.Fprintln(out, "No change.")
 			}
 			if status.Held > 0 {

@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/recatalog/recatalog/internal/airgap/receipt"
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/lock"
@@ -87,19 +89,21 @@ func (w *Writer) Finish(ctx context.Context, s Selection, from Catalog, c *confi
 
 // putKept writes what discover kept in the workspace, and finds any blob that copy has not written.
 func (f *finisher) putKept(ctx context.Context) error {
+	var group errgroup.Group
+	group.SetLimit(16) // they are small, and each waits for the disk to sync
 	for _, blob := range f.carried {
-		if f.layout.IsIntact(ctx, blob.Digest) {
-			continue
-		}
-		content, err := f.Blobs.Open(blob.Digest)
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(f.layout.PutBlob(ctx, ref.Image{}, blob, content, ""), content.Close()); err != nil {
-			return err
-		}
+		group.Go(func() error {
+			if f.layout.IsIntact(ctx, blob.Digest) {
+				return nil
+			}
+			content, err := f.Blobs.Open(blob.Digest)
+			if err != nil {
+				return err
+			}
+			return errors.Join(f.layout.PutBlob(ctx, ref.Image{}, blob, content, ""), content.Close())
+		})
 	}
-	return nil
+	return group.Wait()
 }
 
 func (f *finisher) putBytes(ctx context.Context, blobs ...[]byte) error {
@@ -273,7 +277,7 @@ func (f *finisher) writeList(result *Result) error {
 	if err := f.walk(func(name string, _ int64) bool { return listed[name] }); err != nil {
 		return err
 	}
-	data, err := json.MarshalIndent(list{Kind: kind, Version: Version, identity: identity(result.Export), Source: f.Options.Source, Recatalog: f.Recatalog,
+	data, err := json.MarshalIndent(list{Kind: kind, Version: Version, identity: identity(result.Export), Source: f.Source, Recatalog: f.Recatalog,
 		Since: model.Convert(f.Since.Follows(), func(e model.Export) identity { return identity(e) }), PartSize: f.dir.PartSize, Files: f.files}, "", " ")
 	if err != nil {
 		return err

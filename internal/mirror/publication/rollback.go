@@ -64,7 +64,7 @@ func (r *Rollback) Cumulative(current *model.Publication) *model.Publication {
 		earlier := slices.DeleteFunc(slices.Clone(pub.Packages[n].History), func(release model.Release) bool {
 			return slices.ContainsFunc(later.History, func(known model.Release) bool { return known.Name == release.Name })
 		})
-		pub.Packages[n].History = append(earlier, later.History...)
+		pub.Packages[n].History = slices.Concat(earlier, later.History)
 	}
 	return pub
 }

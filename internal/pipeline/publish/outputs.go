@@ -41,13 +41,14 @@ func (s Stage) outputs(ctx context.Context, pub *model.Publication) (map[string]
 func (s Stage) summary(plan *workspace.Plan, pub *model.Publication) (string, error) {
 	var text strings.Builder
 	page := report.New(pub, s.Store.Config)
-	if plan.RolledBack {
+	switch {
+	case plan.RolledBack:
 		fmt.Fprintf(&text, "The catalog is rolled back to publication %d, so nothing was published. Change the config, or pass --resume, to publish again.\n", pub.Number)
 		page.ClearChanges(pub.Catalog.Digest)
-	} else if pub.Catalog.Digest == plan.Previous.CatalogDigest {
+	case pub.Catalog.Digest == plan.Previous.CatalogDigest:
 		fmt.Fprintln(&text, "The catalog has not changed.")
 		page.ClearChanges(pub.Catalog.Digest) // the lock's are an earlier run's
-	} else {
+	default:
 		fmt.Fprintln(&text, "Published a new catalog.")
 	}
 	if err := page.WriteText(&text); err != nil {
