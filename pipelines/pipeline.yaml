@@ -34,6 +34,9 @@ spec:
     - name: password-secret
       description: A Secret with the key's password under cosign.password. Optional.
       default: recatalog-signing-key
+    - name: kms-secret
+      description: A Secret whose keys, such as VAULT_ADDR and VAULT_TOKEN, become environment variables, for a key in a KMS. Optional.
+      default: recatalog-kms
     - name: shards
       description: One copy task runs for each entry, so list every shard, such as 1/2 and 2/2.
       type: array
@@ -56,7 +59,8 @@ spec:
       description: Extra certificate authorities, as PEM files.
       optional: true
     - name: signing-key
-      description: The private key, as cosign.key.
+      description: The private key, as cosign.key. Not needed with a KMS, or if signing is disabled.
+      optional: true
   # A run that finds no change has only the first three results.
   results:
     - name: changed
@@ -188,6 +192,7 @@ spec:
       params:
         - {name: config-file, value: $(params.config-file)}
         - {name: password-secret, value: $(params.password-secret)}
+        - {name: kms-secret, value: $(params.kms-secret)}
         - {name: proxy-secret, value: $(params.proxy-secret)}
         - {name: timeout, value: 1h50m}
         - {name: log-level, value: $(params.log-level)}

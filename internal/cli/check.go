@@ -10,7 +10,7 @@ import (
 )
 
 func (a *app) check(ctx context.Context) (checked, error) {
-	w, err := a.wire(needs{upstream: true, mirror: true, keys: true})
+	w, err := a.wire(ctx, needs{upstream: true, mirror: true, keys: true})
 	if err != nil {
 		return checked{}, err
 	}

@@ -53,6 +53,9 @@ func (a *app) readConfig(n needs) (*config.Config, error) {
 	if f.unsigned {
 		c.Sign = config.Sign{Disabled: true}
 	}
+	if f.key == "" && !config.IsKMS(c.Sign.Key) {
+		f.key = f.mountedKey
+	}
 	if f.key != "" && (f.unsigned || !c.Sign.Disabled) { // a Task passes --key whatever the config says
 		c.Sign.Key = absolute(f.key)
 	}
@@ -114,7 +117,7 @@ func (a *app) warnOfOmittedPackages(c *config.Config) {
 
 // absolute keeps a flag's path from being read as relative to the config.
 func absolute(path string) string {
-	if full, err := filepath.Abs(path); err == nil {
+	if full, err := filepath.Abs(path); err == nil && !config.IsKMS(path) {
 		return full
 	}
 	return path

@@ -40,7 +40,7 @@ func (a *app) exportCommand() *cobra.Command {
 		if out == "" {
 			return fault.Usagef("--out is required; name the directory to write, such as one on the disk")
 		}
-		w, err := a.wire(needs{upstream: true, export: true})
+		w, err := a.wire(ctx, needs{upstream: true, export: true})
 		if err != nil {
 			return err
 		}
@@ -84,7 +84,7 @@ func (a *app) export(ctx context.Context, w *wiring, o export.Options) (*pipelin
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	load := sync.OnceValues(func() (*signature.Keys, error) {
-		keys, err := a.loadKeys(w.Config, true)
+		keys, err := a.loadKeys(ctx, w.Config, true)
 		if err == nil {
 			err = keys.CanSign()
 		}
@@ -144,7 +144,7 @@ func (s *sizeFlag) Type() string   { return "size" }
 
 func (a *app) receiptCommand() *cobra.Command {
 	command := a.command("receipt", "Print what the mirror holds and has published, for export --since", nil, func(ctx context.Context, _ []string) error {
-		w, err := a.wire(needs{mirror: true, keys: true})
+		w, err := a.wire(ctx, needs{mirror: true, keys: true})
 		if err != nil {
 			return err
 		}

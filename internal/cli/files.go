@@ -17,7 +17,7 @@ import (
 func (a *app) serveCommand() *cobra.Command {
 	var address string
 	command := a.command("serve", "Serve the mirrored files over HTTP", nil, func(ctx context.Context, _ []string) error {
-		w, err := a.wire(needs{mirror: true, keys: true, scratch: true})
+		w, err := a.wire(ctx, needs{mirror: true, keys: true, scratch: true})
 		if err != nil {
 			return err
 		}

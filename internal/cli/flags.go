@@ -26,6 +26,7 @@ type flags struct {
 	from, to   string
 	packages   []string
 	key        string
+	mountedKey string
 	unsigned   bool
 	publicKeys []string
 	caDir      string
@@ -46,7 +47,8 @@ func (f *flags) addGlobal(root *cobra.Command) {
 	set.StringVar(&f.from, "from", "", "the catalog `image`, directory or OCI layout, instead of source.catalog")
 	set.StringVar(&f.to, "to", "", "the mirror's `repository`, instead of destination.repository")
 	set.StringSliceVar(&f.packages, "package", nil, "a package's `name`, instead of the config's list (repeatable)")
-	set.StringVar(&f.key, "key", "", "the cosign private key's `file`, instead of sign.key")
+	set.StringVar(&f.key, "key", "", "the cosign private key's `file` or KMS URI, instead of sign.key")
+	set.StringVar(&f.mountedKey, "mounted-key", "", "a Task's --key: this `file`, unless the config names a KMS or disables signing")
 	set.BoolVar(&f.unsigned, "unsigned", false, "sign nothing, as sign.disabled does")
 	set.StringArrayVar(&f.publicKeys, "public-key", nil, "a public key's `file` to trust, in addition to sign.publicKeys (repeatable)")
 	set.StringVar(&f.caDir, "ca-dir", "", "a `directory` of CA certificates to trust, in addition to network.caFiles")

@@ -17,7 +17,7 @@ import (
 )
 
 func (a *app) readHistory(ctx context.Context) (*wiring, *history.History, error) {
-	w, err := a.wire(needs{mirror: true, keys: true})
+	w, err := a.wire(ctx, needs{mirror: true, keys: true})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -59,7 +59,7 @@ func (a *app) imagesCommand() *cobra.Command {
 func (a *app) listImages(ctx context.Context, pending bool, name string) ([]ref.Image, error) {
 	switch {
 	case pending:
-		w, err := a.wire(needs{mirror: true})
+		w, err := a.wire(ctx, needs{mirror: true})
 		if err != nil {
 			return nil, err
 		}

@@ -47,7 +47,7 @@ func (a *app) importCommand() *cobra.Command {
 		case f.dryRun:
 			return fault.Usagef("--dry-run checks a directory, and %s is a catalog; run recatalog verify against its mirror", args[0])
 		}
-		w, err := a.wire(needs{mirror: true, push: true, keys: true, privateKey: true, imports: true, importHost: catalog.Host})
+		w, err := a.wire(ctx, needs{mirror: true, push: true, keys: true, privateKey: true, imports: true, importHost: catalog.Host})
 		if err != nil {
 			return err
 		}

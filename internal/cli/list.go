@@ -28,7 +28,7 @@ type listedChannel struct {
 
 func (a *app) listCommand() *cobra.Command {
 	command := a.command("list [PACKAGE]", "Show the upstream packages, or one package's channels and versions", nil, func(ctx context.Context, args []string) error {
-		w, err := a.wire(needs{upstream: true, scratch: true})
+		w, err := a.wire(ctx, needs{upstream: true, scratch: true})
 		if err != nil {
 			return err
 		}

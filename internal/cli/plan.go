@@ -42,7 +42,7 @@ type bundleID struct {
 
 func (a *app) planCommand() *cobra.Command {
 	command := a.command("plan", "Show what a run would add, drop and download, and write nothing", nil, func(ctx context.Context, _ []string) error {
-		w, err := a.wire(needs{upstream: true, mirror: true, keys: true, scratch: true})
+		w, err := a.wire(ctx, needs{upstream: true, mirror: true, keys: true, scratch: true})
 		if err != nil {
 			return err
 		}

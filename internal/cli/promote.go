@@ -42,7 +42,7 @@ func (a *app) moveCommand(use, short, byDefault, note string, move mover) *cobra
 	var o history.Options
 	results := []string{"changed", "publication", "strandedCount", "IMAGE_URL", "IMAGE_DIGEST"}
 	command := a.command(use, short, results, func(ctx context.Context, args []string) error {
-		w, err := a.wire(needs{mirror: true, push: !o.DryRun, keys: true, scratch: true})
+		w, err := a.wire(ctx, needs{mirror: true, push: !o.DryRun, keys: true, scratch: true})
 		if err != nil {
 			return err
 		}

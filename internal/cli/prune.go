@@ -32,7 +32,7 @@ func (a *app) pruneCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		w, err := a.wire(needs{mirror: true, push: o.Apply, keys: true})
+		w, err := a.wire(ctx, needs{mirror: true, push: o.Apply, keys: true})
 		if err != nil {
 			return err
 		}
@@ -89,7 +89,7 @@ func (a *app) readInUse(ctx context.Context, paths []string) (all []string, err 
 func writePruned(out io.Writer, r *prune.Result, apply bool) {
 	var deleted, left []string
 	for _, m := range r.Manifests {
-		line := fmt.Sprintf("%-9s %8s  %s", m.Kind, humanize.Bytes(uint64(m.Bytes)), m.Image)
+		line := fmt.Sprintf("%-10s %8s  %s", m.Kind, humanize.Bytes(uint64(m.Bytes)), m.Image)
 		if len(m.Tags) > 0 {
 			line += " (" + strings.Join(m.Tags, ", ") + ")"
 		}

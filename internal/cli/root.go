@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"io"
 	"log/slog"
@@ -27,6 +28,9 @@ type Env struct {
 
 	// SetDefaultLogger, if set, is given the command's logger, for libraries that use the process's.
 	SetDefaultLogger func(*slog.Logger)
+
+	// ShareNetwork, if set, makes the command's proxy variables and CAs the process's, for libraries that use those.
+	ShareNetwork func(variables map[string]string, roots *x509.CertPool) error
 
 	Dial   transport.Dialer  // nil: the system's
 	Policy *transport.Policy // nil: the default

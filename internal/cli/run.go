@@ -17,7 +17,7 @@ import (
 
 func (a *app) runCommand() *cobra.Command {
 	command := a.stageCommand("run", "Mirror, sign and publish the catalog", publishResults(), func(ctx context.Context) error {
-		w, err := a.wire(needs{upstream: true, mirror: true, push: true, keys: true, privateKey: true})
+		w, err := a.wire(ctx, needs{upstream: true, mirror: true, push: true, keys: true, privateKey: true})
 		if err != nil {
 			return err
 		}

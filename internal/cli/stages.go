@@ -30,7 +30,7 @@ func (a *app) stageCommand(use, short string, results []string, action func(cont
 func (a *app) discoverCommand() *cobra.Command {
 	results := []string{"changed", "packages", "bundles", "images", "files"}
 	command := a.stageCommand("discover", "Read the catalog, select bundles, and resolve their images and files", results, func(ctx context.Context) error {
-		w, err := a.wire(needs{upstream: true, mirror: true, keys: true})
+		w, err := a.wire(ctx, needs{upstream: true, mirror: true, keys: true})
 		if err != nil {
 			return err
 		}
@@ -59,7 +59,7 @@ func (a *app) discoverCommand() *cobra.Command {
 func (a *app) copyCommand() *cobra.Command {
 	shard := shardFlag{workspace.Unsharded()}
 	command := a.stageCommand("copy", "Copy the images and files into the mirror", []string{"images", "bytes"}, func(ctx context.Context) error {
-		w, err := a.wireStage(workspace.Copy, shard.Shard, needs{upstream: true})
+		w, err := a.wireStage(ctx, workspace.Copy, shard.Shard, needs{upstream: true})
 		if err != nil {
 			return err
 		}
@@ -80,7 +80,7 @@ func (a *app) copyCommand() *cobra.Command {
 
 func (a *app) rewriteCommand() *cobra.Command {
 	return a.stageCommand("rewrite", "Build and push the new bundles and the new catalog", []string{"bundles"}, func(ctx context.Context) error {
-		w, err := a.wireStage(workspace.Rewrite, workspace.Unsharded(), needs{})
+		w, err := a.wireStage(ctx, workspace.Rewrite, workspace.Unsharded(), needs{})
 		if err != nil {
 			return err
 		}
@@ -99,7 +99,7 @@ func (a *app) rewriteCommand() *cobra.Command {
 
 func (a *app) signCommand() *cobra.Command {
 	return a.stageCommand("sign", "Sign the images, files, bundles, catalog and lock with cosign", []string{"signatures"}, func(ctx context.Context) error {
-		w, err := a.wireStage(workspace.Sign, workspace.Unsharded(), needs{keys: true, privateKey: true})
+		w, err := a.wireStage(ctx, workspace.Sign, workspace.Unsharded(), needs{keys: true, privateKey: true})
 		if err != nil {
 			return err
 		}
@@ -121,7 +121,7 @@ func (a *app) signCommand() *cobra.Command {
 
 func (a *app) publishCommand() *cobra.Command {
 	command := a.stageCommand("publish", "Confirm that everything is present and signed, and move the catalog's tag", publishResults(), func(ctx context.Context) error {
-		w, err := a.wireStage(workspace.Publish, workspace.Unsharded(), needs{keys: true})
+		w, err := a.wireStage(ctx, workspace.Publish, workspace.Unsharded(), needs{keys: true})
 		if err != nil {
 			return err
 		}

@@ -13,7 +13,7 @@ import (
 func (a *app) verifyCommand() *cobra.Command {
 	var quick bool
 	command := a.command("verify", "Verify the published catalog, down to its blobs and signatures", nil, func(ctx context.Context, _ []string) error {
-		w, err := a.wire(needs{mirror: true, keys: true, scratch: true})
+		w, err := a.wire(ctx, needs{mirror: true, keys: true, scratch: true})
 		if err != nil {
 			return err
 		}

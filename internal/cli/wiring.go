@@ -5,7 +5,6 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -19,7 +18,6 @@ import (
 	"github.com/recatalog/recatalog/internal/pipeline"
 	"github.com/recatalog/recatalog/internal/pipeline/plan"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
-	"github.com/recatalog/recatalog/internal/signature"
 	"github.com/recatalog/recatalog/internal/transport"
 )
 
@@ -44,8 +42,8 @@ type wiring struct {
 	otherMirror store.Target
 }
 
-// wire checks all that can be checked without the network.
-func (a *app) wire(n needs) (*wiring, error) {
+// wire checks all that can be checked without the network, and opens a key in a KMS.
+func (a *app) wire(ctx context.Context, n needs) (*wiring, error) {
 	c, err := a.readConfig(n)
 	if err != nil {
 		return nil, err
@@ -62,13 +60,13 @@ func (a *app) wire(n needs) (*wiring, error) {
 	p := &pipeline.Pipeline{
 		Config: c, Workspace: workspace.Workspace{Dir: a.flags.workspace}, Progress: a.progress,
 		Upstream: upstream, Store: publication.Store{Config: c, TrustedLocks: a.flags.trustLocks, Mirror: mirror.New(target, c.Layout(), c.Network.Concurrency)},
-		Started: time.Now().UTC().Truncate(time.Millisecond), Refresh: a.flags.refresh, ResetLock: a.flags.resetLock, Resume: a.flags.resume,
+		Version: a.version(), Started: time.Now().UTC().Truncate(time.Millisecond), Refresh: a.flags.refresh, ResetLock: a.flags.resetLock, Resume: a.flags.resume,
 	}
 	p.Store.Mirror.PruneLease = cmp.Or(a.PruneLease, p.Store.Mirror.PruneLease)
 	w := &wiring{Pipeline: p, network: upstream, otherMirror: registry.New(t, keychain, registry.Options{}),
 		caches: registry.New(t, keychain, registry.Options{Cache: true, DownloadHosts: c.DownloadHosts()})}
 	if n.keys && !c.Sign.Disabled {
-		if err := a.addKeys(p, n); err != nil {
+		if err := a.addKeys(ctx, p, n); err != nil {
 			return nil, err
 		}
 	}
@@ -84,9 +82,9 @@ func (a *app) wire(n needs) (*wiring, error) {
 }
 
 // wireStage wires a stage after discover. If it cannot start, as sign with a wrong password, summary says so.
-func (a *app) wireStage(stage workspace.Stage, shard workspace.Shard, n needs) (*wiring, error) {
+func (a *app) wireStage(ctx context.Context, stage workspace.Stage, shard workspace.Shard, n needs) (*wiring, error) {
 	n.mirror, n.push = true, true
-	w, err := a.wire(n)
+	w, err := a.wire(ctx, n)
 	if err != nil {
 		_ = workspace.Workspace{Dir: a.flags.workspace}.RecordFailures(stage, shard, err) // err matters more
 	}
@@ -96,7 +94,7 @@ func (a *app) wireStage(stage workspace.Stage, shard workspace.Shard, n needs) (
 // readPublication wires a command that reads what is published.
 func (a *app) readPublication(ctx context.Context, n needs) (*wiring, *model.Publication, error) {
 	n.mirror, n.keys = true, true
-	w, err := a.wire(n)
+	w, err := a.wire(ctx, n)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -105,35 +103,6 @@ func (a *app) readPublication(ctx context.Context, n needs) (*wiring, *model.Pub
 		return nil, nil, err
 	}
 	return w, current.Publication, nil
-}
-
-func (a *app) loadKeys(c *config.Config, willSign bool) (*signature.Keys, error) {
-	keys, err := signature.LoadKeys(c.Path(c.Sign.Key), a.Getenv("COSIGN_PASSWORD"), paths(c, c.Sign.PublicKeys))
-	if err != nil {
-		return nil, err
-	}
-	if warning := keys.Warning(); warning != "" && willSign {
-		a.progress.Log.Warn(warning)
-	}
-	// Decrypting the key takes 64 MiB, which the collector would otherwise take for the heap's normal size.
-	debug.FreeOSMemory()
-	return keys, nil
-}
-
-func (a *app) addKeys(p *pipeline.Pipeline, n needs) error {
-	keys, err := a.loadKeys(p.Config, n.privateKey)
-	if err != nil {
-		return err
-	}
-	p.Store.Verifier = keys.Verifier(p.Store.Mirror)
-	p.Signer, err = keys.Signer(p.Store.Mirror)
-	switch {
-	case n.privateKey:
-		return err
-	case n.upstream: // a first discover has no lock to verify
-		return nil
-	}
-	return keys.CanVerify()
 }
 
 func paths(c *config.Config, relative []string) (full []string) {

@@ -19,6 +19,7 @@ type Config struct {
 	Packages        []Package   `yaml:"packages,omitempty" doc:"The packages to mirror. Omitted: every package."`
 	ExcludePackages []string    `yaml:"excludePackages" doc:"Packages never to mirror, not even as a dependency."`
 	Block           Block       `yaml:"block" doc:"What is never copied, signed or published."`
+	Trust           []TrustRule `yaml:"trust" doc:"Who must have signed upstream's images, bundles and catalog."`
 	OnMissing       OnMissing   `yaml:"onMissing" enum:"fail,hold,skip" doc:"What a missing image, or an invalid or withdrawn package, does to the run."`
 	Images          Images      `yaml:"images" doc:"Rules for all images."`
 	Files           Files       `yaml:"files" doc:"Where downloads come from, and how the cluster reaches them."`
@@ -106,13 +107,14 @@ const (
 
 // Images has the rules for all images.
 type Images struct {
-	Pin        Pin          `yaml:"pin" enum:"declared,all,none" doc:"Which rewritten references are pinned by digest."`
-	Extra      []string     `yaml:"extra" doc:"Additional images to mirror, which no bundle references."`
-	Ignore     []string     `yaml:"ignore" doc:"Images not to mirror or rewrite: a reference, a repository, a prefix, or a pattern with *."`
-	Platforms  []string     `yaml:"platforms" doc:"The platforms to keep, as os/arch[/variant]. Omitted: all."`
-	Substitute []Substitute `yaml:"substitute" doc:"Images to pull from another location."`
-	Inspect    bool         `yaml:"inspect" doc:"Search each operator's image for the images that it names, and mirror those."`
-	Copy       bool         `yaml:"copy" doc:"If false, bundles name the cache of network.pullThrough, and only images whose host has none are copied."`
+	Pin         Pin          `yaml:"pin" enum:"declared,all,none" doc:"Which rewritten references are pinned by digest."`
+	Extra       []string     `yaml:"extra" doc:"Additional images to mirror, which no bundle references."`
+	Ignore      []string     `yaml:"ignore" doc:"Images not to mirror or rewrite: a reference, a repository, a prefix, or a pattern with *."`
+	Platforms   []string     `yaml:"platforms" doc:"The platforms to keep, as os/arch[/variant]. Omitted: all."`
+	Substitute  []Substitute `yaml:"substitute" doc:"Images to pull from another location."`
+	Inspect     bool         `yaml:"inspect" doc:"Search each operator's image for the images that it names, and mirror those."`
+	Attachments bool         `yaml:"attachments" doc:"Copy upstream's signatures, attestations and SBOMs with each image."`
+	Copy        bool         `yaml:"copy" doc:"If false, bundles name the cache of network.pullThrough, and only images whose host has none are copied."`
 }
 
 // Substitute fetches one image, repository or prefix in place of another.
@@ -142,7 +144,7 @@ type Network struct {
 
 // Sign chooses the keys.
 type Sign struct {
-	Key        string   `yaml:"key" doc:"The cosign private key's file. Its password is read from COSIGN_PASSWORD."`
+	Key        string   `yaml:"key" doc:"The cosign private key's file, with its password in COSIGN_PASSWORD; or a KMS URI, such as hashivault://olm."`
 	Disabled   bool     `yaml:"disabled" doc:"Sign nothing, and accept an unsigned lock file."`
 	PublicKeys []string `yaml:"publicKeys" doc:"Public key files to trust, in addition to the public half of key."`
 }

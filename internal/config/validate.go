@@ -60,6 +60,7 @@ func (c *Config) Validate(checks Checks) error {
 	oneOf(v, "onMissing", c.OnMissing, Fail, Hold, Skip)
 	v.images()
 	v.block()
+	v.trust()
 	v.network()
 	if !checks.UpstreamOnly {
 		v.destination()

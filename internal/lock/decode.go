@@ -18,12 +18,20 @@ func (d *Document) publication() *model.Publication {
 		Imports:     model.Convert(d.Imports, func(e export) model.Export { return model.Export(e) }),
 
 		BlockedBundles: d.BlockedBundles, BlockedImages: d.BlockedImages,
+
+		TrustHash: d.Trust, Verified: model.Convert(d.Verified, func(v verification) model.Verification { return model.Verification(v) }),
+		WithAttachments: d.WithAttachments, Attachments: model.Convert(d.Attachments, Attachment.Decode),
 	}
 }
 
 // Decode converts p to the model.
 func (p Pending) Decode() model.Pending {
-	return model.Pending{Image: p.Image, Blob: model.Blob(p.Blob), URL: p.URL, Tags: p.Tags, Whole: p.Whole, Unusable: p.Unusable, Path: p.Path, Manifest: p.Manifest}
+	return model.Pending{Image: p.Image, Blob: model.Blob(p.Blob), URL: p.URL, Tags: p.Tags, Whole: p.Whole, Unusable: p.Unusable, Path: p.Path, Manifest: p.Manifest, Signatures: p.Signatures}
+}
+
+// Decode converts a to the model.
+func (a Attachment) Decode() model.Attachment {
+	return model.Attachment{Path: a.Path, Subject: a.Subject, Kind: model.AttachmentKind(a.Kind), Digest: a.Digest, Children: a.Children}
 }
 
 // Decode converts c to the model.
@@ -46,7 +54,7 @@ func (p pkg) decode() model.Package {
 
 func (b bundle) decode() *model.Bundle {
 	return &model.Bundle{
-		Name: b.Name, Version: b.Version, Reasons: b.Reasons, Source: b.Source, SourceDigest: b.SourceDigest, InputHash: b.Basis,
+		Name: b.Name, Version: b.Version, Reasons: b.Reasons, Source: b.Source, Substitute: b.Substitute, SourceDigest: b.SourceDigest, InputHash: b.Basis,
 		Rules: b.Rules, Path: b.Path, Digest: b.Digest, RewrittenInCatalog: b.Settled, Install: model.Install(b.Install),
 		EntryHash: b.Entry, Original: model.Blob(b.Original), Requires: model.Convert(b.Requires, func(p provider) model.Provider { return model.Provider(p) }),
 		References: model.Convert(b.References, reference.decode),

@@ -7,7 +7,7 @@ import (
 )
 
 // Document is the lock's JSON. Its keys never change, and the model says what they mean. Format 2 adds to format 1:
-// number, time, predecessor, pending, originals, entry, original, requires, reinstall, encoding, and all that comes of inspecting images, naming a cache, importing or blocking.
+// number, time, predecessor, pending, originals, entry, original, requires, reinstall, encoding, and all that comes of inspecting images, naming a cache, importing, blocking, trust or attachments.
 type Document struct {
 	Version int `json:"version"`
 	Serial
@@ -33,6 +33,27 @@ type Document struct {
 
 	BlockedBundles []string `json:"blockedBundles,omitempty"`
 	BlockedImages  []string `json:"blockedImages,omitempty"`
+
+	Trust           string         `json:"trust,omitempty"`
+	Verified        []verification `json:"verified,omitempty"`
+	WithAttachments bool           `json:"withAttachments,omitempty"`
+	Attachments     []Attachment   `json:"attachments,omitempty"`
+}
+
+type verification struct {
+	Image    ref.Image `json:"image"`
+	Rule     string    `json:"rule"`
+	RuleHash string    `json:"ruleHash"`
+	Signer   string    `json:"signer"`
+}
+
+// Attachment is a stored model.Attachment.
+type Attachment struct {
+	Path     string   `json:"path"`
+	Subject  string   `json:"subject"`
+	Kind     string   `json:"kind"`
+	Digest   string   `json:"digest"`
+	Children []string `json:"children,omitempty"`
 }
 
 type export struct {
@@ -58,6 +79,8 @@ type Pending struct {
 	Unusable string    `json:"unusable,omitempty"`
 	Path     string    `json:"path,omitempty"`
 	Manifest string    `json:"manifest,omitempty"`
+
+	Signatures string `json:"signatures,omitempty"`
 }
 
 type blob struct {
@@ -157,6 +180,7 @@ type bundle struct {
 	Version      string       `json:"version"`
 	Reasons      []string     `json:"reasons"`
 	Source       string       `json:"source"`
+	Substitute   string       `json:"substitute,omitempty"`
 	SourceDigest string       `json:"sourceDigest"`
 	Entry        string       `json:"entry,omitempty"`
 	Basis        string       `json:"basis"`

@@ -14,7 +14,12 @@ func Encode(p *model.Publication) *Document {
 
 // EncodePending converts p to the current format.
 func EncodePending(p model.Pending) Pending {
-	return Pending{p.Image, blob(p.Blob), p.URL, p.Tags, p.Whole, p.Unusable, p.Path, p.Manifest}
+	return Pending{p.Image, blob(p.Blob), p.URL, p.Tags, p.Whole, p.Unusable, p.Path, p.Manifest, p.Signatures}
+}
+
+// EncodeAttachment converts a to the current format.
+func EncodeAttachment(a model.Attachment) Attachment {
+	return Attachment{a.Path, a.Subject, string(a.Kind), a.Digest, a.Children}
 }
 
 func encode(p *model.Publication) *Document {
@@ -33,6 +38,9 @@ func encode(p *model.Publication) *Document {
 		Imports:     model.Convert(p.Imports, func(e model.Export) export { return export(e) }),
 
 		BlockedBundles: p.BlockedBundles, BlockedImages: p.BlockedImages,
+
+		Trust: p.TrustHash, Verified: model.Convert(p.Verified, func(v model.Verification) verification { return verification(v) }),
+		WithAttachments: p.WithAttachments, Attachments: model.Convert(p.Attachments, EncodeAttachment),
 	}
 }
 
@@ -56,7 +64,7 @@ func encodePackage(p model.Package) pkg {
 
 func encodeBundle(b *model.Bundle) bundle {
 	return bundle{
-		Name: b.Name, Version: b.Version, Reasons: b.Reasons, Source: b.Source, SourceDigest: b.SourceDigest, Basis: b.InputHash,
+		Name: b.Name, Version: b.Version, Reasons: b.Reasons, Source: b.Source, Substitute: b.Substitute, SourceDigest: b.SourceDigest, Basis: b.InputHash,
 		Rules: b.Rules, Path: b.Path, Digest: b.Digest, Settled: b.RewrittenInCatalog, Install: install(b.Install),
 		Entry: b.EntryHash, Original: blob(b.Original), Requires: model.Convert(b.Requires, func(p model.Provider) provider { return provider(p) }),
 		References: model.Convert(b.References, encodeReference),

@@ -41,6 +41,9 @@ func full() *model.Publication {
 	b.ExportHash, b.ImportHash, b.LeftOut, b.Overridden = "export-hash", "import-hash", true, []string{"example.com/agent:0"}
 	pub.Imports = []model.Export{{ID: "sha256:export", Number: 3, Time: serial().Time.Add(-time.Hour)}}
 	pub.BlockedBundles, pub.BlockedImages = []string{"app.v4"}, []string{"example.com/bad"}
+	b.Substitute, pub.Pending[0].Signatures, pub.TrustHash, pub.WithAttachments = "example.org/bundle:v2", "sha256:signatures", "trust-hash", true
+	pub.Verified = []model.Verification{{Image: ref.Image{Host: "example.com", Path: "operator"}, Rule: "example.com", RuleHash: "rule-hash", Signer: "signer"}}
+	pub.Attachments = []model.Attachment{{Path: "example.com/operator", Subject: "sha256:index", Kind: model.Referrer, Digest: "sha256:referrer", Children: []string{"sha256:part"}}}
 	pub.Inspections = []model.Inspection{{
 		Digest: "sha256:inspected", Rules: 5, Problem: "problem", Entrypoint: []string{"sh"}, Cmd: []string{"start"}, Programs: []string{"manager"}, IsDeclarative: true,
 		Env: map[string]string{"AGENT": "example.com/agent"}, Linked: []string{"1.0"}, Versions: []string{"2.0"}, Patterns: []string{"%s-cluster"},

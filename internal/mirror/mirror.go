@@ -37,6 +37,7 @@ type Mirror struct {
 	mu       sync.Mutex
 	hints    map[string][]string // by a blob's short digest, paths that may have it
 	readBack map[tagged]bool
+	tagLocks map[tagged]*sync.Mutex
 }
 
 type (
@@ -50,7 +51,7 @@ const DeleteWithin = 25 * time.Second
 // New makes a Mirror that uploads at most concurrency blobs at once.
 func New(target store.Target, layout ref.Layout, concurrency int) *Mirror {
 	return &Mirror{Layout: layout, PruneLease: DeleteWithin + 5*time.Second, target: target, uploads: make(chan struct{}, concurrency),
-		hints: map[string][]string{}, readBack: map[tagged]bool{}}
+		hints: map[string][]string{}, readBack: map[tagged]bool{}, tagLocks: map[tagged]*sync.Mutex{}}
 }
 
 // Fresh is the same mirror, with nothing remembered and no BeforeNextWrite.
@@ -172,7 +173,7 @@ func (m *Mirror) Tag(ctx context.Context, path, tag string, manifest *oci.Manife
 	err := m.target.PutManifest(ctx, m.Repo(path).Tagged(tag), manifest)
 	if err != nil && exists && ctx.Err() == nil {
 		return fault.Advise(fmt.Errorf("cannot move the tag %s: %w", m.Repo(path).Tagged(tag), err),
-			"if the registry's tags are immutable, exempt the catalog's tags, lock-*, promoted-* and rollback-*, and *.sig while a key is rotated")
+			"if the registry's tags are immutable, exempt the catalog's tags, lock-*, promoted-* and rollback-*, and sha256-* while a key is rotated or under images.attachments")
 	} else if err != nil {
 		return err
 	}

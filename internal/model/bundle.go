@@ -13,6 +13,7 @@ type Bundle struct {
 	Reasons []string // why it was kept
 
 	Source       string // its image, as upstream's catalog names it
+	Substitute   string // what was fetched in its place, if anything
 	SourceDigest string
 	EntryHash    string // of its entry in upstream's catalog; empty if its lock had format 1
 	InputHash    string // of everything besides its image that affects the rebuilt bundle

@@ -25,6 +25,8 @@ const (
 	Invalid         FindingKind = "invalid"          // an image field that holds no reference
 	Ignored         FindingKind = "ignored"          // under images.ignore
 	BlockedImage    FindingKind = "blocked-image"    // under block.images, and only mentioned or guessed
+	Untrusted       FindingKind = "untrusted"        // fails a trust rule, and is only mentioned or guessed
+	NotAttached     FindingKind = "attachment"       // a signature, an attestation or an SBOM was not copied
 	PrivateHost     FindingKind = "inside-host"      // names a private host that the config does not allow
 	OtherDownload   FindingKind = "download"         // a download that is not mirrored
 	TagConflict     FindingKind = "tag-clash"        // two digests want one tag
@@ -76,7 +78,7 @@ func (k FindingKind) NeedsAttention() bool {
 // LeavesReference says whether the finding is about a reference that stays as it was.
 func (k FindingKind) LeavesReference() bool {
 	switch k {
-	case Unconfirmed, NotFound, NotRewritten, Invalid, Ignored, BlockedImage, PrivateHost, OtherDownload, EmbeddedMissing, OtherVersions:
+	case Unconfirmed, NotFound, NotRewritten, Invalid, Ignored, BlockedImage, Untrusted, PrivateHost, OtherDownload, EmbeddedMissing, OtherVersions:
 		return true
 	}
 	return false

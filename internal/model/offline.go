@@ -68,7 +68,7 @@ func (f Finding) offline() Offline {
 		return f.Offline
 	}
 	switch f.Kind {
-	case Missing, Unconfirmed, NotRewritten, Invalid, Ignored, BlockedImage, PrivateHost, OtherDownload, EmbeddedMissing:
+	case Missing, Unconfirmed, NotRewritten, Invalid, Ignored, BlockedImage, Untrusted, PrivateHost, OtherDownload, EmbeddedMissing:
 		return Incomplete
 	case NotInspected:
 		return Unchecked

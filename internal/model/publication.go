@@ -30,6 +30,12 @@ type Publication struct {
 
 	Inspections []Inspection // of the Images that run an operator
 
+	TrustHash string // of the trust rules with their files; empty with none
+	Verified  []Verification
+
+	WithAttachments bool // upstream was asked for each image's
+	Attachments     []Attachment
+
 	// Files, Tags and MountHints also hold what earlier publications left in the mirror.
 	Files      []File
 	Tags       map[string]string   // "path:tag" to digest
@@ -72,6 +78,8 @@ type Pending struct {
 	Whole bool // the blob's or the file's first byte shows nothing, since the read failed later
 
 	Unusable string // the digest that Image's tag named; any other is worth a try
+
+	Signatures string // a digest of the signatures that Image had, none of which was trusted
 
 	// A manifest that the mirror refused, and where.
 	Path, Manifest string

@@ -41,6 +41,7 @@ type Pipeline struct {
 	Signer    signature.Signer // nil without the private key, which only Sign needs
 	Progress  *progress.Display
 
+	Version string    // recatalog's
 	Started time.Time // the time of the publication, if this process runs Discover
 
 	// These are for Discover. The later stages follow its plan.
@@ -152,7 +153,7 @@ func (p *Pipeline) Sign(ctx context.Context) (written int, err error) {
 
 func (p *Pipeline) signStage() *sign.Stage {
 	if p.signer == nil {
-		p.signer = &sign.Stage{Store: p.Store, Signer: p.Signer, Meter: p.meter(workspace.Sign)}
+		p.signer = &sign.Stage{Store: p.Store, Signer: p.Signer, Version: p.Version, Meter: p.meter(workspace.Sign)}
 	}
 	return p.signer
 }
@@ -242,6 +243,9 @@ func (p *Pipeline) recordBeforeWriting(ctx context.Context, plan *workspace.Plan
 	}
 	for _, image := range plan.Copies {
 		run.Images = append(run.Images, image.Key())
+	}
+	for _, a := range plan.Attachments {
+		run.Images = append(run.Images, a.Image().Key())
 	}
 	for _, file := range plan.Files {
 		run.Images = append(run.Images, file.Image().Key())

@@ -40,6 +40,7 @@ func New(pub *model.Publication, c *config.Config) *Report {
 		Changes:  newChanges(pub.Changes),
 		Findings: newFindings(pub.Findings, ""),
 		Packages: packages,
+		Trust:    newTrust(pub),
 		Extra:    model.Convert(pub.Extra, names.newReference),
 
 		hasCachedImages: len(caches.Images) > 0, hasCachedFiles: len(caches.Files) > 0,

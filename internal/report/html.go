@@ -189,6 +189,7 @@ func findingLabel(kind model.FindingKind) string {
 		model.NotFound:        "image not found",
 		model.NotRewritten:    "not rewritten",
 		model.BlockedImage:    "blocked image",
+		model.NotAttached:     "attachment not copied",
 		model.PrivateHost:     "private host",
 		model.OtherDownload:   "file not mirrored",
 		model.TagConflict:     "tag conflict",

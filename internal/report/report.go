@@ -25,7 +25,8 @@ type Report struct {
 	Changes  Changes     `json:"changes"`
 	Findings []Finding   `json:"findings,omitempty"` // those that belong to no package
 	Packages []Package   `json:"packages"`
-	Extra    []Reference `json:"extra,omitempty"`  // images.extra
+	Extra    []Reference `json:"extra,omitempty"` // images.extra
+	Trust    *Trust      `json:"trust,omitempty"`
 	Export   *Export     `json:"export,omitempty"` // in an export's report, which has only the bundles that it carries
 
 	// Diff is for the page alone. It depends on what the mirror still has, and recatalog diff gives it as JSON.

@@ -39,6 +39,9 @@ func (r *Report) WriteText(w io.Writer) error {
 		lines = append(lines, fmt.Sprintf("  and %d more; the report lists them all", more))
 	}
 	lines = append(lines, r.cacheLines()...)
+	if r.Trust != nil {
+		lines = append(lines, r.Trust.Line())
+	}
 	if losses := r.lossLines(); len(losses) > 0 {
 		lines = slices.Concat(lines, []string{"No longer in the catalog:"}, losses)
 	}

@@ -20,13 +20,7 @@ type attachments struct{ mirror *mirror.Mirror }
 
 // list returns a subject's signatures, whoever made them.
 func (a attachments) list(ctx context.Context, s Subject) ([]oci.Descriptor, error) {
-	manifest, err := a.mirror.Manifest(ctx, s.Path, ref.SignatureTag(s.Digest))
-	if mirror.IsAbsent(err) || errors.Is(err, oci.ErrInvalid) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	return manifest.Layers, nil
+	return a.mirror.Layers(ctx, s.Path, ref.SignatureTag(s.Digest))
 }
 
 // listCached is list, with no request for a subject that had no signature when this run listed its repository.
@@ -38,9 +32,9 @@ func (a attachments) listCached(ctx context.Context, s Subject) ([]oci.Descripto
 	return a.list(ctx, s)
 }
 
-// payload returns what a signature signs, or nil if that is missing or too large.
-func (a attachments) payload(ctx context.Context, s Subject, signature oci.Descriptor) ([]byte, error) {
-	body, err := a.mirror.BlobBytes(ctx, s.Path, signature, maxPayload)
+// read returns a layer, or nil if that is missing or too large.
+func (a attachments) read(ctx context.Context, s Subject, layer oci.Descriptor, limit int64) ([]byte, error) {
+	body, err := a.mirror.BlobBytes(ctx, s.Path, layer, limit)
 	if mirror.IsAbsent(err) || errors.Is(err, oci.ErrInvalid) {
 		return nil, nil
 	}
@@ -55,15 +49,6 @@ func newLayer(payload, signature []byte) (oci.Descriptor, error) {
 	}
 	layer.Annotations, err = described.Annotations()
 	return layer, err
-}
-
-// add stores signatures beside the others. It reads those last, to keep any that was added during the run.
-func (a attachments) add(ctx context.Context, s Subject, layers []oci.Descriptor) error {
-	others, err := a.list(ctx, s)
-	if err != nil {
-		return err
-	}
-	return a.mirror.Tag(ctx, s.Path, ref.SignatureTag(s.Digest), oci.Artifact("", append(others, layers...)...), len(others) > 0)
 }
 
 func (a attachments) putBlobs(ctx context.Context, s Subject, payload []byte) error {

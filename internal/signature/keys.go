@@ -10,15 +10,13 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/sigstore/cosign/v2/pkg/cosign"
 	sigstore "github.com/sigstore/sigstore/pkg/signature"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/keyfile"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
@@ -58,21 +56,11 @@ func LoadPublicKeys(files []string) (*Keys, error) {
 	return k, nil
 }
 
-// readText drops the byte order mark that Windows editors add.
-func readText(file string) ([]byte, error) {
-	data, err := os.ReadFile(file)
-	if err != nil {
-		return nil, err
-	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return data, err
-}
-
 func (k *Keys) loadPrivate(file, password string) error {
 	if file == "" {
 		return fault.Usagef("no private key is configured; set sign.key, or pass --key")
 	}
-	data, err := readText(file)
+	data, err := keyfile.Read(file)
 	if err != nil {
 		return fault.Usagef("sign.key: %w; make a key with cosign generate-key-pair", err)
 	}
@@ -83,11 +71,16 @@ func (k *Keys) loadPrivate(file, password string) error {
 	if err != nil {
 		return fault.Usagef("sign.key: cannot open %s (%w); put its password in COSIGN_PASSWORD", file, err)
 	}
+	return k.SetPrivate(key)
+}
+
+// SetPrivate takes a key that is not in a file.
+func (k *Keys) SetPrivate(key sigstore.Signer) error {
 	public, err := key.PublicKey()
 	if err != nil {
 		return err
 	}
-	k.private, k.oddType = key, oddType(public)
+	k.private, k.privateErr, k.oddType = key, nil, oddType(public)
 	k.own, err = k.trust(public)
 	return err
 }
@@ -115,24 +108,13 @@ func (k *Keys) Warning() string {
 }
 
 func (k *Keys) loadPublic(file string) error {
-	data, err := readText(file)
-	if err != nil {
-		return err
-	}
-	block, rest := pem.Decode(data)
-	if block == nil {
-		return fmt.Errorf("%s holds no PEM public key", file)
-	}
-	for ; block != nil; block, rest = pem.Decode(rest) {
-		public, err := x509.ParsePKIXPublicKey(block.Bytes)
-		if err != nil {
-			return fmt.Errorf("%s holds something other than a public key", file)
-		}
+	all, err := keyfile.PublicKeys(file)
+	for _, public := range all {
 		if _, err := k.trust(public); err != nil {
 			return fmt.Errorf("%s: %w", file, err)
 		}
 	}
-	return nil
+	return err
 }
 
 func (k *Keys) trust(public crypto.PublicKey) (fingerprint string, err error) {

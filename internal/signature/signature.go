@@ -3,6 +3,7 @@ package signature
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 
 	"github.com/sigstore/sigstore/pkg/signature/payload"
@@ -13,6 +14,10 @@ type Signer interface {
 	// Sign adds a signature unless this key's is there, and says whether this call wrote one. Other keys' signatures stay.
 	// Each of also gets a signature too, in the same write, since tags may be immutable.
 	Sign(ctx context.Context, s Subject, also ...Claims) (wrote bool, err error)
+	// SignAsBundle is Sign in cosign 3's format, which that reads in place of the other as soon as anyone has used it for the subject.
+	SignAsBundle(ctx context.Context, s Subject) (wrote bool, err error)
+	// Attest adds an in-toto statement, unless this key has made one of that type.
+	Attest(ctx context.Context, s Subject, predicateType string, predicate json.RawMessage) (wrote bool, err error)
 	// Fingerprint identifies the key.
 	Fingerprint() string
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/sigstore/sigstore/pkg/signature/options"
 	"github.com/sigstore/sigstore/pkg/signature/payload"
 
 	"github.com/recatalog/recatalog/internal/mirror"
@@ -49,7 +50,7 @@ func (k *keySigner) Sign(ctx context.Context, s Subject, also ...Claims) (wrote 
 		if len(layers) == 0 {
 			return nil
 		}
-		err = k.add(ctx, s, layers)
+		err = k.mirror.Merge(ctx, s.Path, ref.SignatureTag(s.Digest), oci.Artifact("", layers...))
 		wrote = err == nil
 		return err
 	})
@@ -71,7 +72,7 @@ func (k *keySigner) sign(ctx context.Context, s Subject, existing []oci.Descript
 		}
 		return nil, nil
 	}
-	signature, err := k.keys.private.SignMessage(bytes.NewReader(body))
+	signature, err := k.keys.private.SignMessage(bytes.NewReader(body), options.WithContext(ctx))
 	if err != nil {
 		return nil, fmt.Errorf("signing: %w", err)
 	}

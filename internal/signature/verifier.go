@@ -30,7 +30,7 @@ func (k keyVerifier) Verify(ctx context.Context, s Subject) ([]string, error) {
 	}
 	var signers []string
 	for _, layer := range layers {
-		body, err := k.payload(ctx, s, layer)
+		body, err := k.read(ctx, s, layer, maxPayload)
 		if err != nil {
 			return nil, err
 		}

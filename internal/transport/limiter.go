@@ -181,7 +181,7 @@ func (l *limiter) pause(ctx context.Context, refusal *Error) error {
 	}
 	refusal.queued = l.limited <= idlePauses
 	if wait <= 0 && !sameBurst {
-		wait = l.options.Policy.wait(l.limited + 1)
+		wait = l.options.Policy.Wait(l.limited + 1)
 	}
 	if wait >= 5*time.Second && now.After(l.until) {
 		logging.From(ctx).Warn(fmt.Sprintf("%s answered %d; waiting %s", l.host, refusal.Status, wait.Round(time.Second)), "host", l.host)

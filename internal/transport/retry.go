@@ -28,8 +28,8 @@ func DefaultPolicy() Policy {
 	return Policy{Retries: 8, FirstWait: 250 * time.Millisecond, MaxWait: 15 * time.Second, Budget: 5 * time.Minute, Stall: 30 * time.Second}
 }
 
-// wait is the time before a retry. Half of it is jitter, so that workers do not return together.
-func (p Policy) wait(retry int) time.Duration {
+// Wait is the time before a retry. Half of it is jitter, so that workers do not return together.
+func (p Policy) Wait(retry int) time.Duration {
 	full := min(p.FirstWait<<min(retry, 20), p.MaxWait)
 	return full/2 + rand.N(full/2+1)
 }
@@ -74,7 +74,7 @@ func (c *Client) sendRead(req *http.Request) (*http.Response, error) {
 
 // planRetry returns the wait before a retry, and logs its reason.
 func (c *Client) planRetry(ctx context.Context, retry int, cause error) time.Duration {
-	wait := c.route.Policy.wait(retry)
+	wait := c.route.Policy.Wait(retry)
 	logging.Retry(ctx, cause.Error(), slog.Int("retry", retry+1), slog.Duration("wait", wait.Round(time.Millisecond)))
 	return wait
 }

@@ -20,7 +20,8 @@ import (
 // route decides which hosts may be contacted, and whether through the proxy.
 type route struct {
 	Options
-	fromEnv func(*url.URL) (*url.URL, error)
+	settings httpproxy.Config
+	fromEnv  func(*url.URL) (*url.URL, error)
 	// ifProxied is set if there is no proxy. It is fromEnv as it would be with one.
 	ifProxied func(*url.URL) (*url.URL, error)
 }
@@ -53,7 +54,7 @@ func newRoute(o Options) (*route, error) {
 	}
 	_, noProxy := env("NO_PROXY")
 	settings := httpproxy.Config{HTTPSProxy: secure, HTTPProxy: plain, NoProxy: strings.Join(append([]string{noProxy}, o.NoProxy...), ",")}
-	r := &route{Options: o, fromEnv: settings.ProxyFunc()}
+	r := &route{Options: o, settings: settings, fromEnv: settings.ProxyFunc()}
 	if secure == "" && plain == "" {
 		const someProxy = "http://proxy.invalid"
 		settings = httpproxy.Config{HTTPSProxy: someProxy, HTTPProxy: someProxy, NoProxy: strings.Join(append([]string{settings.NoProxy}, o.Caches...), ",")}

@@ -31,6 +31,9 @@ spec:
     - name: password-secret
       description: A Secret with the key's password under cosign.password. Optional.
       default: recatalog-signing-key
+    - name: kms-secret
+      description: A Secret whose keys, such as VAULT_ADDR and VAULT_TOKEN, become environment variables, for a key in a KMS. Optional.
+      default: recatalog-kms
     - name: proxy-secret
       description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
@@ -60,8 +63,9 @@ spec:
       readOnly: true
       optional: true
     - name: signing-key
-      description: This side's private key, as cosign.key.
+      description: This side's private key, as cosign.key. Not needed with a KMS.
       readOnly: true
+      optional: true
   results:
     - name: number
       description: The export's number.
@@ -92,7 +96,7 @@ spec:
         - --workspace=$(workspaces.data.path)
         - --config=$(workspaces.config.path)/$(params.config-file)
         - --ca-dir=$(workspaces.ca-certs.path)
-        - --key=$(workspaces.signing-key.path)/cosign.key
+        - --mounted-key=$(workspaces.signing-key.path)/cosign.key
         - --timeout=$(params.timeout)
         - --log-level=$(params.log-level)
         - --log-format=$(params.log-format)
@@ -113,6 +117,9 @@ spec:
               key: cosign.password
               optional: true
       envFrom:
+        - secretRef:
+            name: $(params.kms-secret)
+            optional: true
         - secretRef:
             name: $(params.proxy-secret)
             optional: true

@@ -28,6 +28,9 @@ spec:
     - name: password-secret
       description: A Secret with the key's password under cosign.password. Optional.
       default: recatalog-signing-key
+    - name: kms-secret
+      description: A Secret whose keys, such as VAULT_ADDR and VAULT_TOKEN, become environment variables, for a key in a KMS. Optional.
+      default: recatalog-kms
     - name: resume
       description: With "true", publish again after a rollback.
       default: "false"
@@ -62,7 +65,7 @@ spec:
       readOnly: true
       optional: true
     - name: signing-key
-      description: This side's private key, as cosign.key. Not needed if signing is disabled.
+      description: This side's private key, as cosign.key. Not needed with a KMS, or if signing is disabled.
       readOnly: true
       optional: true
   results:
@@ -101,7 +104,7 @@ spec:
         - --workspace=$(workspaces.data.path)
         - --config=$(workspaces.config.path)/$(params.config-file)
         - --ca-dir=$(workspaces.ca-certs.path)
-        - --key=$(workspaces.signing-key.path)/cosign.key
+        - --mounted-key=$(workspaces.signing-key.path)/cosign.key
         - --resume=$(params.resume)
         - --timeout=$(params.timeout)
         - --log-level=$(params.log-level)
@@ -129,6 +132,9 @@ spec:
               key: cosign.password
               optional: true
       envFrom:
+        - secretRef:
+            name: $(params.kms-secret)
+            optional: true
         - secretRef:
             name: $(params.proxy-secret)
             optional: true

@@ -19,6 +19,9 @@ spec:
     - name: password-secret
       description: A Secret with the key's password under cosign.password. Optional.
       default: recatalog-signing-key
+    - name: kms-secret
+      description: A Secret whose keys, such as VAULT_ADDR and VAULT_TOKEN, become environment variables, for a key in a KMS. Optional.
+      default: recatalog-kms
     - name: proxy-secret
       description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
@@ -46,8 +49,9 @@ spec:
       readOnly: true
       optional: true
     - name: signing-key
-      description: The private key, as cosign.key.
+      description: The private key, as cosign.key. Not needed with a KMS, or if signing is disabled.
       readOnly: true
+      optional: true
   results:
     - name: signatures
       description: The number of signatures that were made.
@@ -61,7 +65,7 @@ spec:
         - --config=$(workspaces.config.path)/$(params.config-file)
         - --planned-config
         - --ca-dir=$(workspaces.ca-certs.path)
-        - --key=$(workspaces.signing-key.path)/cosign.key
+        - --mounted-key=$(workspaces.signing-key.path)/cosign.key
         - --timeout=$(params.timeout)
         - --log-level=$(params.log-level)
         - --log-format=$(params.log-format)
@@ -76,6 +80,9 @@ spec:
               key: cosign.password
               optional: true
       envFrom:
+        - secretRef:
+            name: $(params.kms-secret)
+            optional: true
         - secretRef:
             name: $(params.proxy-secret)
             optional: true

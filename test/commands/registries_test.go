@@ -192,7 +192,7 @@ func TestEveryManifestHasAKeepTag(t *testing.T) {
 	w.run().ok()
 	for _, request := range w.Mirror.Stats().Log {
 		if _, name, ok := strings.Cut(request.Path, "/manifests/"); ok && request.Method == http.MethodPut &&
-			(ref.IsDigest(name) || strings.HasPrefix(name, "sha256-") && !strings.HasSuffix(name, ".sig")) {
+			(ref.IsDigest(name) || strings.HasPrefix(name, "sha256-") && !strings.HasSuffix(name, ".sig") && !strings.HasSuffix(name, ".att")) {
 			t.Errorf("%s is pushed with no tag, or under the referrers' tag", request.Path)
 		}
 	}

@@ -53,6 +53,7 @@ func TestCluster(t *testing.T) {
 		{name: "a Task promotes, and prune leaves both tags whole", run: e.testPromoteAndPrune, leaf: true},
 		{name: "under copy: false, an operator installs and fetches its tarball from the cache", run: e.testCache, leaf: true},
 		{name: "an operator installs from a catalog that came by disk", run: e.testAirGap, leaf: true},
+		{name: "the pipeline signs with a key in Vault", run: e.testKMS, leaf: true},
 		{name: "the folder installs a dependency once, and an unmet one stops no other", run: git.testInstall},
 		{name: "a changed variable reaches the operator, and a flag once it is reinstalled", run: git.testOverrides, leaf: true},
 		{name: "applying the folder again upgrades", run: git.testUpgrade, leaf: true},

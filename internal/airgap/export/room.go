@@ -41,6 +41,11 @@ func (w *Writer) inventory(s Selection) (*inventory, error) {
 			return nil, err
 		}
 	}
+	for _, a := range s.Attachments {
+		if err := inv.addImage(a.Digest, inv.addLayer); err != nil {
+			return nil, err
+		}
+	}
 	for _, b := range s.Bundles() {
 		for _, d := range b.Downloads {
 			inv.addLayer(artifact.Blob(d.File))

@@ -32,8 +32,10 @@ func (r *pruner) apply(ctx context.Context, first *plan) (*Result, error) {
 	m := first.store.Mirror
 	record, only := runs.Run{Catalog: first.store.Name(), Started: r.Started, Tags: map[string]string{}}, map[location]bool{}
 	for _, unneeded := range first.unneeded {
-		if at := (location{unneeded.path, unneeded.subject}); !only[at] {
-			only[at], record.Images = true, append(record.Images, at.key())
+		for _, digest := range append([]string{unneeded.digest}, unneeded.subjects...) {
+			if at := (location{unneeded.path, digest}); !only[at] {
+				only[at], record.Images = true, append(record.Images, at.key())
+			}
 		}
 		for _, tag := range unneeded.Tags {
 			record.Tags[unneeded.path+":"+tag] = unneeded.digest

@@ -90,7 +90,7 @@ func (p *plan) checkTags(path string, hasLock map[string]bool) (failures fault.L
 func (p *plan) addLock(at location, locked *publication.Locked, isTagged bool) {
 	l := &lock{catalog: at.path + ":" + locked.Catalog.Destination.Tag, time: locked.Time, image: locked.Catalog.Image(), contents: []location{at}}
 	var keys strings.Builder
-	for _, image := range locked.Contents() {
+	for _, image := range append(locked.Contents(), model.Convert(locked.Attachments, model.Attachment.Image)...) {
 		keys.WriteString(image.Key())
 		for _, digest := range image.Digests() {
 			l.contents = append(l.contents, location{image.Path, digest})

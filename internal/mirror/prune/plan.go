@@ -3,21 +3,14 @@ package prune
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
-	"math"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/recatalog/recatalog/internal/fault"
-	"github.com/recatalog/recatalog/internal/mirror"
 	"github.com/recatalog/recatalog/internal/mirror/history"
 	"github.com/recatalog/recatalog/internal/mirror/publication"
 	"github.com/recatalog/recatalog/internal/mirror/runs"
 	"github.com/recatalog/recatalog/internal/oci/ref"
-	"github.com/recatalog/recatalog/internal/oci/store"
-	"github.com/recatalog/recatalog/internal/parallel"
 )
 
 // plan is the mirror at one moment, and what of it can go.
@@ -76,7 +69,8 @@ func (r *pruner) plan(ctx context.Context, only map[location]bool) (p *plan, err
 		}
 	}
 	p.keepTheRest(only)
-	return p, p.listUnneeded(ctx, only)
+	p.listUnneeded()
+	return p, nil
 }
 
 func (p *plan) surveyImages(ctx context.Context) error {
@@ -86,18 +80,22 @@ func (p *plan) surveyImages(ctx context.Context) error {
 	return p.survey(ctx, slices.DeleteFunc(paths, func(path string) bool { return !p.isPath(path) }))
 }
 
-// keepTheRest keeps each manifest that no lock needs but something else may, and then all that is below a kept one.
+// keepTheRest keeps each manifest that no lock needs but something else may, and then all that is below a kept one or attached to it.
 func (p *plan) keepTheRest(only map[location]bool) {
 	for path, repo := range p.repos {
 		// A withheld tag could name any manifest, unless a lock says which.
 		isUnknown := slices.ContainsFunc(repo.withheld, func(tag string) bool { return !p.isOwnTag(path, tag) || p.inUse.tags[path+":"+tag] })
 		for digest, m := range repo.manifests {
-			at := location{path, digest}
-			isOthers := !p.ownPaths[path] || !repo.pushed[digest] || isUnknown || slices.ContainsFunc(repo.tags[digest], func(tag string) bool {
+			at, subjects := location{path, digest}, repo.subjects[digest]
+			// An attachment goes with its subject, if that is ours or was.
+			isPushed := repo.pushed[digest] || len(subjects) > 0 && !slices.ContainsFunc(subjects, func(subject string) bool {
+				return !repo.pushed[subject] && !p.wasPublished[location{path, subject}]
+			})
+			isOthers := !p.ownPaths[path] || !isPushed || isUnknown || slices.ContainsFunc(repo.tags[digest], func(tag string) bool {
 				return !p.ownTags[[2]string{path + ":" + tag, digest}] && (!m.isLock || !isLockTag(tag))
 			})
 			isInUse := p.inUse.hasDigest(digest) || slices.ContainsFunc(repo.tags[digest], func(tag string) bool { return p.inUse.tags[path+":"+tag] })
-			isLive := len(p.live) > 0 && !p.wasPublished[at] || p.building[path] && !m.isLock
+			isLive := len(subjects) == 0 && (len(p.live) > 0 && !p.wasPublished[at] || p.building[path] && !m.isLock)
 			isUnreadLock := m.isUnread && slices.Contains(p.catalogPaths, path) && !p.wasPublished[at]
 			if isOthers || isInUse || isLive || isUnreadLock || only != nil && !only[at] {
 				p.keep[at] = true
@@ -105,7 +103,7 @@ func (p *plan) keepTheRest(only map[location]bool) {
 		}
 	}
 	for _, at := range slices.Collect(maps.Keys(p.keep)) {
-		p.keepChildren(at)
+		p.keepDependents(at)
 	}
 }
 
@@ -118,28 +116,27 @@ func (p *plan) isOwnTag(path, tag string) bool {
 	return false
 }
 
-func (p *plan) keepChildren(at location) {
+func (p *plan) keepDependents(at location) {
 	repo := p.repos[at.path]
-	if repo == nil || repo.manifests[at.digest] == nil {
+	if repo == nil {
 		return
 	}
-	if repo.manifests[at.digest].isUnread && !p.wasPublished[at] { // no lock says what is below it
+	if m := repo.manifests[at.digest]; m != nil && m.isUnread && !p.wasPublished[at] { // no lock says what is below it
 		for digest := range repo.manifests {
 			p.keep[location{at.path, digest}] = true
 		}
 	}
-	for _, digest := range repo.manifests[at.digest].children {
-		if child := (location{at.path, digest}); !p.keep[child] {
-			p.keep[child] = true
-			p.keepChildren(child)
+	for _, digest := range repo.dependents(at.digest) {
+		if dependent := (location{at.path, digest}); !p.keep[dependent] {
+			p.keep[dependent] = true
+			p.keepDependents(dependent)
 		}
 	}
 }
 
 // listUnneeded orders them so that no kill leaves something that claims to be whole and is not:
-// locks go first, an index before its children, and a signature after its subject.
-func (p *plan) listUnneeded(ctx context.Context, only map[location]bool) error {
-	var signed []location
+// locks go first, an index before its children, and an attachment after its subject.
+func (p *plan) listUnneeded() {
 	for path, repo := range p.repos {
 		depths := repo.depths()
 		for digest, m := range repo.manifests {
@@ -154,66 +151,18 @@ func (p *plan) listUnneeded(ctx context.Context, only map[location]bool) error {
 				}
 				continue
 			}
-			unneeded := Manifest{Kind: Image, Tags: slices.DeleteFunc(slices.Sorted(slices.Values(repo.tags[digest])), ref.IsReservedTag), location: at, subject: digest, order: 1 + depths[digest], content: m}
-			if m.isLock {
+			unneeded := Manifest{Image: p.store.Mirror.Repo(path).At(digest).String(), Kind: Image, location: at, subjects: repo.subjects[digest], order: 1 + depths[digest], content: m,
+				Tags: slices.DeleteFunc(slices.Sorted(slices.Values(repo.tags[digest])), ref.IsReservedTag)}
+			switch {
+			case m.isLock:
 				unneeded.Kind, unneeded.order = Lock, 0
-			} else if path == p.store.Path() {
+			case len(unneeded.subjects) > 0:
+				unneeded.Kind = Attachment
+			case path == p.store.Path():
 				unneeded.Kind = Catalog
 			}
 			p.unneeded = append(p.unneeded, unneeded)
 		}
-		for subject := range repo.signatures {
-			at := location{path, subject}
-			if p.ownPaths[path] && !p.keep[at] && (repo.pushed[subject] || p.wasPublished[at]) && (only == nil || only[at]) {
-				signed = append(signed, at)
-			}
-		}
-	}
-	if err := p.addSignatures(ctx, signed); err != nil {
-		return err
-	}
-	for n, m := range p.unneeded {
-		p.unneeded[n].Image = p.store.Mirror.Repo(m.path).At(m.digest).String()
 	}
 	slices.SortFunc(p.unneeded, func(a, b Manifest) int { return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.Image, b.Image)) })
-	return nil
-}
-
-// depths counts the indexes above each manifest.
-func (r *repository) depths() map[string]int {
-	depths := map[string]int{}
-	for changed := true; changed; {
-		changed = false
-		for digest, m := range r.manifests {
-			for _, child := range m.children {
-				if depths[child] <= depths[digest] {
-					depths[child], changed = depths[digest]+1, true
-				}
-			}
-		}
-	}
-	return depths
-}
-
-func (p *plan) addSignatures(ctx context.Context, subjects []location) error {
-	m := p.store.Mirror
-	var mu sync.Mutex
-	var failures fault.Collector
-	parallel.Each(ctx, p.store.Config.Network.Concurrency, subjects, func(at location) {
-		tag := ref.SignatureTag(at.digest)
-		signature, err := m.Manifest(ctx, at.path, tag)
-		if err != nil {
-			if !mirror.IsAbsent(err) && !errors.Is(err, store.ErrPolicy) { // Harbor deletes it with its subject
-				failures.Add(fault.New(m.Repo(at.path).Tagged(tag).String(), nil, err))
-			}
-			return
-		}
-		content, _ := summarize(signature, nil)
-		mu.Lock()
-		defer mu.Unlock()
-		if p.repos[at.path].manifests[signature.Digest] == nil { // else someone has given it a tag of their own
-			p.unneeded = append(p.unneeded, Manifest{Kind: Signature, location: location{at.path, signature.Digest}, subject: at.digest, order: math.MaxInt, content: content})
-		}
-	})
-	return failures.Err(ctx)
 }

@@ -62,9 +62,9 @@ type Manifest struct {
 	Deleted bool     `json:"deleted"`
 
 	location
-	subject string // of a signature; else the manifest's own digest
-	order   int    // all of a lower order must be gone first
-	content *manifest
+	subjects []string // of an attachment
+	order    int      // all of a lower order must be gone first
+	content  *manifest
 }
 
 // Kind says what a manifest is.
@@ -72,10 +72,10 @@ type Kind string
 
 // The kinds.
 const (
-	Lock      Kind = "lock"
-	Catalog   Kind = "catalog"
-	Image     Kind = "image" // or a bundle, a file or a package's originals
-	Signature Kind = "signature"
+	Lock       Kind = "lock"
+	Catalog    Kind = "catalog"
+	Image      Kind = "image"      // or a bundle, a file or a package's originals
+	Attachment Kind = "attachment" // a signature, an attestation, an SBOM or another referrer
 )
 
 type location struct{ path, digest string }

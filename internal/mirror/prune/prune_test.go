@@ -56,7 +56,7 @@ func TestPublicationsWithTheSameContentDoNotCrowdOutTheLastDifferentOne(t *testi
 	}
 	r := list(t, e, 2)
 	expect.Equal(t, images(r), []string{"a"})
-	expect.EqualFor(t, "the order", slices.Compact(model.Convert(r.Manifests, func(m prune.Manifest) prune.Kind { return m.Kind })), []prune.Kind{prune.Lock, prune.Image, prune.Signature})
+	expect.EqualFor(t, "the order", slices.Compact(model.Convert(r.Manifests, func(m prune.Manifest) prune.Kind { return m.Kind })), []prune.Kind{prune.Lock, prune.Image})
 }
 
 func TestChildOfSomeoneElsesIndexIsKept(t *testing.T) {

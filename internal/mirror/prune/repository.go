@@ -1,6 +1,7 @@
 package prune
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,25 +21,27 @@ import (
 
 // repository is what one repository's tags lead to.
 type repository struct {
-	manifests  map[string]*manifest
-	pushed     map[string]bool     // the digests with a keep tag, which only recatalog writes
-	tags       map[string][]string // by digest, all others but signatures'
-	signatures map[string]string   // by the subject's digest, the tag
-	withheld   []string            // the tags whose digest the registry's policy hides
+	manifests map[string]*manifest
+	pushed    map[string]bool     // the digests with a keep tag, which only recatalog writes
+	tags      map[string][]string // by digest, all others but attachments'
+	subjects  map[string][]string // by digest, what it is attached to
+	attached  map[string][]string // and the other way round
+	withheld  []string            // the tags whose digest the registry's policy hides
 }
 
 // manifest is as much of one as prune needs.
 type manifest struct {
 	size     int64
 	children []string
+	subject  string
 	blobs    []oci.Descriptor
 	isLock   bool
 	isUnread bool
 }
 
 var (
-	keepTag      = regexp.MustCompile(`^d-([0-9a-f]{64})$`)
-	signatureTag = regexp.MustCompile(`^sha256-([0-9a-f]{64})\.sig$`)
+	keepTag       = regexp.MustCompile(`^d-([0-9a-f]{64})$`)
+	attachmentTag = regexp.MustCompile(`^sha256-([0-9a-f]{64})(\.sig|\.att|\.sbom)?$`)
 )
 
 // survey reads the repositories that it has not read yet.
@@ -49,7 +52,7 @@ func (p *plan) survey(ctx context.Context, paths []string) error {
 	var mu sync.Mutex
 	var jobs []func()
 	for _, path := range paths {
-		p.repos[path] = &repository{manifests: map[string]*manifest{}, pushed: map[string]bool{}, tags: map[string][]string{}, signatures: map[string]string{}}
+		p.repos[path] = &repository{manifests: map[string]*manifest{}, pushed: map[string]bool{}, tags: map[string][]string{}, subjects: map[string][]string{}, attached: map[string][]string{}}
 	}
 	parallel.Each(ctx, limit, paths, func(path string) {
 		tags, err := m.CachedTags(ctx, path)
@@ -91,18 +94,16 @@ func (p *plan) surveyTag(ctx context.Context, mu *sync.Mutex, path, tag string) 
 		defer mu.Unlock()
 		change()
 	}
-	if match := signatureTag.FindStringSubmatch(tag); match != nil {
-		update(func() { repo.signatures["sha256:"+match[1]] = tag })
-		return nil
-	}
 	var digest string
-	match := keepTag.FindStringSubmatch(tag)
+	match, attachment := keepTag.FindStringSubmatch(tag), attachmentTag.FindStringSubmatch(tag)
 	if match != nil {
 		digest = "sha256:" + match[1]
 	} else {
 		digest, err = p.store.Mirror.Resolve(ctx, path, tag)
 	}
-	if errors.Is(err, store.ErrPolicy) {
+	if errors.Is(err, store.ErrPolicy) && attachment != nil { // Harbor deletes it with its subject
+		return nil
+	} else if errors.Is(err, store.ErrPolicy) {
 		update(func() { repo.withheld = append(repo.withheld, tag) })
 		return nil
 	} else if err != nil || digest == "" {
@@ -112,9 +113,17 @@ func (p *plan) surveyTag(ctx context.Context, mu *sync.Mutex, path, tag string) 
 	err = p.readTree(ctx, location{path, digest}, found)
 	update(func() {
 		maps.Copy(repo.manifests, found)
-		if match == nil {
+		for referrer, m := range found {
+			if m.subject != "" {
+				repo.attach(m.subject, referrer)
+			}
+		}
+		switch {
+		case attachment != nil:
+			repo.attach("sha256:"+attachment[1], digest)
+		case match == nil:
 			repo.tags[digest] = append(repo.tags[digest], tag)
-		} else if found[digest] != nil {
+		case found[digest] != nil:
 			repo.pushed[digest] = true
 		}
 	})
@@ -151,7 +160,34 @@ func summarize(m *oci.Manifest, err error) (*manifest, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return &manifest{size: int64(len(m.Raw)), isLock: publication.IsLock(m),
+	return &manifest{size: int64(len(m.Raw)), isLock: publication.IsLock(m), subject: cmp.Or(m.Subject, &oci.Descriptor{}).Digest,
 		children: model.Convert(m.Manifests, func(child oci.Descriptor) string { return child.Digest }),
 		blobs:    model.Convert(m.Blobs(), func(blob oci.Descriptor) oci.Descriptor { return oci.Descriptor{Digest: blob.Digest, Size: blob.Size} })}, nil
+}
+
+func (r *repository) attach(subject, digest string) {
+	if !slices.Contains(r.subjects[digest], subject) {
+		r.subjects[digest], r.attached[subject] = append(r.subjects[digest], subject), append(r.attached[subject], digest)
+	}
+}
+
+// dependents lists a manifest's children, and what is attached to it.
+func (r *repository) dependents(digest string) []string {
+	if m := r.manifests[digest]; m != nil {
+		return slices.Concat(m.children, r.attached[digest])
+	}
+	return r.attached[digest]
+}
+
+// depths gives each manifest a greater number than all that it depends on. Only a tag that someone has forged can make a circle.
+func (r *repository) depths() map[string]int {
+	depths := map[string]int{}
+	for range 4 * oci.MaxNesting {
+		for digest := range r.manifests {
+			for _, dependent := range r.dependents(digest) {
+				depths[dependent] = max(depths[dependent], depths[digest]+1)
+			}
+		}
+	}
+	return depths
 }

@@ -95,6 +95,11 @@ func Publication(ctx context.Context, o Options, current *publication.Locked) (*
 	if current.Recovered {
 		v.failures.Add(fault.New(o.Store.Config.Catalog().String(), nil, fault.Advise(errors.New("its lock's tag is missing"), "run recatalog run, which writes it again")))
 	}
+	parallel.Each(ctx, v.Store.Config.Network.Concurrency, v.pub.Attachments, func(a model.Attachment) {
+		for _, err := range v.attachment(ctx, a) {
+			v.failures.Add(fault.New(v.Store.Mirror.Repo(a.Path).At(a.Subject).String(), nil, err))
+		}
+	})
 	v.tags(ctx)
 	cachedImages, cachedFiles := v.cache(ctx)
 	outside := v.catalog(ctx)
@@ -113,10 +118,11 @@ func explain(what string, err error) error {
 	return fmt.Errorf("%s cannot be read: %w", what, err)
 }
 
-func (v *verification) manifest(ctx context.Context, path, digest string) (problems []error) {
+// content checks a manifest and its blobs. The manifest is nil if it cannot be read.
+func (v *verification) content(ctx context.Context, path, digest string) (manifest *oci.Manifest, problems []error) {
 	manifest, err := v.Store.Mirror.Manifest(ctx, path, digest)
 	if err != nil {
-		return []error{explain("the manifest", err)}
+		return nil, []error{explain("the manifest", err)}
 	}
 	v.manifests.Add(1)
 	for _, blob := range manifest.Blobs() {
@@ -124,7 +130,42 @@ func (v *verification) manifest(ctx context.Context, path, digest string) (probl
 			problems = append(problems, explain("the blob "+blob.Digest, err))
 		}
 	}
-	if v.Store.Verifier == nil {
+	return manifest, problems
+}
+
+// attachment checks that it is there and shows from its subject, but not who has signed it.
+func (v *verification) attachment(ctx context.Context, a model.Attachment) (problems []error) {
+	var manifest *oci.Manifest
+	for _, digest := range a.Image().Digests() {
+		var found []error
+		manifest, found = v.content(ctx, a.Path, digest)
+		problems = append(problems, model.Convert(found, func(err error) error { return fmt.Errorf("its attachment %s: %w", digest, err) })...)
+	}
+	if manifest == nil {
+		return problems
+	}
+	var shown []oci.Descriptor
+	var err error
+	isShown := false
+	if a.Tag() == "" {
+		shown, err = v.Store.Mirror.Referrers(ctx, a.Path, a.Subject)
+		isShown = slices.ContainsFunc(shown, func(d oci.Descriptor) bool { return d.Digest == a.Digest })
+	} else {
+		shown, err = v.Store.Mirror.Layers(ctx, a.Path, a.Tag())
+		isShown = a.Kind == model.SBOM && len(shown) > 0 || !slices.ContainsFunc(manifest.Layers, func(l oci.Descriptor) bool { return !mirror.HasLayer(shown, l) })
+	}
+	if err == nil && !isShown {
+		err = store.ErrNotFound
+	}
+	if err != nil {
+		problems = append(problems, explain("the link to its attachment "+a.Digest, err))
+	}
+	return problems
+}
+
+func (v *verification) manifest(ctx context.Context, path, digest string) []error {
+	manifest, problems := v.content(ctx, path, digest)
+	if manifest == nil || v.Store.Verifier == nil {
 		return problems
 	}
 	switch _, err := v.Store.Verifier.Verify(ctx, signature.Subject{Path: path, Digest: digest}); {

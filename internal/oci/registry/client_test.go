@@ -138,7 +138,7 @@ func TestListsAreReadToTheirLastPage(t *testing.T) {
 		if len(page) < 3 {
 			w.Header().Set("Link", fmt.Sprintf(`<%s?last=%s>; rel="next"`, r.URL.Path, page))
 		}
-		fmt.Fprintf(w, `{"tags": [%q], "manifests": [{"artifactType": %[1]q}]}`, page)
+		fmt.Fprintf(w, `{"tags": [%q], "manifests": [{"artifactType": %[1]q, "digest": %q}]}`, page, ref.Digest(nil))
 	})
 	tags, err := client.Tags(t.Context(), image)
 	expect.NoError(t, err)

@@ -22,6 +22,9 @@ type page struct {
 	Repositories []string
 	Tags         []string
 	Manifests    []oci.Descriptor
+	MediaType    types.MediaType
+
+	isIndex bool
 }
 
 var nextPage = regexp.MustCompile(`<([^>]+)>\s*;\s*rel="?next"?`)
@@ -42,6 +45,7 @@ func (c *Client) list(ctx context.Context, repo ref.Image, path, what string) (a
 		all.Repositories = append(all.Repositories, one.Repositories...)
 		all.Tags = append(all.Tags, one.Tags...)
 		all.Manifests = append(all.Manifests, one.Manifests...)
+		all.isIndex = one.MediaType.IsIndex() || one.Manifests != nil
 		link := nextPage.FindStringSubmatch(resp.Header.Get("Link"))
 		if link == nil {
 			return all, nil
@@ -70,11 +74,14 @@ func (c *Client) Repositories(ctx context.Context, host string) ([]string, error
 	return all.Repositories, classify(err)
 }
 
-// Referrers implements store.Source. A registry with no referrers API answers 404, and keeps the list under a tag.
+// Referrers implements store.Source. A registry with no referrers API answers 404, 400, 406 or with no index, and the list is then under a tag.
 func (c *Client) Referrers(ctx context.Context, image ref.Image) ([]oci.Descriptor, error) {
 	all, err := c.list(ctx, image, "referrers/"+image.Digest, "referrers")
-	if transport.KindOf(err) == transport.NotFound {
+	if transport.KindOf(err) == transport.NotFound || transport.KindOf(err) == transport.Refused && statusOf(err) != http.StatusForbidden || err == nil && !all.isIndex {
 		return c.taggedReferrers(ctx, image)
+	}
+	if slices.ContainsFunc(all.Manifests, func(d oci.Descriptor) bool { return !ref.IsDigest(d.Digest) }) {
+		return nil, oci.Invalid(oci.ReportUpstream, "the list of referrers has an entry with no sha256 digest")
 	}
 	return all.Manifests, classify(err)
 }

@@ -62,7 +62,8 @@ type job struct {
 // Run copies one shard of the plan.
 func (s *Stage) Run(ctx context.Context, plan *workspace.Plan, shard workspace.Shard) (Result, error) {
 	s.mirror.AddMountHints(plan.Publication)
-	jobs, images := s.jobs(ctx, plan, inShard(plan, shard))
+	isMine := inShard(plan, shard)
+	jobs, images := s.jobs(ctx, plan, isMine)
 	bundles := plan.Publication.BundlesByImage()
 	var failures fault.Collector
 	parallel.Each(ctx, 2*cap(s.slots), jobs, func(j *job) {
@@ -70,7 +71,11 @@ func (s *Stage) Run(ctx context.Context, plan *workspace.Plan, shard workspace.S
 			failures.Add(fault.New(j.name, bundles[j.image.Key()], err))
 		}
 	})
-	return Result{images, s.meter.Bytes()}, failures.Err(ctx)
+	err := failures.Err(ctx)
+	if err == nil {
+		err = s.attachments(ctx, plan.Attachments, isMine)
+	}
+	return Result{images, s.meter.Bytes()}, err
 }
 
 func (s *Stage) jobs(ctx context.Context, plan *workspace.Plan, isMine func(path string) bool) (jobs []*job, images int) {

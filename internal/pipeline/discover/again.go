@@ -8,13 +8,18 @@ import (
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/pipeline/late"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
+	"github.com/recatalog/recatalog/internal/trust"
 )
 
 // Again replaces a plan with one that does without what has failed, from the same source and the same lock.
-// It needs no keys: what they showed, it takes from that plan.
+// It needs none of our keys: what they showed, it takes from that plan.
 func (s *Stage) Again(ctx context.Context, last *workspace.Plan, failed late.Failures) (*workspace.Plan, error) {
 	s.Started, s.Refresh, s.ResetLock, s.Store.TrustedLocks = last.Started, last.Refresh, last.ResetLock, last.Previous.Locks()
-	status := &Status{Changed: true, Source: last.Publication.Source.Digest}
+	policy, err := trust.Load(s.Config)
+	if err != nil {
+		return nil, err
+	}
+	status := &Status{Changed: true, Source: last.Publication.Source.Digest, trust: policy}
 	if err := s.readLock(ctx, status); err != nil {
 		return nil, err
 	}

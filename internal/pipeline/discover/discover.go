@@ -98,7 +98,7 @@ func (p *placer) resolveAndPlace(ctx context.Context, plan *workspace.Plan, blob
 	}
 	p.mirror.AddMountHints(p.previous)
 	resolved, err := resolve.Run(ctx, resolve.Options{
-		Config: p.Config, Upstream: p.Upstream, Blobs: blobs, Scratch: scratch, Meter: p.Meter, Refresh: p.Refresh, Preview: p.Preview,
+		Config: p.Config, Trust: p.trust, Upstream: p.Upstream, Blobs: blobs, Scratch: scratch, Meter: p.Meter, Refresh: p.Refresh, Preview: p.Preview,
 		Previous: p.previous, Stored: p, Failed: p.failed, Inspected: p.inspected, RoomForLayers: p.roomForLayers(),
 		CheckConfig: p.checkConfig, OnResolved: p.announce, OnSelected: p.announceSelection, Receipt: p.Receipt, Import: p.Import,
 	}, status.Source)

@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,6 +68,17 @@ func (s *Stage) findLost(ctx context.Context, pub *model.Publication) (lost, err
 				has, err = s.stillNames(ctx, image, tag)
 			}
 			check(l.tags, key, has, err)
+		}
+	})
+	parallel.Each(ctx, s.Config.Network.Concurrency, pub.Attachments, func(a model.Attachment) {
+		for _, tag := range append(model.Convert(a.Image().Digests(), ref.KeepTag), cmp.Or(a.Tag(), ref.KeepTag(a.Digest))) {
+			has, err := m.HasTag(ctx, a.Path, tag)
+			failures.AddError(err)
+			if !has {
+				mu.Lock()
+				l.manifests[a.Image().Key()] = true
+				mu.Unlock()
+			}
 		}
 	})
 	return l, failures.Err(ctx)

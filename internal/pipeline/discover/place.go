@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/recatalog/recatalog/internal/pipeline/late"
 	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 	"github.com/recatalog/recatalog/internal/refs/repoint"
+	"github.com/recatalog/recatalog/internal/trust"
 )
 
 // placer is all that discover knows of the destination.
@@ -22,6 +24,7 @@ type placer struct {
 	mirror   *mirror.Mirror
 	previous *model.Publication // empty before the first
 	lost     lost
+	trust    *trust.Policy
 	blobs    parallel.Once[string, bool] // whether the mirror has each
 
 	// These come of this run's earlier plans.
@@ -31,7 +34,7 @@ type placer struct {
 
 // start returns the plan of a run that changes nothing, and the placer that can change it.
 func (s *Stage) start(ctx context.Context, status *Status) (*placer, *workspace.Plan, error) {
-	p := &placer{Stage: s, mirror: s.Store.Mirror, previous: status.publication(), lost: status.lost}
+	p := &placer{Stage: s, mirror: s.Store.Mirror, previous: status.publication(), lost: status.lost, trust: status.trust}
 	plan := &workspace.Plan{ConfigHash: s.Config.PlanHash(), Started: s.Started, Changed: status.Changed, Refresh: s.Refresh, ResetLock: s.ResetLock, RolledBack: status.RolledBack,
 		Publication: p.previous, Reused: map[string]bool{},
 		Previous: workspace.Previous{CatalogDigest: status.Published, LockDigest: status.lockDigest, Serial: model.Serial{Number: status.number}}}
@@ -62,6 +65,11 @@ func (p *placer) markReused(plan *workspace.Plan, signers []string) {
 			plan.Reused[key] = true
 		}
 	}
+	for _, a := range plan.Publication.Attachments {
+		if key := a.Image().Key(); !p.lost.manifests[key] {
+			plan.Reused[key] = true
+		}
+	}
 }
 
 // place makes the next publication of what was resolved, and lists in the plan what the mirror lacks of it.
@@ -77,8 +85,9 @@ func (p *placer) place(ctx context.Context, plan *workspace.Plan, resolved *reso
 		Extra: resolved.Extra, ExtraHeld: resolved.ExtraHeld,
 	}
 	pub.BlockedBundles, pub.BlockedImages = resolved.Block.Bundles, resolved.Block.Images
+	pub.TrustHash, pub.Verified, pub.WithAttachments = p.trust.Hash(), resolved.Verified, p.Config.Images.Attachments
 	if p.Import != nil {
-		pub.Source, pub.Imports = p.Import.Source, p.imports()
+		pub.Source, pub.Imports, pub.TrustHash = p.Import.Source, p.imports(), p.Import.TrustHash
 	}
 	if p.Store.Verifier != nil {
 		pub.TrustedKeys = p.Store.Verifier.Fingerprints()
@@ -107,6 +116,7 @@ func (p *placer) place(ctx context.Context, plan *workspace.Plan, resolved *reso
 	plan.Publication, plan.Base, plan.FromOriginals = pub, source.Base, resolved.FromOriginals
 	plan.KeepEffects(p.previous)
 	p.placeImages(plan, resolved.Images)
+	p.placeAttachments(plan, resolved.Attachments)
 	p.placeFiles(plan, resolved.Files)
 	plan.Tags, err = p.assignTags(ctx, pub)
 	return err
@@ -156,6 +166,25 @@ func (p *placer) placeImages(plan *workspace.Plan, resolved []*resolve.Image) {
 		hints[path] = slices.Compact(slices.Sorted(slices.Values(layers)))
 	}
 	pub.MountHints = hints
+}
+
+func (p *placer) placeAttachments(plan *workspace.Plan, resolved []resolve.Attachment) {
+	placed := model.Convert(resolved, func(a resolve.Attachment) workspace.AttachmentCopy {
+		a.Path = p.placeImage(a.Of).Path
+		hints := slices.Concat(plan.Publication.MountHints[a.Path], model.Convert(a.Layers, mirror.ShortDigest))
+		plan.Publication.MountHints[a.Path] = slices.Compact(slices.Sorted(slices.Values(hints)))
+		return workspace.AttachmentCopy{Attachment: a.Attachment, From: a.From}
+	})
+	order := func(a, b workspace.AttachmentCopy) int {
+		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Digest, b.Digest))
+	}
+	slices.SortStableFunc(placed, order)
+	for _, c := range slices.CompactFunc(placed, func(a, b workspace.AttachmentCopy) bool { return order(a, b) == 0 }) { // two indexes may share a platform
+		plan.Publication.Attachments = append(plan.Publication.Attachments, c.Attachment)
+		if c.From != (ref.Image{}) {
+			plan.Attachments = append(plan.Attachments, c)
+		}
+	}
 }
 
 func (p *placer) placeFiles(plan *workspace.Plan, files []resolve.File) {

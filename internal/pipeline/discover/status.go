@@ -13,6 +13,7 @@ import (
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/pipeline/discover/resolve"
 	"github.com/recatalog/recatalog/internal/refs/repoint"
+	"github.com/recatalog/recatalog/internal/trust"
 )
 
 // Status says whether a run would change anything.
@@ -33,6 +34,7 @@ type Status struct {
 	lost       lost
 	last       *publication.Locked // nil if there is none, or under ResetLock
 	rollback   *publication.Rollback
+	trust      *trust.Policy
 }
 
 // publication is the last one, or an empty one.
@@ -47,7 +49,11 @@ func (s *Status) publication() *model.Publication {
 func (s *Stage) Check(ctx context.Context) (*Status, error) { return s.compare(ctx, false) }
 
 func (s *Stage) compare(ctx context.Context, mayWrite bool) (*Status, error) {
-	status := &Status{Reasons: []string{}}
+	policy, err := trust.Load(s.Config)
+	if err != nil {
+		return nil, err
+	}
+	status := &Status{Reasons: []string{}, trust: policy}
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		if s.Import != nil {
@@ -84,6 +90,7 @@ func (s *Stage) compare(ctx context.Context, mayWrite bool) (*Status, error) {
 		because(last.Source.Digest != status.Source, "the upstream catalog has changed")
 		because(s.Import != nil && !isLastImport(s.Import, last.Publication), "there is something new to import")
 		because(last.ConfigHash != s.Config.Hash(), "the config has changed")
+		because(s.Import == nil && last.ConfigHash == s.Config.Hash() && last.TrustHash != policy.Hash(), "a file of a trust rule has changed")
 		because(s.hasNewKey(last), "there is a new signing key")
 		because(s.Store.Verifier != nil && len(last.Signers) == 0, "no trusted key has signed the lock")
 		because(status.Published == "", "the mirror has lost the catalog's tag")

@@ -76,6 +76,12 @@ func (t tracked) Tags(ctx context.Context, repo ref.Image) ([]string, error) {
 	return tags, Mark(err, model.Pending{Image: repo.At(""), Tags: true})
 }
 
+// Referrers asks to be tried again as a look at the signatures, whose state cannot be "unread".
+func (t tracked) Referrers(ctx context.Context, image ref.Image) ([]oci.Descriptor, error) {
+	referrers, err := t.Source.Referrers(ctx, image)
+	return referrers, Mark(err, model.Pending{Image: image, Signatures: "unread"})
+}
+
 func (t tracked) Blob(ctx context.Context, repo ref.Image, blob oci.Descriptor) io.ReadSeekCloser {
 	content := t.Source.Blob(ctx, repo, blob)
 	return struct {

@@ -2,6 +2,7 @@ package pending
 
 import (
 	"context"
+	"errors"
 	"io"
 	"slices"
 	"sync"
@@ -9,8 +10,10 @@ import (
 	"github.com/recatalog/recatalog/internal/files/artifact"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/parallel"
+	"github.com/recatalog/recatalog/internal/trust"
 )
 
 // Available tries each read from upstream, and names those that now succeed.
@@ -44,11 +47,17 @@ func try(ctx context.Context, upstream store.Source, read model.Pending) (name s
 	case read.Tags:
 		_, err := upstream.Tags(ctx, read.Image)
 		return "the tags of " + read.Image.Name(), err == nil
+	case read.Signatures != "":
+		state, err := trust.State(ctx, upstream, read.Image)
+		return "a new signature of " + read.Image.String(), err == nil && state != read.Signatures
 	case read.Unusable != "":
 		digest, err := upstream.Resolve(ctx, read.Image)
 		return "new content at " + read.Image.String(), err == nil && digest != read.Unusable
 	}
 	_, err := upstream.Manifest(ctx, read.Image)
+	if ref.IsReservedTag(read.Image.Tag) && errors.Is(err, store.ErrNotFound) { // for an attachment, that is an answer
+		err = nil
+	}
 	return read.Image.String(), err == nil
 }
 

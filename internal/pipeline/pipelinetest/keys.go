@@ -2,6 +2,7 @@ package pipelinetest
 
 import (
 	"context"
+	"encoding/json"
 	"maps"
 	"slices"
 	"sync"
@@ -40,6 +41,14 @@ func (k *Keys) Sign(ctx context.Context, s signature.Subject, also ...signature.
 	tag := signatureTag(s)
 	manifest := oci.Index(types.OCIImageIndex, nil)
 	return true, k.mirror.repo(tag).PutManifest(ctx, tag, manifest)
+}
+
+// SignAsBundle implements signature.Signer, and stores nothing.
+func (k *Keys) SignAsBundle(context.Context, signature.Subject) (bool, error) { return false, nil }
+
+// Attest implements signature.Signer, and stores nothing.
+func (k *Keys) Attest(context.Context, signature.Subject, string, json.RawMessage) (bool, error) {
+	return false, nil
 }
 
 func signatureTag(s signature.Subject) ref.Image {

@@ -68,6 +68,20 @@ func (s Stage) confirm(ctx context.Context, plan *workspace.Plan, pub *model.Pub
 		}
 		s.Meter.Done()
 	})
+	parallel.Each(ctx, s.Store.Config.Network.Concurrency, pub.Attachments, func(a model.Attachment) {
+		listed, err := tagLists.Do(ctx, a.Path, func() (mirror.TagList, error) { return m.Tags(ctx, a.Path) })
+		for _, digest := range a.Image().Digests() {
+			if tag := ref.KeepTag(digest); err == nil && (!listed[tag] || !plan.Reused[a.Image().Key()] && !m.WasReadBack(a.Path, tag)) {
+				err = s.confirmManifest(ctx, a.Path, tag, digest)
+			}
+		}
+		if err == nil && a.Tag() != "" && listed.Lacks(a.Tag()) {
+			err = fault.Advise(fmt.Errorf("%s is missing from the mirror", a.Tag()), runAgain)
+		}
+		if err != nil {
+			failures.Add(fault.New(m.Repo(a.Path).At(a.Subject).String(), nil, err))
+		}
+	})
 	return failures.Err(ctx)
 }
 

@@ -23,20 +23,29 @@ type Stage struct {
 	Signer signature.Signer
 	Meter  *progress.Meter
 
+	Version string // recatalog's
+
 	written atomic.Int64
 }
 
 // Run signs what this key has not signed yet, and counts the signatures that this Stage has written.
 // The lock comes last, so that a key's signature on a lock vouches for that key's signatures on all in it.
 func (s *Stage) Run(ctx context.Context, plan *workspace.Plan, pub *model.Publication) (written int, err error) {
-	contents := pub.Contents()
+	contents, attachments := pub.Contents(), pub.Attachments
 	if slices.Contains(plan.Signers, s.Signer.Fingerprint()) {
 		if !plan.Changed {
 			return 0, nil
 		}
 		contents = slices.DeleteFunc(contents, func(image model.Image) bool { return plan.Reused[image.Key()] })
+		attachments = slices.DeleteFunc(slices.Clone(attachments), func(a model.Attachment) bool { return plan.Reused[a.Image().Key()] })
 	}
 	if err := s.images(ctx, contents, pub.BundlesByImage()); err != nil {
+		return 0, err
+	}
+	if err := s.bundles(ctx, attachments); err != nil {
+		return 0, err
+	}
+	if err := s.attest(ctx, pub); err != nil {
 		return 0, err
 	}
 	if err := s.earlierPublications(ctx, plan); err != nil {
@@ -63,6 +72,29 @@ func (s *Stage) images(ctx context.Context, images []model.Image, bundles map[st
 	return failures.Err(ctx)
 }
 
+// bundles signs in cosign 3's format too, wherever upstream has.
+func (s *Stage) bundles(ctx context.Context, attachments []model.Attachment) error {
+	subjects, isAttachment := map[signature.Subject]bool{}, map[string]bool{}
+	for _, a := range attachments {
+		isAttachment[a.Digest] = true
+	}
+	for _, a := range attachments {
+		if a.Kind == model.SigstoreBundle && !isAttachment[a.Subject] { // we sign images, and not what upstream says of them
+			subjects[signature.Subject{Path: a.Path, Digest: a.Subject}] = true
+		}
+	}
+	var failures fault.Collector
+	parallel.Each(ctx, s.Store.Config.Network.Concurrency, slices.Collect(maps.Keys(subjects)), func(subject signature.Subject) {
+		wrote, err := s.Signer.SignAsBundle(ctx, subject)
+		if err != nil {
+			failures.Add(fault.New(s.Store.Mirror.Repo(subject.Path).At(subject.Digest).String(), nil, err))
+		} else if wrote {
+			s.written.Add(1)
+		}
+	})
+	return failures.Err(ctx)
+}
+
 func (s *Stage) lock(ctx context.Context, lockDigest, catalogDigest string) error {
 	subjects := s.Store.LockSubjects(lockDigest, catalogDigest)
 	return s.sign(ctx, subjects[0], model.Convert(subjects[1:], func(other signature.Subject) signature.Claims { return other.Claims })...)
@@ -76,11 +108,12 @@ func (s *Stage) earlierPublications(ctx context.Context, plan *workspace.Plan) e
 		return nil
 	}
 	images, catalogs := map[string]model.Image{}, map[string]string{}
+	var attachments []model.Attachment
 	err := s.Store.EachLock(ctx, plan.Previous.LockDigest, func(locked *publication.Locked) bool {
 		if slices.Contains(locked.Signers, key) {
 			return locked.LockDigest != plan.Previous.LockDigest
 		}
-		catalogs[locked.LockDigest] = locked.Catalog.Digest
+		catalogs[locked.LockDigest], attachments = locked.Catalog.Digest, append(attachments, locked.Attachments...)
 		for _, image := range locked.Contents() {
 			images[image.Key()] = image
 		}
@@ -100,6 +133,15 @@ func (s *Stage) earlierPublications(ctx context.Context, plan *workspace.Plan) e
 		}
 	}
 	if err := s.images(ctx, present, nil); err != nil {
+		return err
+	}
+	isPresent := map[string]bool{}
+	for _, image := range present {
+		for _, digest := range image.Digests() {
+			isPresent[image.Path+digest] = true
+		}
+	}
+	if err := s.bundles(ctx, slices.DeleteFunc(attachments, func(a model.Attachment) bool { return !isPresent[a.Path+a.Subject] })); err != nil {
 		return err
 	}
 	last := plan.Previous.LockDigest

@@ -15,7 +15,7 @@ import (
 	"github.com/recatalog/recatalog/internal/olm/catalogimage"
 )
 
-// These types are the workspace's JSON, whose keys never change. Format 2 adds started, resetLock, rolledBack, newestLock, serial, fingerprint, fromOriginals, effects, failed and the config's file, and holds a lock of format 2.
+// These types are the workspace's JSON, whose keys never change. Format 2 adds attachments, started, resetLock, rolledBack, newestLock, serial, fingerprint, fromOriginals, effects, failed and the config's file, and holds a lock of format 2.
 
 // header starts every file.
 type header struct {
@@ -24,24 +24,25 @@ type header struct {
 
 type planFile struct {
 	header
-	Config        string         `json:"config"`
-	Started       time.Time      `json:"started,omitzero"`
-	Changed       bool           `json:"changed"`
-	Refresh       bool           `json:"refresh,omitempty"`
-	ResetLock     bool           `json:"resetLock,omitempty"`
-	RolledBack    bool           `json:"rolledBack,omitempty"`
-	NewestLock    string         `json:"newestLock,omitempty"`
-	Published     string         `json:"published,omitempty"`
-	PublishedLock string         `json:"publishedLock,omitempty"`
-	Carried       []string       `json:"carried,omitempty"`
-	Signers       []string       `json:"signers,omitempty"`
-	Copies        []copyJSON     `json:"copies,omitempty"`
-	Files         []lock.File    `json:"files,omitempty"`
-	Tags          []tagJSON      `json:"tags,omitempty"`
-	FromOriginals []string       `json:"fromOriginals,omitempty"`
-	Base          baseJSON       `json:"base"`
-	Lock          *lock.Document `json:"lock"`
-	Previous      previousJSON   `json:"previous"`
+	Config        string           `json:"config"`
+	Started       time.Time        `json:"started,omitzero"`
+	Changed       bool             `json:"changed"`
+	Refresh       bool             `json:"refresh,omitempty"`
+	ResetLock     bool             `json:"resetLock,omitempty"`
+	RolledBack    bool             `json:"rolledBack,omitempty"`
+	NewestLock    string           `json:"newestLock,omitempty"`
+	Published     string           `json:"published,omitempty"`
+	PublishedLock string           `json:"publishedLock,omitempty"`
+	Carried       []string         `json:"carried,omitempty"`
+	Signers       []string         `json:"signers,omitempty"`
+	Copies        []copyJSON       `json:"copies,omitempty"`
+	Attachments   []attachmentJSON `json:"attachments,omitempty"`
+	Files         []lock.File      `json:"files,omitempty"`
+	Tags          []tagJSON        `json:"tags,omitempty"`
+	FromOriginals []string         `json:"fromOriginals,omitempty"`
+	Base          baseJSON         `json:"base"`
+	Lock          *lock.Document   `json:"lock"`
+	Previous      previousJSON     `json:"previous"`
 }
 
 type previousJSON struct {
@@ -63,6 +64,11 @@ type copyJSON struct {
 	lock.Image
 	From       ref.Image `json:"from"`
 	FromMirror bool      `json:"fromMirror,omitempty"`
+}
+
+type attachmentJSON struct {
+	lock.Attachment
+	From ref.Image `json:"from"`
 }
 
 type tagJSON struct {
@@ -133,7 +139,10 @@ func encodePlan(p *Plan) planFile {
 		Carried: slices.Sorted(maps.Keys(p.Reused)), Signers: p.Signers, FromOriginals: p.FromOriginals,
 		Copies: model.Convert(p.Copies, func(c ImageCopy) copyJSON { return copyJSON{lock.Image(c.Image), c.From, c.FromMirror} }),
 		Files:  model.Convert(p.Files, func(f model.File) lock.File { return lock.File(f) }),
-		Tags:   model.Convert(p.Tags, func(t Tag) tagJSON { return tagJSON(t) }),
+		Attachments: model.Convert(p.Attachments, func(c AttachmentCopy) attachmentJSON {
+			return attachmentJSON{lock.EncodeAttachment(c.Attachment), c.From}
+		}),
+		Tags: model.Convert(p.Tags, func(t Tag) tagJSON { return tagJSON(t) }),
 		Base: baseJSON{p.Base.MediaType, p.Base.ConfigsDir, model.Convert(p.Base.Platforms, func(p catalogimage.Platform) platformJSON {
 			return platformJSON{p.Platform, p.Config, model.Convert(p.Layers, func(l oci.Layer) layerJSON { return layerJSON(l) })}
 		})},
@@ -150,11 +159,12 @@ func (f planFile) decode() (*Plan, error) {
 	p := &Plan{
 		ConfigHash: f.Config, Started: f.Started, Changed: f.Changed, Refresh: f.Refresh, ResetLock: f.ResetLock, Publication: pub, Reused: map[string]bool{}, Signers: f.Signers,
 		FromOriginals: f.FromOriginals, RolledBack: f.RolledBack,
-		Previous: Previous{f.Published, f.PublishedLock, model.Serial(f.Previous.Serial), f.NewestLock, f.Previous.Fingerprint, f.Previous.Bundles, f.Previous.Changes.Decode(), model.Catalog(f.Previous.Catalog), f.Previous.Effects},
-		Copies:   model.Convert(f.Copies, func(c copyJSON) ImageCopy { return ImageCopy{model.Image(c.Image), c.From, c.FromMirror} }),
-		Files:    model.Convert(f.Files, func(f lock.File) model.File { return model.File(f) }),
-		Tags:     model.Convert(f.Tags, func(t tagJSON) Tag { return Tag(t) }),
-		Base:     catalogimage.Base{MediaType: f.Base.MediaType, ConfigsDir: f.Base.ConfigsDir, Platforms: model.Convert(f.Base.Platforms, platformJSON.decode)},
+		Previous:    Previous{f.Published, f.PublishedLock, model.Serial(f.Previous.Serial), f.NewestLock, f.Previous.Fingerprint, f.Previous.Bundles, f.Previous.Changes.Decode(), model.Catalog(f.Previous.Catalog), f.Previous.Effects},
+		Copies:      model.Convert(f.Copies, func(c copyJSON) ImageCopy { return ImageCopy{model.Image(c.Image), c.From, c.FromMirror} }),
+		Files:       model.Convert(f.Files, func(f lock.File) model.File { return model.File(f) }),
+		Attachments: model.Convert(f.Attachments, func(c attachmentJSON) AttachmentCopy { return AttachmentCopy{c.Decode(), c.From} }),
+		Tags:        model.Convert(f.Tags, func(t tagJSON) Tag { return Tag(t) }),
+		Base:        catalogimage.Base{MediaType: f.Base.MediaType, ConfigsDir: f.Base.ConfigsDir, Platforms: model.Convert(f.Base.Platforms, platformJSON.decode)},
 	}
 	for _, key := range f.Carried {
 		p.Reused[key] = true

@@ -36,6 +36,7 @@ func fullPlan(t *testing.T) *workspace.Plan {
 	p := planOfFormat1(t)
 	p.Started, p.ResetLock, p.Files[0].Encoding, p.Previous.Fingerprint = started, true, "gzip", digest("0")
 	p.FromOriginals, p.RolledBack, p.Previous.NewestLock = []string{"etcd"}, true, digest("3")
+	p.Attachments = []workspace.AttachmentCopy{{Attachment: model.Attachment{Path: p.Copies[0].Path, Subject: digest("5"), Kind: model.SBOM, Digest: digest("7")}, From: p.Copies[0].From.At(digest("7"))}}
 	p.Previous.Effects = map[string]map[string]model.Effects{"etcd": {"etcd.v1.0.0": {"source": digest("2")}}}
 	p.Previous.Changes.Reinstall = p.Previous.Changes.Rebuilt
 	p.Previous.Serial = model.Serial{Number: 6, Time: started.Add(-time.Hour), Predecessor: digest("1")}

@@ -34,10 +34,11 @@ type Plan struct {
 	Reused  map[string]bool
 	Signers []string
 
-	Copies []ImageCopy
-	Files  []model.File // to push from the workspace's blobs
-	Tags   []Tag
-	Base   catalogimage.Base
+	Copies      []ImageCopy
+	Attachments []AttachmentCopy
+	Files       []model.File // to push from the workspace's blobs
+	Tags        []Tag
+	Base        catalogimage.Base
 
 	// FromOriginals lists the held packages whose entries are upstream's, and so still to be rewritten.
 	FromOriginals []string
@@ -67,6 +68,12 @@ type ImageCopy struct {
 	model.Image
 	From       ref.Image
 	FromMirror bool // upstream no longer has it
+}
+
+// AttachmentCopy is an attachment to copy. Its manifests are in the workspace's blobs.
+type AttachmentCopy struct {
+	model.Attachment
+	From ref.Image
 }
 
 // Tag is an image's own tag. copy creates it; only publish moves it.

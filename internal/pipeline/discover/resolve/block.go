@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -8,8 +9,8 @@ import (
 
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/olm/catalog"
-	"github.com/recatalog/recatalog/internal/refs/repoint"
 )
 
 var errBlocked = errors.New("it matches block.images")
@@ -18,11 +19,17 @@ func blocked() error {
 	return fault.Advise(errBlocked, "list the bundle under block.bundles too, or name a replacement under images.substitute")
 }
 
-// refuseBlocked fails a look-up of an image that is blocked by its name, its digest, or one of its platforms' digests.
+// refuseForbidden fails a look-up of an image that is blocked by its name, its digest or one of its platforms' digests, or that fails a trust rule.
 // A name that has a substitute is never fetched, so only the substitute counts.
-func (r *resolver) refuseBlocked(need repoint.Need, l lookup) lookup {
-	if l.image != nil && r.Config.Block.HasImage(r.Config.Images.Fetched(need.Image), append(l.image.Digests(), l.image.Upstream.Digest)...) {
+func (r *resolver) refuseForbidden(ctx context.Context, name ref.Image, l lookup) lookup {
+	if l.image == nil {
+		return l
+	}
+	if r.Config.Block.HasImage(r.Config.Images.Fetched(name), append(l.image.Digests(), l.image.Upstream.Digest)...) {
 		return lookup{err: blocked()}
+	}
+	if err := r.verify(ctx, l.image.Upstream, nil); err != nil {
+		return lookup{err: err}
 	}
 	return l
 }
@@ -48,8 +55,13 @@ func (r *resolver) hasBlocked(b *model.Bundle) bool {
 	return found
 }
 
-// addBlocked breaks a bundle that is blocked by its image's digest, or that could only be reused as it was published.
-func (r *resolver) addBlocked(b *resolved) {
+// addForbidden breaks a bundle that is blocked by its image's digest, or that could only be reused as it was published.
+func (r *resolver) addForbidden(ctx context.Context, b *resolved) {
+	if b.reused {
+		if untrusted := r.verifyPublished(ctx, b.Bundle); untrusted != nil {
+			b.problems = append(b.problems, *untrusted)
+		}
+	}
 	if r.Config.Block.HasBundle(b.Name, b.Source, b.SourceDigest) {
 		b.addBundleProblem(blocked(), true)
 	} else if reference, found := r.blockedReference(b.Bundle); found {
@@ -58,10 +70,10 @@ func (r *resolver) addBlocked(b *resolved) {
 }
 
 // findBlocked lists, with the reason, the bundles that selection must do without.
-// A package that stays as it was published cannot be built again, so there any blocked image costs its bundle.
-func (s *selector) findBlocked() map[string]map[string]string {
+// A package that stays as it was published cannot be built again, so there any blocked or untrusted image costs its bundle.
+func (s *selector) findBlocked(ctx context.Context) map[string]map[string]string {
 	all := map[string]map[string]string{}
-	if s.Config.Block.IsEmpty() {
+	if s.Config.Block.IsEmpty() && s.Trust == nil {
 		return all
 	}
 	for name, pkg := range s.catalog.Packages() {
@@ -75,6 +87,8 @@ func (s *selector) findBlocked() map[string]map[string]string {
 				continue
 			} else if reference, found := s.blockedReference(published); found {
 				reasons[entry.Name] = fmt.Sprintf("it needs %s, which the config blocks", reference.Source)
+			} else if why, _ := s.heldUntrusted.Do(ctx, published, func() (string, error) { return s.untrustedOfHeld(ctx, name, published), nil }); why != "" {
+				reasons[entry.Name] = why
 			}
 		}
 		if len(reasons) > 0 {

@@ -35,7 +35,8 @@ func (r *resolver) resolveBundle(ctx context.Context, entry *catalog.Bundle) *re
 		published = nil
 	}
 	upToDate := published != nil && r.Stored.IsUpToDate(entry, published)
-	isReusable := upToDate && !r.Refresh && !r.hasLostFiles(published) && !r.hasBlocked(published) && !r.hasNewlyAvailable(ctx, published)
+	isTrusted := published != nil && r.verifyPublished(ctx, published) == nil
+	isReusable := upToDate && isTrusted && !r.Refresh && !r.hasLostFiles(published) && !r.hasBlocked(published) && !r.hasNewlyAvailable(ctx, published)
 	if isReusable && (!r.inspects() || published.Inspected >= inspect.Rules) {
 		return r.reuseBundle(ctx, published)
 	}
@@ -62,6 +63,10 @@ func (r *resolver) scanUpstream(ctx context.Context, entry *catalog.Bundle, publ
 			b.addFindingOnce(model.Warning, entry.Image, "changes to the config or to its catalog entry were not applied, because upstream no longer has its image", "choose another version")
 		}
 		return b
+	}
+	if err == nil {
+		err = r.verifyBundle(ctx, b.Bundle)
+		missing = isForbidden(err)
 	}
 	var needs *repoint.Needs
 	if err == nil {
@@ -129,7 +134,9 @@ func (r *resolver) fetchBundle(ctx context.Context, b, published *model.Bundle, 
 	if err != nil {
 		return nil, true, oci.Invalid(oci.ReportUpstream, "%w", err)
 	}
-	source = r.Config.Images.Fetched(source)
+	if fetched := r.Config.Images.Fetched(source); fetched != source {
+		source, b.Substitute = fetched, fetched.String()
+	}
 	if published != nil && !r.Refresh && isSameEntry {
 		source = source.At(published.SourceDigest)
 	}

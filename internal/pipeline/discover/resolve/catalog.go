@@ -52,6 +52,9 @@ func (r *resolver) readSource(ctx context.Context, digest string) (source *catal
 	if r.Import != nil {
 		return r.readImport(ctx)
 	}
+	if err := r.verifyCatalog(ctx, digest); err != nil {
+		return nil, err
+	}
 	reader := catalogimage.Reader{Source: r.Upstream, Blobs: r.Blobs, Platforms: r.Config.Images.Platforms}
 	reader.IsBaseLayer = func(layer oci.Descriptor) bool {
 		return !r.Refresh && slices.Contains(r.previous.Catalog.BaseLayers, layer.Digest) && r.Stored.HasBlob(ctx, layer.Digest)

@@ -218,7 +218,7 @@ func (s *search) declared(c model.Candidate) (names []ref.Image) {
 // isNoImage says whether a failed look-up shows that a weak candidate was something else. A proxy's refusal of a registry does not.
 func isNoImage(c model.Candidate, err error) bool {
 	classes := []error{store.ErrNotFound, store.ErrDenied, store.ErrNoAccess}
-	return c.Weak && err != nil && !errors.Is(err, errBlocked) && (!scan.IsRegistry(c.Image.Name()) || slices.ContainsFunc(classes, func(class error) bool { return errors.Is(err, class) }))
+	return c.Weak && err != nil && !isForbidden(err) && !errors.Is(err, errSignatureUnread) && (!scan.IsRegistry(c.Image.Name()) || slices.ContainsFunc(classes, func(class error) bool { return errors.Is(err, class) }))
 }
 
 func (s *search) use(c model.Candidate, guessed bool) model.Use {

@@ -12,7 +12,7 @@ import (
 // exportBundle leaves out a bundle that the receipt lists as it would be exported now, and else scans upstream's.
 // It takes no digest from the receipt: the importing side has a bundle that is left out in its own signed lock, or refuses the export.
 func (r *resolver) exportBundle(ctx context.Context, entry *catalog.Bundle) *resolved {
-	listed, hash := r.previous.bundles[model.BundleID{Package: entry.Package, Bundle: entry.Name}], r.Config.ExportHash(entry.Package)
+	listed, hash := r.previous.bundles[model.BundleID{Package: entry.Package, Bundle: entry.Name}], r.exportHash(entry.Package)
 	isListed := listed != nil && listed.EntryHash == entryHash(entry)
 	if isListed && listed.ExportHash == hash && !r.Refresh && !r.hasNewlyAvailable(ctx, listed) {
 		return leaveOut(entry, listed)
@@ -29,6 +29,8 @@ func (r *resolver) exportBundle(ctx context.Context, entry *catalog.Bundle) *res
 	}
 	return kept
 }
+
+func (r *resolver) exportHash(pkg string) string { return r.Config.ExportHash(pkg, r.Trust.Hash()) }
 
 func leaveOut(entry *catalog.Bundle, listed *model.Bundle) *resolved {
 	return &resolved{label: entry.Name, reused: true, Bundle: &model.Bundle{Name: entry.Name, Version: entry.Version, Source: entry.Image,

@@ -64,7 +64,7 @@ func importHash(record *model.Bundle) string {
 
 func (i importer) scan(ctx context.Context, entry *catalog.Bundle) {
 	b, record := i.b, i.record
-	b.EntryHash, b.ExportHash, b.SourceDigest = record.EntryHash, record.ExportHash, record.SourceDigest
+	b.EntryHash, b.ExportHash, b.Substitute, b.SourceDigest = record.EntryHash, record.ExportHash, record.Substitute, record.SourceDigest
 	manifest, err := i.fetchOriginal(ctx)
 	if errors.Is(err, store.ErrNotFound) {
 		b.addBundleProblem(i.Import.lacks("the original of this bundle"), true)

@@ -51,6 +51,9 @@ type previous struct {
 	bySource, byStored map[ref.Image]model.Reference
 	// lostAttestations holds the digests of the indexes that were published without an attestation.
 	lostAttestations map[string]bool
+
+	verified    map[ref.Image]model.Verification
+	attachments map[string][]model.Attachment // by path
 }
 
 func index(pub *model.Publication) *previous {
@@ -73,6 +76,13 @@ func index(pub *model.Publication) *previous {
 		if reference.Tag != "" {
 			p.references[from.Tagged(reference.Tag)] = *reference
 		}
+	}
+	p.verified, p.attachments = map[ref.Image]model.Verification{}, map[string][]model.Attachment{}
+	for _, v := range p.Verified {
+		p.verified[v.Image] = v
+	}
+	for _, a := range p.Attachments {
+		p.attachments[a.Path] = append(p.attachments[a.Path], a)
 	}
 	p.lostAttestations = lostAttestations(p.Publication)
 	return p

@@ -15,6 +15,7 @@ import (
 	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/parallel"
 	"github.com/recatalog/recatalog/internal/refs/repoint"
+	"github.com/recatalog/recatalog/internal/trust"
 )
 
 // lookup is the result for one image or file.
@@ -62,7 +63,7 @@ func (r *resolver) resolveNeeds(ctx context.Context, b *resolved, needs *repoint
 
 // lookUpImage resolves a need. was is what the published bundle fetched for it, if anything.
 func (r *resolver) lookUpImage(ctx context.Context, need repoint.Need, was ref.Image) lookup {
-	return r.refuseBlocked(need, r.lookUpAnywhere(ctx, need, was))
+	return r.refuseForbidden(ctx, need.Image, r.lookUpAnywhere(ctx, need, was))
 }
 
 func (r *resolver) lookUpAnywhere(ctx context.Context, need repoint.Need, was ref.Image) lookup {
@@ -152,9 +153,8 @@ func (b *resolved) recordFile(need repoint.FileNeed, l lookup) {
 
 // recordUnmirrored records what could not be had: as a problem if it is declared, else as a finding.
 func (b *resolved) recordUnmirrored(unmirrored model.Unmirrored, what string, kind model.Kind, uses []model.Use, err error) {
-	isBlocked := errors.Is(err, errBlocked)
-	if kind == model.Declared || kind == model.Found && isBlocked {
-		b.problems = append(b.problems, problem{what: what, use: firstUse(uses), err: err, missing: isMissing(err) || isBlocked})
+	if kind == model.Declared || kind == model.Found && (isForbidden(err) || errors.Is(err, errSignatureUnread)) {
+		b.problems = append(b.problems, problem{what: what, use: firstUse(uses), err: err, missing: isMissing(err) || isForbidden(err)})
 		return
 	}
 	next := ""
@@ -163,7 +163,9 @@ func (b *resolved) recordUnmirrored(unmirrored model.Unmirrored, what string, ki
 	}
 	unmirrored.Retry = errors.Is(err, store.ErrUnconfirmed)
 	switch notFound := errors.Is(err, store.ErrNotFound); {
-	case isBlocked:
+	case errors.Is(err, trust.ErrUntrusted):
+		b.addFinding(model.Untrusted, what, uses, "it was not mirrored, since "+err.Error(), next)
+	case errors.Is(err, errBlocked):
 		b.addFinding(model.BlockedImage, what, uses, "it matches block.images, so it was not mirrored", "if the operator needs it, name a replacement under images.substitute")
 	case notFound && unmirrored.URL != "": // a release's files may come after its bundle
 		unmirrored.Retry = true
@@ -208,7 +210,7 @@ func (r *resolver) hasNewlyAvailable(ctx context.Context, published *model.Bundl
 		default:
 			var l lookup
 			l.image, l.err = r.lookUp(ctx, r.Config.Images.Fetched(u.Source))
-			err = r.refuseBlocked(repoint.Need{Image: u.Source}, l).err
+			err = r.refuseForbidden(ctx, u.Source, l).err
 		}
 		r.addUnconfirmed(model.Found, err)
 		return err == nil

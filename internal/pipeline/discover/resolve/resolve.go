@@ -22,11 +22,13 @@ import (
 	"github.com/recatalog/recatalog/internal/pipeline/late"
 	"github.com/recatalog/recatalog/internal/pipeline/pending"
 	"github.com/recatalog/recatalog/internal/progress"
+	"github.com/recatalog/recatalog/internal/trust"
 )
 
 // Options is what resolving works with.
 type Options struct {
 	Config   *config.Config
+	Trust    *trust.Policy
 	Upstream store.Source
 	Blobs    *blobdir.Dir // takes the manifests, bundles and files
 	Scratch  string       // an empty directory, which must outlive the Result's Catalog
@@ -72,13 +74,15 @@ type Result struct {
 	Pending  []model.Pending
 	Block    config.Block // with an import's
 
+	Verified    []model.Verification
+	Attachments []Attachment
 	Inspections []model.Inspection // of those Images that run an operator
 
 	FromOriginals []string // the held packages that Catalog has as they were before they were rewritten
 
 	Extra     []model.Reference // images.extra
 	ExtraHeld bool              // one of them is missing, under onMissing: hold
-	Findings  []model.Finding   // about images.extra
+	Findings  []model.Finding   // about images.extra, the config and attachments
 }
 
 // resolver is the state of one Run.
@@ -99,27 +103,31 @@ type resolver struct {
 	// abort ends the run. It is for errors that a fallback would otherwise turn into a finding.
 	abort context.CancelCauseFunc
 
-	images    parallel.Once[ref.Image, *Image]
-	downloads parallel.Once[fileRequest, model.File]
-	listings  parallel.Once[string, []string]
-	parsers   chan struct{} // bounds the bundles in memory
-	inspector *inspector
+	images        parallel.Once[ref.Image, *Image]
+	downloads     parallel.Once[fileRequest, model.File]
+	listings      parallel.Once[string, []string]
+	verifications parallel.Once[ref.Image, struct{}]
+	parsers       chan struct{} // bounds the bundles in memory
+	inspector     *inspector
 
-	mu      sync.Mutex
-	bundles map[model.BundleID]*resolved
-	pending []model.Pending
+	mu       sync.Mutex
+	bundles  map[model.BundleID]*resolved
+	pending  []model.Pending
+	verified map[ref.Image]model.Verification
+
+	untrustedListed []string // the bundles of a receipt that the importing side must drop
 }
 
 // Run resolves the source at the given digest.
 func Run(ctx context.Context, o Options, sourceDigest string) (*Result, error) {
 	o.Config, o.Upstream = withoutDestination(o.Config), pending.Track(o.Upstream)
 	r := &resolver{Options: o, previous: index(cmp.Or(o.Receipt, o.Previous)), parsers: make(chan struct{}, bundle.MaxParallel()),
-		bundles: map[model.BundleID]*resolved{}, fromOriginals: map[string]map[string]*resolved{}}
+		bundles: map[model.BundleID]*resolved{}, verified: map[ref.Image]model.Verification{}, fromOriginals: map[string]map[string]*resolved{}}
 	ctx, r.abort = context.WithCancelCause(ctx)
 	defer r.abort(nil)
 	r.hub, r.lostAttestations = newHub(o.Upstream, o.Blobs), failedAttestations(o.Failed)
 	r.Upstream = r.hub
-	r.images.KeepErrors, r.downloads.KeepErrors, r.listings.KeepErrors = true, true, true
+	r.images.KeepErrors, r.downloads.KeepErrors, r.listings.KeepErrors, r.verifications.KeepErrors = true, true, true, true
 	if o.Import != nil {
 		r.importConfig()
 	}
@@ -161,6 +169,11 @@ func Run(ctx context.Context, o Options, sourceDigest string) (*Result, error) {
 	}
 	result.Inspections = r.inspector.of(result.Images)
 	result.Files = r.listFiles(ctx, files)
+	r.addAttachments(ctx, result)
+	result.Verified = r.listVerified(result)
+	if len(r.untrustedListed) > 0 {
+		result.Block.Bundles = union(result.Block.Bundles, r.untrustedListed)
+	}
 	result.Pending = pending.Sorted(r.pending)
 	addRequires(r.catalog, packages)
 	return result, context.Cause(ctx)

@@ -82,7 +82,7 @@ func (r *resolver) restoreOriginals(ctx context.Context, pkg *model.Package, los
 	}
 	rebuilt := map[string]*resolved{}
 	for _, published := range slices.DeleteFunc(lost, func(b *model.Bundle) bool {
-		return r.Config.Block.HasBundle(b.Name, b.Source, b.SourceDigest) || r.hasBlocked(b)
+		return r.Config.Block.HasBundle(b.Name, b.Source, b.SourceDigest) || r.hasBlocked(b) || r.verifyPublished(ctx, b) != nil
 	}) {
 		b := r.resolveBundle(ctx, r.catalog.Package(pkg.Name).Bundle(published.Name))
 		r.addFailures(model.BundleID{Package: pkg.Name, Bundle: b.Name}, b)

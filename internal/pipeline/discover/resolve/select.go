@@ -29,6 +29,8 @@ type selector struct {
 	held     map[string]bool
 	standby  map[string]bool // packages put back as they were published, in case a dependency needs them
 	failures fault.Collector
+
+	heldUntrusted parallel.Once[*model.Bundle, string]
 }
 
 // selectBundles returns the packages with their bundles resolved, and images.extra.
@@ -43,7 +45,7 @@ func (r *resolver) selectBundles(ctx context.Context, base catalogimage.Base) ([
 	}
 	var extra *resolved
 	for {
-		s.request.Blocked = s.findBlocked()
+		s.request.Blocked = s.findBlocked(ctx)
 		packages, err := selection.Select(r.catalog, s.request)
 		if err != nil {
 			return nil, nil, err
@@ -110,7 +112,7 @@ func (s *selector) resolveAll(ctx context.Context, packages []model.Package, the
 		ctx := logging.With(ctx, "bundle", id.Bundle)
 		b := s.resolveBundle(ctx, s.catalog.Package(id.Package).Bundle(id.Bundle))
 		s.addFailures(id, b)
-		s.addBlocked(b)
+		s.addForbidden(ctx, b)
 		b.log(ctx)
 		then(b)
 		s.mu.Lock()
