@@ -67,7 +67,7 @@ func fromJSON[T any](t *testing.T, text string) (object T) {
 func collection(namespace, resource string) string {
 	group := map[string]string{
 		"jobs": "apis/batch/v1", "deployments": "apis/apps/v1", "statefulsets": "apis/apps/v1",
-		"pipelineruns": "apis/tekton.dev/v1", "taskruns": "apis/tekton.dev/v1",
+		"pipelineruns": "apis/tekton.dev/v1", "taskruns": "apis/tekton.dev/v1", "tasks": "apis/tekton.dev/v1",
 		"clusterserviceversions": "apis/operators.coreos.com/v1alpha1", "subscriptions": "apis/operators.coreos.com/v1alpha1",
 		"pods": "api/v1", "persistentvolumeclaims": "api/v1",
 	}[resource]

@@ -101,12 +101,13 @@ func (p *plan) surveyTag(ctx context.Context, mu *sync.Mutex, path, tag string) 
 	} else {
 		digest, err = p.store.Mirror.Resolve(ctx, path, tag)
 	}
-	if errors.Is(err, store.ErrPolicy) && attachment != nil { // Harbor deletes it with its subject
+	switch {
+	case errors.Is(err, store.ErrPolicy) && attachment != nil: // Harbor deletes it with its subject
 		return nil
-	} else if errors.Is(err, store.ErrPolicy) {
+	case errors.Is(err, store.ErrPolicy):
 		update(func() { repo.withheld = append(repo.withheld, tag) })
 		return nil
-	} else if err != nil || digest == "" {
+	case err != nil || digest == "":
 		return err
 	}
 	found := map[string]*manifest{}

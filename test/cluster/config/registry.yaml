@@ -4,6 +4,8 @@ log:
   level: warn
 storage:
   filesystem: {}
+  delete:
+    enabled: true
 http:
   tls:
     certificate: /run/cluster/tls.crt
