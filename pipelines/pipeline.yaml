@@ -99,8 +99,12 @@ spec:
     - name: IMAGE_DIGEST
       description: The catalog's digest, for Tekton Chains.
       value: $(tasks.publish.results.IMAGE_DIGEST)
+    - name: metrics
+      description: What each catalog's run came to, for the metrics of recatalog serve.
+      value: $(finally.summary.results.metrics)
   # Every stage can be run again, and a timeout applies to each attempt.
   # Tekton's timeout deletes the pod and its log, so the param ends each command some minutes earlier.
+  # Of several catalogs, one that fails stops no other: only publish fails for it.
   # Each stage has its own when expression, because Tekton does not skip what runs after a skipped task.
   tasks:
     - name: check
@@ -113,6 +117,7 @@ spec:
         - {name: reset-lock, value: $(params.reset-lock)}
         - {name: trust-lock, value: $(params.trust-lock)}
         - {name: resume, value: $(params.resume)}
+        - {name: keep-going, value: "true"}
         - {name: proxy-secret, value: $(params.proxy-secret)}
         - {name: timeout, value: 10m}
         - {name: log-level, value: $(params.log-level)}
@@ -134,6 +139,7 @@ spec:
         - {name: reset-lock, value: $(params.reset-lock)}
         - {name: trust-lock, value: $(params.trust-lock)}
         - {name: resume, value: $(params.resume)}
+        - {name: keep-going, value: "true"}
         - {name: proxy-secret, value: $(params.proxy-secret)}
         - {name: timeout, value: 1h50m}
         - {name: log-level, value: $(params.log-level)}
@@ -155,6 +161,7 @@ spec:
           - {name: shard, value: "$(params.shards[*])"}
       params:
         - {name: config-file, value: $(params.config-file)}
+        - {name: keep-going, value: "true"}
         - {name: proxy-secret, value: $(params.proxy-secret)}
         - {name: timeout, value: 5h50m}
         - {name: log-level, value: $(params.log-level)}
@@ -173,6 +180,7 @@ spec:
       retries: 2
       params:
         - {name: config-file, value: $(params.config-file)}
+        - {name: keep-going, value: "true"}
         - {name: proxy-secret, value: $(params.proxy-secret)}
         - {name: timeout, value: 1h50m}
         - {name: log-level, value: $(params.log-level)}
@@ -193,6 +201,7 @@ spec:
         - {name: config-file, value: $(params.config-file)}
         - {name: password-secret, value: $(params.password-secret)}
         - {name: kms-secret, value: $(params.kms-secret)}
+        - {name: keep-going, value: "true"}
         - {name: proxy-secret, value: $(params.proxy-secret)}
         - {name: timeout, value: 1h50m}
         - {name: log-level, value: $(params.log-level)}

@@ -1,4 +1,4 @@
-# The stages and the file server never call the Kubernetes API.
+# The stages never call the Kubernetes API, and get no token. The file server lists the runs, for its metrics.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -6,6 +6,23 @@ metadata:
 automountServiceAccountToken: false
 imagePullSecrets:
   - name: recatalog-registry
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: recatalog-metrics
+rules:
+  - apiGroups: [tekton.dev]
+    resources: [pipelineruns]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: recatalog-metrics
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: recatalog-metrics}
+subjects:
+  - {kind: ServiceAccount, name: recatalog}
 ---
 apiVersion: v1
 kind: ServiceAccount

@@ -1,8 +1,10 @@
-# Serves mirrored files to operators that download them. The config's files.baseURL points at this Service, by default through default-url/.
+# Serves mirrored files to operators that download them, and /metrics to Prometheus. The config's files.baseURL points at this Service, by default through default-url/.
 apiVersion: v1
 kind: Service
 metadata:
   name: recatalog-files
+  labels:
+    app.kubernetes.io/name: recatalog-files
 spec:
   selector:
     app.kubernetes.io/name: recatalog-files
@@ -25,12 +27,14 @@ spec:
         app.kubernetes.io/managed-by: tekton-pipelines
     spec:
       serviceAccountName: recatalog
+      automountServiceAccountToken: true
       containers:
         - name: serve
           image: recatalog.invalid/recatalog
           args:
             - serve
             - --listen=:8080
+            - --pipeline-runs=recatalog
             - --config=/etc/recatalog/config/recatalog.yaml
             - --ca-dir=/etc/recatalog/ca-certs
             - --log-level=$(LOG_LEVEL)

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"github.com/recatalog/recatalog/internal/fault"
 )
@@ -37,16 +36,6 @@ func Unwritable(err error) error {
 
 // Space is what a directory's file system has left.
 type Space struct{ Free, Block int64 }
-
-// SpaceIn asks the file system of a directory.
-func SpaceIn(dir string) (Space, error) {
-	var disk syscall.Statfs_t
-	if err := syscall.Statfs(dir, &disk); err != nil {
-		return Space{}, &os.PathError{Op: "statfs", Path: dir, Err: err}
-	}
-	block := uint64(disk.Bsize)
-	return Space{int64(disk.Bavail * block), int64(block)}, nil
-}
 
 func create(dir string, sync bool, write func(io.Writer) (path string, err error)) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {

@@ -9,17 +9,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func (a *app) check(ctx context.Context) (checked, error) {
-	w, err := a.wire(ctx, needs{upstream: true, mirror: true, keys: true})
-	if err != nil {
-		return checked{}, err
-	}
-	s, err := w.Check(ctx)
-	if err != nil {
-		return checked{}, err
-	}
-	return checked{s.Changed, s.Reasons, s.Source, s.Published, s.Held, s.Outdated, s.RolledBack}, nil
-}
+var checkNeeds = needs{upstream: true, mirror: true, keys: true}
 
 // checked is check's JSON output.
 type checked struct {
@@ -34,27 +24,31 @@ type checked struct {
 
 func (a *app) checkCommand() *cobra.Command {
 	command := a.command("check", "Check whether a run would change anything", []string{"changed", "held", "rolledBack"}, func(ctx context.Context, _ []string) error {
-		status, err := a.check(ctx)
-		if err != nil {
-			return err
-		}
-		return emit(a, status, func(out io.Writer) {
-			switch {
-			case status.Changed:
-				fmt.Fprintf(out, "Changed: %s.\n", strings.Join(status.Reasons, "; "))
-			case status.RolledBack:
-				fmt.Fprintln(out, "The catalog is rolled back, so a run would publish nothing. Change the config, or pass --resume, to publish again.")
-			default:
-				fmt.Fprintln(out, "No change.")
+		return a.forEach(ctx, checkNeeds, func(ctx context.Context, w *wiring) error {
+			s, err := w.Check(ctx)
+			if err != nil {
+				return err
 			}
-			if status.Held > 0 {
-				fmt.Fprintf(out, "The last run held back %s.\n", count(status.Held, "package"))
-			}
-			if status.Outdated > 0 {
-				fmt.Fprintf(out, "This recatalog has newer rewriting rules than those that built %s; --refresh applies them.\n", count(status.Outdated, "bundle"))
-			}
+			status := checked{s.Changed, s.Reasons, s.Source, s.Published, s.Held, s.Outdated, s.RolledBack}
+			return emit(a, status, func(out io.Writer) {
+				switch {
+				case status.Changed:
+					fmt.Fprintf(out, "Changed: %s.\n", strings.Join(status.Reasons, "; "))
+				case status.RolledBack:
+					fmt.Fprintln(out, "The catalog is rolled back, so a run would publish nothing. Change the config, or pass --resume, to publish again.")
+				default:
+					fmt.Fprintln(out, "No change.")
+				}
+				if status.Held > 0 {
+					fmt.Fprintf(out, "The last run held back %s.\n", count(status.Held, "package"))
+				}
+				if status.Outdated > 0 {
+					fmt.Fprintf(out, "This recatalog has newer rewriting rules than those that built %s; --refresh applies them.\n", count(status.Outdated, "bundle"))
+				}
+			})
 		})
 	})
+	a.flags.addKeepGoing(command)
 	a.flags.addLock(command)
 	a.flags.addUnusedWorkspace(command)
 	return command

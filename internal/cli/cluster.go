@@ -21,11 +21,11 @@ func (a *app) nodeConfigCommand() *cobra.Command {
 		if runtime := cluster.Runtime(runtime); runtime != cluster.Containerd && runtime != cluster.CRIO {
 			return fault.Usagef("--runtime %q is not containerd or crio; for OpenShift, use recatalog manifests --only idms,itms", runtime)
 		}
-		w, pub, err := a.readPublication(ctx, needs{})
+		all, err := a.readPublications(ctx, needs{})
 		if err != nil {
 			return err
 		}
-		node := cluster.NewNodeConfig(pub, w.Config, cluster.Runtime(runtime))
+		node := cluster.NewNodeConfig(joined(all), all[0].Config, cluster.Runtime(runtime))
 		files, err := node.Write(out)
 		if err != nil {
 			return err
@@ -56,11 +56,11 @@ func (a *app) doctorCommand() *cobra.Command {
 		if err != nil {
 			return fault.Usagef("%w; give the output of kubectl get pods,catalogsources -A -o json", err)
 		}
-		w, pub, err := a.readPublication(ctx, needs{})
+		all, err := a.readPublications(ctx, needs{})
 		if err != nil {
 			return err
 		}
-		diagnosis := doctor.Diagnose(objects, pub, w.Config)
+		diagnosis := doctor.Diagnose(objects, joined(all), all[0].Config)
 		return emit(a, diagnosis, diagnosis.WriteText)
 	})
 	command.Example = "  kubectl get pods,catalogsources -A -o json | recatalog doctor -"

@@ -8,6 +8,8 @@ import (
 	"io"
 	"math"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,11 +18,11 @@ import (
 
 	"github.com/recatalog/recatalog/internal/airgap/export"
 	"github.com/recatalog/recatalog/internal/airgap/receipt"
+	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/logging"
-	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/pipeline"
-	"github.com/recatalog/recatalog/internal/report"
+	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 	"github.com/recatalog/recatalog/internal/signature"
 )
 
@@ -40,34 +42,7 @@ func (a *app) exportCommand() *cobra.Command {
 		if out == "" {
 			return fault.Usagef("--out is required; name the directory to write, such as one on the disk")
 		}
-		w, err := a.wire(ctx, needs{upstream: true, export: true})
-		if err != nil {
-			return err
-		}
-		held, err := readReceipts(ctx, since, w.Config.Source.Catalog)
-		if err != nil {
-			return err
-		}
-		e, err := a.export(ctx, w, export.Options{Dir: out, Split: int64(split), Since: held, Source: w.Config.Source.Catalog, Recatalog: a.version()})
-		if err != nil {
-			return err
-		}
-		s, next := e.Report.Summary, filepath.Join(out, receipt.File)
-		err = emit(a, struct {
-			exportJSON
-			counts
-			LeftOut int    `json:"leftOut"`
-			Bytes   int64  `json:"bytes"`
-			Receipt string `json:"receipt"`
-		}{exportJSON(e.Export), counts{s.Packages, s.Bundles, s.Images, s.Files, e.Held}, e.Report.Export.LeftOut, e.Bytes, next}, func(text io.Writer) {
-			fmt.Fprintf(text, "Exported %s to %s.\n", humanize.Bytes(uint64(e.Bytes)), out)
-			_ = e.Report.WriteText(text) // into memory
-			fmt.Fprintf(text, "Keep a copy of %s for the next export's --since.\n", next)
-		})
-		if err == nil && e.Held > 0 && !a.flags.allowHeld {
-			return errHeld
-		}
-		return err
+		return a.export(ctx, export.Options{Dir: out, Split: int64(split), Recatalog: a.version()}, since)
 	})
 	command.Example = "  recatalog export --out /media/disk/january\n  recatalog export --out /media/disk/february --since receipt.json --split 4GiB"
 	command.Flags().StringVar(&out, "out", "", "the `directory` to write")
@@ -76,52 +51,137 @@ func (a *app) exportCommand() *cobra.Command {
 	command.Flags().BoolVar(&a.flags.refresh, "refresh", false, "resolve the bundles that the receipt lists again too")
 	_ = command.MarkFlagDirname("out")
 	a.flags.addAllowHeld(command)
+	a.flags.addMetricsFile(command)
 	return command
 }
 
-// export decrypts the key, which is slow on purpose, while the catalog is read. A wrong password still ends it at once.
-func (a *app) export(ctx context.Context, w *wiring, o export.Options) (*pipeline.Exported, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+// export prints nothing until the list is signed, since before that no catalog is exported.
+func (a *app) export(ctx context.Context, o export.Options, since []string) error {
+	n := needs{upstream: true, export: true, starts: true}
+	configs, err := a.readConfig(n)
+	if err != nil {
+		return err
+	}
+	if o.Catalogs, err = planCatalogs(ctx, configs, since); err != nil {
+		return err
+	}
+	all, err := a.wireConfigs(ctx, configs, n)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	var keyErr func() error
+	o.Sign, keyErr = a.signLater(ctx, all[0].Config, cancel)
+	to, err := export.Create(ctx, o)
+	if err != nil {
+		return cmp.Or(keyErr(), err)
+	}
+	defer to.Close()
+	finish := func() (size int64, err error) {
+		if size, err = to.Finish(ctx); err != nil {
+			return 0, cmp.Or(keyErr(), to.Explain(err))
+		}
+		return size, nil
+	}
+	isAlone, next := len(all) == 1, filepath.Join(o.Dir, receipt.File)
+	first, last := "Exported %s to %s.\n", fmt.Sprintf("Keep a copy of %s for the next export's --since.\n", next)
+	add := a.measured(workspace.Discover, workspace.Unsharded(), func(ctx context.Context, w *wiring) error {
+		e, err := w.Export(ctx, to, o.Catalogs[slices.Index(configs.names, w.name)])
+		if err = cmp.Or(keyErr(), err); err == nil && isAlone {
+			e.Bytes, err = finish()
+		}
+		if err != nil {
+			return err
+		}
+		w.ended = &pipeline.Published{Publication: e.Publication}
+		s, held := e.Report.Summary, e.Publication.Count().Held
+		err = emit(a, struct {
+			exportJSON
+			counts
+			LeftOut int    `json:"leftOut"`
+			Bytes   int64  `json:"bytes"`
+			Receipt string `json:"receipt"`
+		}{exportJSON(e.Export), counts{s.Packages, s.Bundles, s.Images, s.Files, held}, e.Report.Export.LeftOut, e.Bytes, next}, func(text io.Writer) {
+			if isAlone {
+				fmt.Fprintf(text, first, humanize.Bytes(uint64(e.Bytes)), o.Dir)
+				defer fmt.Fprint(text, last)
+			}
+			_ = e.Report.WriteText(text) // into memory
+		})
+		if err == nil && held > 0 && !a.flags.allowHeld {
+			return errHeld
+		}
+		return err
+	})
+	if isAlone {
+		return add(ctx, all[0])
+	}
+	return a.runEach(ctx, all, add, func(merged fields, text io.Writer) error {
+		size, err := finish()
+		a.isMeasured, merged["bytes"] = err == nil, toJSON(size) // a failure here is every catalog's
+		fmt.Fprintf(text, first+"%s", humanize.Bytes(uint64(size)), o.Dir, last)
+		return err
+	})
+}
+
+// signLater decrypts the key, which is slow on purpose, while the catalog is read. A wrong password still cancels that at once.
+func (a *app) signLater(ctx context.Context, c *config.Config, cancel func(error)) (sign func([]byte) ([]byte, error), keyErr func() error) {
 	load := sync.OnceValues(func() (*signature.Keys, error) {
-		keys, err := a.loadKeys(ctx, w.Config, true)
+		keys, err := a.loadKeys(ctx, c, true)
 		if err == nil {
 			err = keys.CanSign()
 		}
 		if err != nil {
-			cancel()
+			cancel(err)
 		}
 		return keys, err
 	})
 	go func() { _, _ = load() }()
-	o.Sign = func(data []byte) ([]byte, error) {
+	sign = func(data []byte) ([]byte, error) {
 		keys, err := load()
 		if err != nil {
 			return nil, err
 		}
 		return keys.SignBlob(data)
 	}
-	exported, err := w.Export(ctx, o)
-	_, keyErr := load()
-	return exported, cmp.Or(keyErr, err)
+	return sign, func() error {
+		_, err := load()
+		return err
+	}
 }
 
-func readReceipts(ctx context.Context, paths []string, source string) (*receipt.Receipt, error) {
-	var all []*receipt.Receipt
-	for _, path := range paths {
-		if path == "" { // a Task passes the flag whether or not there is a receipt
-			continue
-		}
-		r, err := receipt.Read(path)
-		if err != nil {
+// planCatalogs gives each catalog its receipt from the files of --since.
+func planCatalogs(ctx context.Context, all *configs, paths []string) (planned []export.Planned, err error) {
+	paths = slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return path == "" }) // a Task passes the flag whether or not there is a receipt
+	files := make([]receipt.List, len(paths))
+	for n, path := range paths {
+		if files[n], err = receipt.Read(path); err != nil {
 			return nil, fmt.Errorf("--since: %w", err)
 		}
-		if r.Source != "" && r.Source != source {
-			logging.From(ctx).Warn(fmt.Sprintf("%s is the receipt of a mirror of %.200s; this export will replace that catalog with %s", path, r.Source, source))
-		}
-		all = append(all, r)
 	}
-	return receipt.Merge(all), nil
+	for n, c := range all.each {
+		catalog, isChosen := export.Planned{Source: strings.TrimRight(strings.TrimSpace(c.Source.Catalog), "/")}, slices.Contains(all.chosen, n)
+		if c.IsOneOfSeveral {
+			catalog.Name = all.names[n]
+		}
+		var found []*receipt.Receipt
+		for i, file := range files {
+			r := file.For(catalog.Name, catalog.Source)
+			if r == nil {
+				continue
+			}
+			if found = append(found, r); r.Source != "" && r.Source != catalog.Source && isChosen {
+				logging.From(ctx).Warn(fmt.Sprintf("%s is the receipt of a mirror of %.200s; this export will replace that catalog with %s", paths[i], r.Source, catalog.Source))
+			}
+		}
+		if len(found) == 0 && len(files) > 0 && isChosen {
+			logging.From(ctx).Warn(fmt.Sprintf("--since has no receipt for %s, so all of it is exported", all.names[n]))
+		}
+		catalog.Since = receipt.Merge(found)
+		planned = append(planned, catalog)
+	}
+	return planned, nil
 }
 
 // sizeFlag reads a number of bytes with a unit.
@@ -141,40 +201,3 @@ func (s *sizeFlag) Set(text string) error {
 
 func (s *sizeFlag) String() string { return "" }
 func (s *sizeFlag) Type() string   { return "size" }
-
-func (a *app) receiptCommand() *cobra.Command {
-	command := a.command("receipt", "Print what the mirror holds and has published, for export --since", nil, func(ctx context.Context, _ []string) error {
-		w, err := a.wire(ctx, needs{mirror: true, keys: true})
-		if err != nil {
-			return err
-		}
-		r, lost, err := receipt.Of(ctx, w.Store, a.progress.Meter("receipt", "images and files"))
-		if err != nil {
-			return err
-		}
-		if len(r.Packages) == 0 {
-			logging.From(ctx).Warn(fmt.Sprintf("nothing is published at %s, so an export from this receipt holds everything", w.Config.Catalog()))
-		}
-		if lost > 0 {
-			logging.From(ctx).Warn(fmt.Sprintf("the mirror has lost parts of %s, which an export from this receipt brings again; import that one with --refresh", count(lost, "artifact")))
-		}
-		return emit(a, r, func(out io.Writer) { writeReceipt(out, r) })
-	})
-	command.Example = "  recatalog receipt --output json > receipt.json"
-	a.flags.addUnusedWorkspace(command)
-	return command
-}
-
-func writeReceipt(out io.Writer, r *receipt.Receipt) {
-	for _, e := range r.Follows() {
-		fmt.Fprintf(out, "The last import was %s, of %s.\n", e, r.Source)
-	}
-	var lines []string
-	for _, pkg := range r.Packages {
-		if len(pkg.Bundles) > 0 {
-			lines = append(lines, pkg.Name+": "+report.LastFew(model.Convert(pkg.Bundles, func(b receipt.Bundle) string { return b.Version })))
-		}
-	}
-	fmt.Fprintf(out, "The mirror publishes %s, and holds %s and files. For export --since, add --output json.\n", count(len(lines), "package"), count(len(r.Blobs), "layer"))
-	writeList(out, "Packages", lines)
-}

@@ -23,6 +23,7 @@ type flags struct {
 	log         logFlags
 	timeout     time.Duration
 
+	catalog    string
 	from, to   string
 	packages   []string
 	key        string
@@ -38,12 +39,15 @@ type flags struct {
 	trustLocks         []string
 	tag                string
 	allowHeld          bool
+	keepGoing          bool
+	metricsFile        string
 }
 
 func (f *flags) addGlobal(root *cobra.Command) {
 	set := root.PersistentFlags()
 	set.StringVarP(&f.config, "config", "c", "recatalog.yaml", "the config `file`")
 	set.StringVarP(&f.output, "output", "o", "text", "the `format` of results: text or json, or for diff markdown")
+	set.StringVar(&f.catalog, "catalog", "", "the `name` of one of the config's catalogs, instead of all")
 	set.StringVar(&f.from, "from", "", "the catalog `image`, directory or OCI layout, instead of source.catalog")
 	set.StringVar(&f.to, "to", "", "the mirror's `repository`, instead of destination.repository")
 	set.StringSliceVar(&f.packages, "package", nil, "a package's `name`, instead of the config's list (repeatable)")
@@ -94,6 +98,14 @@ func (f *flags) addTag(command *cobra.Command) {
 
 func (f *flags) addPlannedConfig(command *cobra.Command) {
 	command.Flags().BoolVar(&f.plannedConfig, "planned-config", false, "use the config as discover read it, and only the network and the keys' paths from today's file")
+}
+
+func (f *flags) addKeepGoing(command *cobra.Command) {
+	command.Flags().BoolVar(&f.keepGoing, "keep-going", false, "exit 0 if only some of several catalogs fail, so that the others go on; publish then fails for those")
+}
+
+func (f *flags) addMetricsFile(command *cobra.Command) {
+	command.Flags().StringVar(&f.metricsFile, "metrics-file", "", "keep Prometheus metrics of the last run in this `file`")
 }
 
 func (f *flags) addAllowHeld(command *cobra.Command) {

@@ -11,8 +11,12 @@ import (
 
 	"github.com/recatalog/recatalog/internal/atomicfile"
 	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/logging"
+	"github.com/recatalog/recatalog/internal/mirror/history"
+	"github.com/recatalog/recatalog/internal/mirror/publication"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
+	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 )
 
 func (a *app) imagesCommand() *cobra.Command {
@@ -53,37 +57,59 @@ func (a *app) imagesCommand() *cobra.Command {
 	command.Flags().StringVar(&name, "publication", "", "the publication's `number`, instead of the current one")
 	command.Flags().StringVar(&path, "out", "", "write the list to this `file` too")
 	a.flags.addPlannedConfig(command)
+	a.flags.addKeepGoing(command)
 	return command
 }
 
-func (a *app) listImages(ctx context.Context, pending bool, name string) ([]ref.Image, error) {
-	switch {
-	case pending:
-		w, err := a.wire(ctx, needs{mirror: true})
+// listImages makes one list for all catalogs. Under --keep-going it leaves out those that publish will refuse too.
+func (a *app) listImages(ctx context.Context, pending bool, name string) (images []ref.Image, err error) {
+	all, err := a.wireAll(ctx, needs{mirror: true, keys: !pending})
+	if err == nil {
+		err = checkNamed(all, name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	seen, failed := map[ref.Image]bool{}, 0
+	for _, w := range all {
+		more, err := imagesOf(ctx, w, pending, name)
 		if err != nil {
-			return nil, err
+			if failed++; !a.flags.keepGoing || !pending || !workspace.IsUnfinished(err) || failed == len(all) {
+				return nil, inCatalog(w, err)
+			}
+			logging.From(ctx).Warn(w.name + " is left out: " + err.Error())
 		}
+		for _, image := range more {
+			if !seen[image] {
+				images, seen[image] = append(images, image), true
+			}
+		}
+	}
+	return images, nil
+}
+
+func imagesOf(ctx context.Context, w *wiring, pending bool, name string) ([]ref.Image, error) {
+	mirror := w.Config.Layout().Repository
+	if pending {
 		next, current, err := w.Pending(ctx)
 		if err != nil {
 			return nil, err
 		}
-		return newImages(current, next, w.Config.Layout().Repository), nil
-	case name != "":
-		w, h, err := a.readHistory(ctx)
-		if err != nil {
-			return nil, err
-		}
-		locked, err := h.Find(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		return locked.Pulled(w.Config.Layout().Repository), nil
+		return newImages(current, next, mirror), nil
 	}
-	w, pub, err := a.readPublication(ctx, needs{})
+	find := w.Store.Current
+	if name != "" {
+		h, err := history.Read(ctx, w.Store)
+		if err != nil {
+			return nil, err
+		}
+		find = func(ctx context.Context) (*publication.Locked, error) { return h.Find(ctx, name) }
+	}
+	locked, err := find(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return pub.Pulled(w.Config.Layout().Repository), nil
+	return locked.Pulled(mirror), nil
 }
 
 // newImages goes by digest: a second tag gives a scanner nothing new.

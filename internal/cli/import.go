@@ -1,16 +1,14 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/recatalog/recatalog/internal/airgap/export"
@@ -21,7 +19,7 @@ import (
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/pipeline"
-	"github.com/recatalog/recatalog/internal/report"
+	"github.com/recatalog/recatalog/internal/pipeline/workspace"
 	"github.com/recatalog/recatalog/internal/signature"
 )
 
@@ -47,20 +45,17 @@ func (a *app) importCommand() *cobra.Command {
 		case f.dryRun:
 			return fault.Usagef("--dry-run checks a directory, and %s is a catalog; run recatalog verify against its mirror", args[0])
 		}
-		w, err := a.wire(ctx, needs{mirror: true, push: true, keys: true, privateKey: true, imports: true, importHost: catalog.Host})
-		if err != nil {
-			return err
-		}
-		var published *pipeline.Published
+		n := needs{mirror: true, push: true, keys: true, privateKey: true, imports: true, starts: true, importHost: catalog.Host}
 		if catalog == (ref.Image{}) {
-			published, err = importExport(ctx, w, args[0], keys)
-		} else {
-			published, err = importCatalog(ctx, w, catalog, f.signedFor, keys)
+			return a.importExport(ctx, n, args[0], keys)
 		}
+		w, err := a.wireOne(ctx, n, "import CATALOG")
 		if err != nil {
 			return err
 		}
-		return a.emitPublished(ctx, w, published)
+		return a.importing(func(ctx context.Context, w *wiring) (*pipeline.Published, error) {
+			return importCatalog(ctx, w, catalog, f.signedFor, keys)
+		})(ctx, w)
 	})
 	command.Args, command.ValidArgsFunction = cobra.ExactArgs(1), nil
 	command.Example = "  recatalog import /media/disk/january --signed-by outside.pub --dry-run\n  recatalog import /media/disk/january --signed-by outside.pub\n" +
@@ -72,6 +67,7 @@ func (a *app) importCommand() *cobra.Command {
 	a.flags.addLock(command)
 	command.Flags().Lookup("refresh").Usage = "rebuild every bundle, and repair the mirror from what is imported"
 	a.flags.addAllowHeld(command)
+	a.flags.addMetricsFile(command)
 	return command
 }
 
@@ -81,8 +77,9 @@ func (a *app) checkImportFlags(f importFlags) (*signature.Keys, error) {
 		return nil, fault.Usagef("--signed-by is required; name the public key of the side that exports, and get it by another way than the disk")
 	case a.flags.from != "" || len(a.flags.packages) > 0:
 		return nil, fault.Usagef("--from and --package do not apply to import, which takes all that it is given; choose the packages on the other side")
-	case f.dryRun && len(a.flags.results) > 0:
-		return nil, fault.Usagef("--dry-run publishes nothing, and so has no --result; leave one of them out")
+	case f.dryRun && (len(a.flags.results) > 0 || a.flags.metricsFile != ""):
+		a.isMeasured = true
+		return nil, fault.Usagef("--dry-run publishes nothing, and so has no --result and no --metrics-file; leave one of them out")
 	}
 	keys, err := signature.LoadPublicKeys(f.signedBy)
 	if err != nil {
@@ -112,12 +109,80 @@ func parseImportSource(source string) (ref.Image, error) {
 	return catalog.Exact(), nil
 }
 
-func importExport(ctx context.Context, w *wiring, dir string, keys *signature.Keys) (*pipeline.Published, error) {
+func (a *app) importing(run func(context.Context, *wiring) (*pipeline.Published, error)) action {
+	return a.measured(workspace.Discover, workspace.Unsharded(), func(ctx context.Context, w *wiring) error {
+		published, err := run(ctx, w)
+		if err != nil {
+			return err
+		}
+		return a.emitPublished(ctx, w, published)
+	})
+}
+
+func (a *app) importExport(ctx context.Context, n needs, dir string, keys *signature.Keys) error {
 	e, err := export.Open(dir, keys.VerifyBlob)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return w.ImportExport(ctx, e)
+	var from map[string]*export.Catalog
+	n.choose = func(c *config.Config) (chosen []int, err error) {
+		if from, err = a.matchCatalogs(c, e); err != nil {
+			return nil, err
+		}
+		for i, name := range c.Targets() {
+			if from[name] != nil {
+				chosen = append(chosen, i)
+			}
+		}
+		return chosen, nil
+	}
+	return a.forEach(ctx, n, a.importing(func(ctx context.Context, w *wiring) (*pipeline.Published, error) {
+		return w.ImportExport(ctx, e, from[w.name])
+	}))
+}
+
+// matchCatalogs says which of an export's catalogs each of the config's takes. There is at least one.
+func (a *app) matchCatalogs(c *config.Config, e *export.Export) (map[string]*export.Catalog, error) {
+	offered, names := e.Catalogs, model.Convert(e.Catalogs, func(one *export.Catalog) string { return one.Name })
+	entries := "catalogs: [{catalog: " + strings.Join(names, "}, {catalog: ") + "}]"
+	switch isPicked := a.flags.catalog != ""; {
+	case names[0] == "": // its side had one catalog, and this side names it
+		chosen, err := a.chooseCatalogs(c)
+		if err == nil && len(chosen) > 1 {
+			err = needsOne("the export in "+e.Dir, c.Targets())
+		}
+		return map[string]*export.Catalog{c.Targets()[chosen[0]]: offered[0]}, err
+	case isPicked:
+		n, err := config.FindTarget(names, a.flags.catalog)
+		if err != nil {
+			return nil, err
+		}
+		offered = offered[n : n+1]
+	}
+	isNamed := c.Destination.Catalog != config.Defaults().Destination.Catalog
+	switch {
+	case len(c.Catalogs) > 0:
+	case isNamed && a.flags.catalog != "":
+		return map[string]*export.Catalog{c.Targets()[0]: offered[0]}, nil
+	case isNamed || len(c.Packages) > 0 || c.Cluster.Name != "":
+		return nil, fault.Usagef("the export is from a config with several catalogs, and this one has settings for one; move destination.catalog, packages and cluster.name into the entries of %s, "+
+			"or set destination.catalog and pick one with --catalog", entries)
+	default:
+		a.progress.Log.Warn("each catalog keeps the name that it has on the other side; for the other commands to find them, add to the config: " + entries)
+		c.Catalogs = model.Convert(names, func(name string) config.Catalog { return config.Catalog{Catalog: name} })
+	}
+	from := map[string]*export.Catalog{}
+	for _, one := range offered {
+		if slices.Contains(c.Targets(), one.Name) {
+			from[one.Name] = one
+		} else {
+			a.progress.Log.Warn(fmt.Sprintf("the export's %s is not imported, since the config has no such entry under catalogs", one.Name))
+		}
+	}
+	if len(from) == 0 {
+		return nil, fault.Usagef("the config has none of the export's catalogs; name them as the other side does: %s", entries)
+	}
+	return from, nil
 }
 
 func importCatalog(ctx context.Context, w *wiring, catalog ref.Image, signedFor string, keys *signature.Keys) (*pipeline.Published, error) {
@@ -146,55 +211,3 @@ func importCatalog(ctx context.Context, w *wiring, catalog ref.Image, signedFor 
 	}
 	return w.ImportCatalog(ctx, catalog, w.otherMirror, locked)
 }
-
-// checkExport is import --dry-run.
-func (a *app) checkExport(ctx context.Context, dir string, keys *signature.Keys) error {
-	e, err := export.Open(dir, keys.VerifyBlob)
-	if err != nil {
-		return err
-	}
-	if err := e.Check(ctx, a.progress.Meter("check", "files")); err != nil {
-		return err
-	}
-	unlisted, err := e.Unlisted()
-	if err != nil {
-		return err
-	}
-	c := config.Defaults()
-	c.ForExport()
-	page, since := report.OfExport(e.Publication, c), model.Convert(e.Since, func(e model.Export) exportJSON { return exportJSON(e) })
-	checked, size := e.Size()
-	var bundles []string
-	for _, b := range e.Publication.Bundles() {
-		if !b.LeftOut {
-			bundles = append(bundles, b.Name)
-		}
-	}
-	s := page.Summary
-	return emit(a, struct {
-		exportJSON
-		Since     []exportJSON   `json:"since"`
-		SignedBy  string         `json:"signedBy"`
-		Recatalog string         `json:"recatalog"`
-		Source    report.Catalog `json:"source"`
-		counts
-		Carried  []string `json:"carried"`
-		LeftOut  int      `json:"leftOut"`
-		Checked  int      `json:"checked"`
-		Bytes    int64    `json:"bytes"`
-		Unlisted []string `json:"unlisted"`
-	}{exportJSON(e.Export), orEmpty(since), e.Signer, e.Recatalog, page.Source, counts{s.Packages, s.Bundles, s.Images, s.Files, e.Publication.Count().Held},
-		orEmpty(bundles), page.Export.LeftOut, checked, size, orEmpty(unlisted)}, func(out io.Writer) {
-		fmt.Fprintf(out, "Verification passed for %s: its %s, %s in all, match the list that the key %s signed.\n", dir, count(checked, "file"), humanize.Bytes(uint64(size)), e.Signer)
-		fmt.Fprintf(out, "It is export %s, of %s, made by recatalog %s.\n", e.Export, page.Source.Name, cmp.Or(e.Recatalog, "devel"))
-		_ = page.WriteText(out) // into memory
-		for _, before := range e.Since {
-			fmt.Fprintf(out, "It follows export %s. Whether a mirror has that one was not checked.\n", before)
-		}
-		writeList(out, "Bundles", bundles)
-		writeList(out, "Not part of the export, so neither checked nor imported", unlisted)
-	})
-}
-
-// orEmpty keeps a list from being null in JSON.
-func orEmpty[T any](list []T) []T { return append([]T{}, list...) }

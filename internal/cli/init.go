@@ -14,29 +14,28 @@ import (
 
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/model"
 )
 
 func (a *app) initCommand() *cobra.Command {
-	command := a.command("init", "Write a short, commented config", nil, func(context.Context, []string) error {
+	var imageSet string
+	command := a.command("init", "Write a short, commented config, or convert oc-mirror's", nil, func(context.Context, []string) error {
 		f := a.flags
-		text, err := config.Starter{
-			Catalog:    cmp.Or(a.besideConfig(f.from), "quay.io/operatorhubio/catalog:latest"),
+		packages := model.Convert(f.packages, func(name string) config.Package { return config.Package{Name: name} })
+		starter := config.Starter{
+			Catalogs:   []config.Catalog{{Source: cmp.Or(a.besideConfig(f.from), "quay.io/operatorhubio/catalog:latest"), Packages: packages}},
 			Repository: cmp.Or(f.to, "registry.example.com/olm"),
-			Packages:   f.packages,
 			Key:        cmp.Or(a.besideConfig(f.key), "cosign.key"),
 			Unsigned:   f.unsigned,
-		}.Text()
+		}
+		if imageSet != "" {
+			return a.convertImageSet(imageSet, starter)
+		}
+		text, err := starter.Text()
+		if err == nil {
+			err = a.createConfig(text)
+		}
 		if err != nil {
-			return err
-		}
-		file, err := os.OpenFile(f.config, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-		if errors.Is(err, fs.ErrExist) {
-			return fault.Usagef("%s exists; edit it, or name another file with --config", f.config)
-		} else if err != nil {
-			return fault.Advise(err, "check the path of --config")
-		}
-		_, err = file.Write(text)
-		if err := errors.Join(err, file.Close()); err != nil {
 			return err
 		}
 		return emit(a, struct {
@@ -45,8 +44,22 @@ func (a *app) initCommand() *cobra.Command {
 			fmt.Fprintf(out, "Wrote %s. Choose packages with recatalog list, then try recatalog plan.\n", f.config)
 		})
 	})
-	command.Example = "  recatalog init --to registry.example.com/olm --package cert-manager\n  recatalog init --from quay.io/operatorhubio/catalog:latest --to registry.example.com/olm --unsigned"
+	command.Example = "  recatalog init --to registry.example.com/olm --package cert-manager\n  recatalog init --from quay.io/operatorhubio/catalog:latest --to registry.example.com/olm --unsigned\n" +
+		"  recatalog init --from-imageset imageset-config.yaml --to registry.example.com/olm"
+	command.Flags().StringVar(&imageSet, "from-imageset", "", "convert this `file`, an ImageSetConfiguration of oc-mirror")
+	_ = command.MarkFlagFilename("from-imageset", "yaml", "yml")
 	return command
+}
+
+func (a *app) createConfig(text []byte) error {
+	file, err := os.OpenFile(a.flags.config, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		return fault.Usagef("%s exists; edit it, or name another file with --config", a.flags.config)
+	} else if err != nil {
+		return fault.Advise(err, "check the path of --config")
+	}
+	_, err = file.Write(text)
+	return errors.Join(err, file.Close())
 }
 
 // besideConfig rewrites a flag's relative path as the config would read it. Anything else stays as it is.

@@ -47,11 +47,7 @@ func (a *app) loadKMS(ctx context.Context, c *config.Config, willSign bool) (*si
 	return keys, keys.SetPrivate(key)
 }
 
-func (a *app) addKeys(ctx context.Context, p *pipeline.Pipeline, n needs) error {
-	keys, err := a.loadKeys(ctx, p.Config, n.privateKey)
-	if err != nil {
-		return err
-	}
+func addKeys(keys *signature.Keys, p *pipeline.Pipeline, n needs) (err error) {
 	p.Store.Verifier = keys.Verifier(p.Store.Mirror)
 	p.Signer, err = keys.Signer(p.Store.Mirror)
 	switch {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -28,32 +29,48 @@ type listedChannel struct {
 
 func (a *app) listCommand() *cobra.Command {
 	command := a.command("list [PACKAGE]", "Show the upstream packages, or one package's channels and versions", nil, func(ctx context.Context, args []string) error {
-		w, err := a.wire(ctx, needs{upstream: true, scratch: true})
+		all, err := a.wireAll(ctx, needs{upstream: true, scratch: true, allPackages: true})
 		if err != nil {
 			return err
 		}
-		upstream, err := w.ReadCatalog(ctx)
-		if err != nil {
-			return err
-		}
-		names, write := slices.Concat(args, a.flags.packages), writeChannels
-		if len(names) == 0 {
-			names, write = upstream.Names(), writePackages
-		}
-		packages := []listedPackage{}
-		for _, name := range names {
-			if upstream.Package(name) == nil {
-				return fault.Usagef("the catalog has no package %q; did you mean %q?", name, fault.Nearest(name, upstream.Names()))
+		wanted, isAlone := slices.Concat(args, a.flags.packages), len(all) == 1
+		var known []string
+		checkKnown := func() error {
+			for _, name := range wanted {
+				if !slices.Contains(known, name) {
+					return fault.Usagef("%s package %q; did you mean %q?", map[bool]string{true: "the catalog has no", false: "no catalog has a"}[isAlone], name, fault.Nearest(name, known))
+				}
 			}
-			packages = append(packages, describePackage(upstream.Package(name)))
+			return nil
 		}
-		return emit(a, struct {
-			Packages []listedPackage `json:"packages"`
-		}{packages}, func(out io.Writer) {
-			table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-			write(table, packages)
-			_ = table.Flush() // into memory
-		})
+		err = a.runEach(ctx, all, func(ctx context.Context, w *wiring) error {
+			upstream, err := w.ReadCatalog(ctx)
+			if err != nil {
+				return err
+			}
+			known = append(known, upstream.Names()...)
+			if err := checkKnown(); err != nil && isAlone {
+				return err
+			}
+			names, write := wanted, writeChannels
+			if len(names) == 0 {
+				names, write = upstream.Names(), writePackages
+			}
+			packages := []listedPackage{}
+			for _, name := range names {
+				if pkg := upstream.Package(name); pkg != nil {
+					packages = append(packages, describePackage(pkg))
+				}
+			}
+			return emit(a, struct {
+				Packages []listedPackage `json:"packages"`
+			}{packages}, func(out io.Writer) {
+				table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+				write(table, packages)
+				_ = table.Flush() // into memory
+			})
+		}, nil)
+		return cmp.Or(err, checkKnown())
 	})
 	command.Args = cobra.MaximumNArgs(1)
 	return command

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recatalog/recatalog/internal/cluster"
-	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/logging"
 	"github.com/recatalog/recatalog/internal/model"
@@ -33,11 +32,13 @@ func (a *app) manifestsCommand() *cobra.Command {
 		if len(a.flags.results) > 0 && out == "" {
 			return fault.Usagef("--result needs --out")
 		}
-		w, pub, err := a.readPublication(ctx, needs{allPackages: true})
+		all, err := a.readPublications(ctx, needs{allPackages: true})
 		if err != nil {
 			return err
 		}
-		manifests, err := cluster.Manifests(pub, w.Config, options)
+		manifests, err := cluster.ManifestsOfAll(model.Convert(all, func(p published) cluster.Catalog {
+			return cluster.Catalog{Publication: p.Publication, Config: p.Config}
+		}), options)
 		if err != nil {
 			return err
 		}
@@ -45,9 +46,9 @@ func (a *app) manifestsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		a.logManifestNotes(ctx, manifests, pub, w.Config)
+		a.logManifestNotes(ctx, manifests, all)
 		if out != "" {
-			return a.writeFolder(manifests, out, pub)
+			return a.writeFolder(manifests, out, strings.Join(model.Convert(all, func(p published) string { return p.Catalog.Digest }), ","))
 		}
 		return a.emitManifests(manifests)
 	})
@@ -61,7 +62,8 @@ func (a *app) manifestsCommand() *cobra.Command {
 }
 
 // logManifestNotes says on stderr what a pipe to kubectl would hide.
-func (a *app) logManifestNotes(ctx context.Context, manifests []cluster.Manifest, pub *model.Publication, c *config.Config) {
+func (a *app) logManifestNotes(ctx context.Context, manifests []cluster.Manifest, all []published) {
+	c := all[0].Config
 	log, has := logging.From(ctx), map[cluster.Kind]bool{}
 	for _, manifest := range manifests {
 		has[manifest.Kind] = true
@@ -70,10 +72,12 @@ func (a *app) logManifestNotes(ctx context.Context, manifests []cluster.Manifest
 		}
 	}
 	isForV1 := (has[cluster.ClusterCatalog] || has[cluster.ClusterExtensions]) && !has[cluster.CatalogSource] && !has[cluster.Subscriptions]
-	if note := cluster.SecretNote(pub, c); note != "" && isForV1 {
+	if note := cluster.SecretNote(all[0].Publication, c); note != "" && isForV1 {
 		log.Info("The Secret " + c.Cluster.PullSecret + " must be in each ClusterExtension's namespace, and in each one where operands run.")
 	} else if note != "" {
-		log.Info(note)
+		for _, note := range slices.Compact(model.Convert(all, func(p published) string { return cluster.SecretNote(p.Publication, p.Config) })) {
+			log.Info(note)
+		}
 	}
 	if has[cluster.CatalogSource] && !has[cluster.DefaultCatalogs] {
 		log.Info(cluster.DefaultCatalogsNote)
@@ -81,7 +85,7 @@ func (a *app) logManifestNotes(ctx context.Context, manifests []cluster.Manifest
 	if has[cluster.ClusterExtensions] {
 		log.Info("Each ClusterExtension's ServiceAccount is bound to cluster-admin, since OLM v1 before 1.11 installs with its rights.")
 	}
-	isAll := len(c.Packages)+len(a.flags.packages) == 0
+	isAll := len(a.flags.packages) == 0 && slices.ContainsFunc(all, func(p published) bool { return len(p.Config.Packages) == 0 && len(p.Packages) > 0 })
 	if isAll && has[cluster.Subscriptions] {
 		log.Warn("these Subscriptions install every operator of the catalog; --package or --only catalogsource prints less")
 	}
@@ -117,7 +121,7 @@ func (a *app) emitManifests(manifests []cluster.Manifest) error {
 	return emit(a, list, func(out io.Writer) { _, _ = out.Write(all) })
 }
 
-func (a *app) writeFolder(manifests []cluster.Manifest, dir string, pub *model.Publication) error {
+func (a *app) writeFolder(manifests []cluster.Manifest, dir, digest string) error {
 	folder, err := cluster.NewFolder(manifests)
 	if err != nil {
 		return err
@@ -130,8 +134,8 @@ func (a *app) writeFolder(manifests []cluster.Manifest, dir string, pub *model.P
 		Digest  string   `json:"digest"`
 		Files   []string `json:"files"`
 		Removed []string `json:"removed"`
-	}{pub.Catalog.Digest, slices.Sorted(maps.Keys(folder)), removed}, func(out io.Writer) {
-		fmt.Fprintf(out, "%s has %s, for the catalog %s.\n", dir, count(len(folder), "file"), pub.Catalog.Digest)
+	}{digest, slices.Sorted(maps.Keys(folder)), removed}, func(out io.Writer) {
+		fmt.Fprintf(out, "%s has %s, for the catalog %s.\n", dir, count(len(folder), "file"), digest)
 		writeList(out, "Removed", removed)
 	})
 }

@@ -1,12 +1,15 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -24,12 +27,20 @@ func emit[T any](a *app, value T, text func(w io.Writer)) error {
 	if err != nil {
 		return err
 	}
+	var lines strings.Builder
+	if a.flags.output != "json" {
+		text(&lines)
+	}
+	if a.collecting != nil {
+		if a.flags.output != "json" && lines.Len() > 0 {
+			_, err = io.WriteString(a.Stdout, logging.Printable(headingOf(a.collecting.name)+lines.String()+"\n"))
+		}
+		return errors.Join(err, json.Unmarshal(data, &a.collecting.result))
+	}
 	a.printed = true
 	if a.flags.output == "json" {
 		_, err = fmt.Fprintf(a.Stdout, "%s\n", data)
 	} else {
-		var lines strings.Builder
-		text(&lines)
 		_, err = io.WriteString(a.Stdout, logging.Printable(lines.String()))
 	}
 	if err != nil {
@@ -37,6 +48,9 @@ func emit[T any](a *app, value T, text func(w io.Writer)) error {
 	}
 	return a.writeResults(data)
 }
+
+// headingOf is one in Markdown too.
+func headingOf(catalog string) string { return "# " + catalog + "\n" }
 
 // tryResults finds a bad --result path before the command changes anything. It leaves no file, which Tekton would take for a result.
 func (a *app) tryResults() error {
@@ -60,19 +74,26 @@ func (a *app) tryResults() error {
 	return nil
 }
 
+// chainsNames are the fields of the results that Tekton Chains reads.
+var chainsNames = map[string]string{"IMAGE_URL": "catalog", "IMAGE_DIGEST": "digest"}
+
 // writeResults takes each result from the field of that name in the JSON output.
 func (a *app) writeResults(data []byte) error {
 	if len(a.flags.results) == 0 {
 		return nil
 	}
-	var fields map[string]json.RawMessage
-	if err := json.Unmarshal(data, &fields); err != nil {
+	var all fields
+	if err := json.Unmarshal(data, &all); err != nil {
 		return err
 	}
-	fields["IMAGE_URL"], fields["IMAGE_DIGEST"] = fields["catalog"], fields["digest"] // as Tekton Chains names them
+	maps.Copy(all, a.otherResults)
 	for _, result := range a.flags.results {
 		name, path, _ := strings.Cut(result, "=")
-		if err := os.WriteFile(path, []byte(strings.Trim(string(fields[name]), `"`)), 0o644); err != nil {
+		value, ok := all[cmp.Or(chainsNames[name], name)]
+		if !ok { // every catalog has failed
+			continue
+		}
+		if err := os.WriteFile(path, []byte(strings.Trim(string(value), `"`)), 0o644); err != nil {
 			return fault.Advise(err, "check the path of --result "+name)
 		}
 	}
@@ -88,10 +109,14 @@ func (a *app) printFailures(ctx context.Context, err error) {
 		}{failures}, "", "  ")
 		fmt.Fprintf(a.Stdout, "%s\n", data)
 	}
+	logFailures(ctx, "", failures)
+}
+
+func logFailures(ctx context.Context, prefix string, failures fault.List) {
 	for _, f := range failures {
 		attrs := []slog.Attr{slog.String("image", f.Image), slog.String("bundles", strings.Join(f.Bundles, ", ")), slog.String("cause", f.Cause), slog.String("next", f.Next)}
 		attrs = slices.DeleteFunc(attrs, func(attr slog.Attr) bool { return attr.Value.String() == "" })
-		logging.From(ctx).LogAttrs(ctx, slog.LevelError, f.String(), attrs...)
+		logging.From(ctx).LogAttrs(ctx, slog.LevelError, prefix+f.String(), attrs...)
 	}
 }
 
@@ -105,3 +130,6 @@ func writeList(out io.Writer, title string, items []string) {
 		fmt.Fprintf(out, "  %s\n", item)
 	}
 }
+
+// orEmpty keeps a list from being null in JSON.
+func orEmpty[T any](list []T) []T { return append([]T{}, list...) }

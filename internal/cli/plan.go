@@ -42,26 +42,24 @@ type bundleID struct {
 
 func (a *app) planCommand() *cobra.Command {
 	command := a.command("plan", "Show what a run would add, drop and download, and write nothing", nil, func(ctx context.Context, _ []string) error {
-		w, err := a.wire(ctx, needs{upstream: true, mirror: true, keys: true, scratch: true})
-		if err != nil {
-			return err
-		}
-		estimate, err := w.Plan(ctx, w.network)
-		// A proxy that refuses a host stops discover, and that is when the hosts are needed most.
-		result := planned{Hosts: w.network.ProxiedHosts()}
-		if estimate != nil {
-			result = describePlan(estimate)
-		}
-		if err != nil {
-			result.Failures = fault.Of(err)
-		}
-		emitErr := emit(a, result, func(out io.Writer) {
+		return a.forEach(ctx, needs{upstream: true, mirror: true, keys: true, scratch: true}, func(ctx context.Context, w *wiring) error {
+			estimate, err := w.Plan(ctx, w.network)
+			// A proxy that refuses a host stops discover, and that is when the hosts are needed most.
+			result := planned{Hosts: w.network.ProxiedHosts()}
 			if estimate != nil {
-				writePlan(out, estimate)
+				result = describePlan(estimate)
 			}
-			writeList(out, "Hosts that the proxy must allow", result.Hosts)
+			if err != nil {
+				result.Failures = fault.Of(err)
+			}
+			emitErr := emit(a, result, func(out io.Writer) {
+				if estimate != nil {
+					writePlan(out, estimate)
+				}
+				writeList(out, "Hosts that the proxy must allow", result.Hosts)
+			})
+			return cmp.Or(err, emitErr)
 		})
-		return cmp.Or(err, emitErr)
 	})
 	a.flags.addLock(command)
 	a.flags.addUnusedWorkspace(command)

@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
 
+	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/logging"
 	"github.com/recatalog/recatalog/internal/mirror/history"
 	"github.com/recatalog/recatalog/internal/mirror/verify"
@@ -42,35 +44,48 @@ func (a *app) moveCommand(use, short, byDefault, note string, move mover) *cobra
 	var o history.Options
 	results := []string{"changed", "publication", "strandedCount", "IMAGE_URL", "IMAGE_DIGEST"}
 	command := a.command(use, short, results, func(ctx context.Context, args []string) error {
-		w, err := a.wire(ctx, needs{mirror: true, push: !o.DryRun, keys: true, scratch: true})
+		all, err := a.wireAll(ctx, needs{mirror: true, push: !o.DryRun, keys: true, scratch: true})
+		if err == nil {
+			err = cmp.Or(a.checkMove(all), checkNamed(all, o.Publication))
+		}
 		if err != nil {
 			return err
 		}
-		o.Verify, o.Started = verify.Options{Store: w.Store, Caches: w.caches, Meter: a.progress.Meter("verify", "images"), Scratch: w.Workspace.Dir}, w.Started
-		moved, err := move(ctx, o, args)
-		if err != nil {
-			return err
-		}
-		err = emit(a, struct {
-			*history.Moved
-			StrandedCount int `json:"strandedCount"`
-		}{moved, len(moved.Stranded)}, func(out io.Writer) {
-			writeMoved(out, moved)
-			if !moved.DryRun {
-				fmt.Fprint(out, note)
+		return a.runEach(ctx, all, func(ctx context.Context, w *wiring) error {
+			o.Verify, o.Started = verify.Options{Store: w.Store, Caches: w.caches, Meter: a.progress.Meter("verify", "images"), Scratch: w.Workspace.Dir}, w.Started
+			moved, err := move(ctx, o, args)
+			if err != nil {
+				return err
 			}
-			writeList(out, "These versions have no upgrade path in it, so a cluster that runs one is stranded", model.Convert(moved.Stranded, selection.Stranded.String))
-		})
-		if err != nil && !o.DryRun { // exit 1 would say that the tag has not moved
-			logging.From(ctx).Error(fmt.Sprintf("the tag is moved, but the result could not be written: %v", err))
-			return nil
-		}
-		return err
+			err = emit(a, struct {
+				*history.Moved
+				StrandedCount int `json:"strandedCount"`
+			}{moved, len(moved.Stranded)}, func(out io.Writer) {
+				writeMoved(out, moved)
+				if !moved.DryRun {
+					fmt.Fprint(out, note)
+				}
+				writeList(out, "These versions have no upgrade path in it, so a cluster that runs one is stranded", model.Convert(moved.Stranded, selection.Stranded.String))
+			})
+			if err != nil && !o.DryRun { // exit 1 would say that the tag has not moved
+				logging.From(ctx).Error(fmt.Sprintf("the tag is moved, but the result could not be written: %v", err))
+				return nil
+			}
+			return err
+		}, nil)
 	})
 	command.Flags().StringVar(&o.Publication, "publication", "", "the publication's `number`, or a tag that names it; by default "+byDefault)
 	command.Flags().BoolVar(&o.DryRun, "dry-run", false, "verify it and say who would be stranded, and move nothing")
 	a.flags.addTrustLock(command)
 	return command
+}
+
+// checkMove keeps a rollback from undoing an old change in catalogs that were not meant.
+func (a *app) checkMove(all []*wiring) error {
+	if a.commandName == "rollback" && len(all) > 1 {
+		return needsOne("rollback", model.Convert(all, func(w *wiring) string { return w.name }))
+	}
+	return checkOwnPaths("promote", model.Convert(all, func(w *wiring) *config.Config { return w.Config }))
 }
 
 func writeMoved(out io.Writer, moved *history.Moved) {

@@ -32,34 +32,32 @@ func (a *app) pruneCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		w, err := a.wire(ctx, needs{mirror: true, push: o.Apply, keys: true})
-		if err != nil {
+		return a.forEach(ctx, needs{mirror: true, push: o.Apply, keys: true}, func(ctx context.Context, w *wiring) error {
+			if len(others) > 0 {
+				o.OtherCatalogs = model.Convert(slices.DeleteFunc(slices.Clone(others), func(name string) bool { return name == "none" }), func(name string) string {
+					return strings.TrimPrefix(strings.TrimSpace(name), w.Config.Layout().Repository.String()+"/")
+				})
+			}
+			o.Store, o.Started, o.Reading = w.Store, w.Started, a.progress.Meter("read", "tags")
+			if o.Apply {
+				o.Deleting = a.progress.Meter("delete", "manifests")
+			}
+			result, err := prune.Run(ctx, o)
+			if result == nil {
+				return err
+			}
+			var failures fault.List
+			if err != nil {
+				failures = fault.Of(err)
+			}
+			if printErr := emit(a, struct {
+				*prune.Result
+				Failures fault.List `json:"failures,omitempty"`
+			}{result, failures}, func(out io.Writer) { writePruned(out, result, o.Apply) }); err == nil {
+				return printErr
+			}
 			return err
-		}
-		if len(others) > 0 {
-			o.OtherCatalogs = model.Convert(slices.DeleteFunc(others, func(name string) bool { return name == "none" }), func(name string) string {
-				return strings.TrimPrefix(strings.TrimSpace(name), w.Config.Layout().Repository.String()+"/")
-			})
-		}
-		o.Store, o.Started, o.Reading = w.Store, w.Started, a.progress.Meter("read", "tags")
-		if o.Apply {
-			o.Deleting = a.progress.Meter("delete", "manifests")
-		}
-		result, err := prune.Run(ctx, o)
-		if result == nil {
-			return err
-		}
-		var failures fault.List
-		if err != nil {
-			failures = fault.Of(err)
-		}
-		if printErr := emit(a, struct {
-			*prune.Result
-			Failures fault.List `json:"failures,omitempty"`
-		}{result, failures}, func(out io.Writer) { writePruned(out, result, o.Apply) }); err == nil {
-			return printErr
-		}
-		return err
+		})
 	})
 	command.Example = "  recatalog prune\n  kubectl get pods -A -o json > pods.json\n  recatalog prune --keep 5 --in-use pods.json --apply"
 	command.Flags().IntVar(&o.Keep, "keep", 3, "the `number` of last publications to keep, besides those that a tag names")

@@ -60,6 +60,12 @@ type app struct {
 	parseOnly bool
 	started   bool // the command line was understood
 	printed   bool // stdout has its JSON document
+
+	commandName  string
+	resultNames  []string   // what --result may ask of it
+	otherResults fields     // those that its JSON does not have
+	collecting   *collected // set while it works on one of several catalogs
+	isMeasured   bool       // some catalog's run has updated the metrics
 }
 
 // The help lists commands in the order of their use.
@@ -67,7 +73,7 @@ func init() { cobra.EnableCommandSorting = false }
 
 // Run runs one command and returns its exit code.
 func Run(ctx context.Context, args []string, env Env) int {
-	a := &app{Env: env}
+	a, started := &app{Env: env}, time.Now()
 	ctx = logging.NewContext(ctx, a.startLog(args))
 	root := a.root()
 	root.SetArgs(args)
@@ -76,18 +82,32 @@ func Run(ctx context.Context, args []string, env Env) int {
 	for _, cleanup := range a.cleanups {
 		cleanup()
 	}
+	_, isReported := errors.AsType[reported](err)
 	switch {
-	case err == nil:
-		return exitOK
-	case errors.Is(err, errHeld):
-		return exitHeld
+	case err == nil || isReported || errors.Is(err, errHeld):
+		return exitCode(err)
 	case !a.started:
 		err = fault.Usagef("%w; see %s --help", err, command.CommandPath())
 	case ctx.Err() != nil:
 		err = fault.Stopped(ctx)
 	}
 	a.printFailures(ctx, err)
-	if fault.IsUsage(err) {
+	if a.started && !a.isMeasured {
+		a.measureEarlyFailure(ctx, started)
+	}
+	return exitCode(err)
+}
+
+func exitCode(err error) int {
+	code, isReported := errors.AsType[reported](err)
+	switch {
+	case err == nil:
+		return exitOK
+	case isReported:
+		return int(code)
+	case errors.Is(err, errHeld):
+		return exitHeld
+	case fault.IsUsage(err):
 		return exitUsage
 	}
 	return exitFailed
@@ -112,7 +132,8 @@ func (a *app) root() *cobra.Command {
 		Use:   "recatalog",
 		Short: "Rebuild an OLM operator catalog for clusters with no internet",
 		Long: "recatalog copies a catalog's bundles, images and files into your registry, rewrites their references, signs them and publishes a new catalog.\n\n" +
-			"Exit codes: 0 success, 1 a failed run, 2 bad usage or config, 3 published with some packages held back, or not published because of a rollback.",
+			"Exit codes: 0 success, 1 a failed run, 2 bad usage or config, 3 published with some packages held back, or not published because of a rollback. " +
+			"With several catalogs it is the worst of theirs, in the order 2, 1, 3, 0.",
 		Version:       a.version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -132,6 +153,12 @@ func (a *app) root() *cobra.Command {
 	stages := []*cobra.Command{a.discoverCommand(), a.copyCommand(), a.rewriteCommand(), a.signCommand(), a.publishCommand()}
 	for _, later := range stages[1:] {
 		a.flags.addPlannedConfig(later)
+	}
+	for _, earlier := range stages[:len(stages)-1] {
+		a.flags.addKeepGoing(earlier)
+	}
+	for _, stage := range stages {
+		a.flags.addMetricsFile(stage)
 	}
 	group("One stage of a run", stages...)
 	tagged := func(command *cobra.Command) *cobra.Command {
@@ -153,7 +180,7 @@ func (a *app) command(use, short string, results []string, action func(ctx conte
 		if err := a.flags.check(command, results); err != nil {
 			return err
 		}
-		a.started = true
+		a.started, a.commandName, a.resultNames = true, command.Name(), results
 		if a.parseOnly {
 			return nil
 		}

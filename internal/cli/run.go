@@ -17,19 +17,19 @@ import (
 
 func (a *app) runCommand() *cobra.Command {
 	command := a.stageCommand("run", "Mirror, sign and publish the catalog", publishResults(), func(ctx context.Context) error {
-		w, err := a.wire(ctx, needs{upstream: true, mirror: true, push: true, keys: true, privateKey: true})
-		if err != nil {
-			return err
-		}
-		published, err := w.Run(ctx)
-		if err != nil {
-			return err
-		}
-		return a.emitPublished(ctx, w, published)
+		n := needs{upstream: true, mirror: true, push: true, keys: true, privateKey: true, starts: true}
+		return a.forEach(ctx, n, a.measured(workspace.Discover, workspace.Unsharded(), func(ctx context.Context, w *wiring) error {
+			published, err := w.Run(ctx)
+			if err != nil {
+				return err
+			}
+			return a.emitPublished(ctx, w, published)
+		}))
 	})
 	command.Example = "  recatalog run\n  recatalog run --from quay.io/operatorhubio/catalog:latest --to registry.example.com/olm --package cert-manager --key cosign.key"
 	a.flags.addLock(command)
 	a.flags.addAllowHeld(command)
+	a.flags.addMetricsFile(command)
 	return command
 }
 
@@ -39,6 +39,7 @@ func publishResults() []string {
 
 // emitPublished prints the result of publish or of run.
 func (a *app) emitPublished(ctx context.Context, w *wiring, p *pipeline.Published) error {
+	w.ended = p
 	result := struct {
 		Changed bool   `json:"changed"`
 		Catalog string `json:"catalog"`

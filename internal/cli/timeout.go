@@ -28,7 +28,8 @@ func (a *app) withTimeout(ctx context.Context, action func(context.Context) erro
 	})
 	defer timer.Stop()
 	err := action(ctx)
-	if err != nil && ctx.Err() != nil && !errors.Is(err, errHeld) {
+	_, isReported := errors.AsType[reported](err)
+	if err != nil && ctx.Err() != nil && !errors.Is(err, errHeld) && !isReported {
 		return fault.Stopped(ctx)
 	}
 	return err

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -70,7 +71,19 @@ func loadTemplate(path string, params []string) (trigger.Template, error) {
 	return template, err
 }
 
+// changed lets one catalog's change start a run though another cannot be checked. The run reports that one.
 func (a *app) changed(ctx context.Context) (bool, error) {
-	status, err := a.check(ctx)
-	return status.Changed, err
+	all, err := a.wireAll(ctx, checkNeeds)
+	if err != nil {
+		return false, err
+	}
+	var first error
+	for _, w := range all {
+		status, err := w.Check(ctx)
+		if err == nil && status.Changed {
+			return true, nil
+		}
+		first = cmp.Or(first, inCatalog(w, err))
+	}
+	return false, first
 }

@@ -76,6 +76,9 @@ func Manifests(pub *model.Publication, c *config.Config, o Options) ([]Manifest,
 	}
 	files := slices.Concat([]file{defaultCatalogs(image, pub, c), catalogSource(catalogName(c), image, pub, c), clusterCatalog(image, c)},
 		subscriptions(placed), clusterExtensions(pub, c), []file{policy}, mirrorSets(pub, c))
+	if pub.Source.Catalog == config.NoSource { // there is nothing for OLM to read
+		files = append([]file{policy}, mirrorSets(pub, c)...)
+	}
 	manifests := make([]Manifest, len(files))
 	for n, f := range files {
 		manifests[n], err = f.render()
@@ -190,6 +193,9 @@ func Join(manifests []Manifest) ([]byte, error) {
 		objects := slices.DeleteFunc(slices.Clone(m.objects), func(o object) bool { return seen[o.id()] })
 		for _, o := range objects {
 			seen[o.id()] = true
+		}
+		if len(objects)+len(m.notes) == 0 {
+			continue
 		}
 		text, err := encode(m.notes, objects...)
 		if err != nil {

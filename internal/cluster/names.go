@@ -40,11 +40,7 @@ func catalogName(c *config.Config) string {
 	if c.Cluster.Name != "" {
 		return c.Cluster.Name
 	}
-	name, tag := c.CatalogName()
-	if tag != "latest" {
-		name += "-" + tag
-	}
-	name = dashed(name)
+	name := config.Slug(c.Targets()[0])
 	if name == "" || name[0] < 'a' {
 		name = "catalog-" + name
 	}

@@ -34,7 +34,7 @@ func (c *Config) ForImport() (dropped []string) {
 		"source": c.Source.Catalog != "", "versions": c.Versions != Defaults().Versions, "excludePackages": len(c.ExcludePackages) > 0,
 		"images.ignore": len(c.Images.Ignore) > 0, "images.platforms": len(c.Images.Platforms) > 0, "images.substitute": len(c.Images.Substitute) > 0,
 		"trust": len(c.Trust) > 0, "images.inspect": !c.Images.Inspect, "images.copy": !c.Images.Copy, "files.copy": !c.Files.Copy,
-		"a package's versions and channels": slices.ContainsFunc(c.Packages, func(p Package) bool { return p.Versions+p.DefaultChannel != "" || len(p.Channels) > 0 }),
+		"a package's versions and channels": slices.ContainsFunc(c.Packages, func(p Package) bool { return p.Versions+p.DefaultChannel != "" || len(p.Channels)+len(p.Bundles) > 0 }),
 	} {
 		if isSet {
 			dropped = append(dropped, key)
@@ -44,7 +44,7 @@ func (c *Config) ForImport() (dropped []string) {
 	c.Images = Images{Pin: c.Images.Pin, Extra: c.Images.Extra, Inspect: true, Copy: true}
 	c.Files, c.Network.PullThrough = Files{BaseURL: c.Files.BaseURL, Copy: true}, nil
 	for n := range c.Packages {
-		c.Packages[n].Versions, c.Packages[n].Channels, c.Packages[n].DefaultChannel = "", nil, ""
+		c.Packages[n].Versions, c.Packages[n].Channels, c.Packages[n].DefaultChannel, c.Packages[n].Bundles = "", nil, "", nil
 	}
 	slices.Sort(dropped)
 	return dropped

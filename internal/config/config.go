@@ -15,6 +15,7 @@ import (
 type Config struct {
 	Source          Source      `yaml:"source" doc:"The catalog to rebuild. A mirror that import fills needs none."`
 	Destination     Destination `yaml:"destination" doc:"The mirror. export needs none."`
+	Catalogs        []Catalog   `yaml:"catalogs,omitempty" doc:"Several catalogs, in place of source, destination.catalog and packages."`
 	Versions        string      `yaml:"versions" doc:"heads, all or a version range: the default for every package."`
 	Packages        []Package   `yaml:"packages,omitempty" doc:"The packages to mirror. Omitted: every package."`
 	ExcludePackages []string    `yaml:"excludePackages" doc:"Packages never to mirror, not even as a dependency."`
@@ -29,13 +30,15 @@ type Config struct {
 
 	// Dir is the base of relative paths.
 	Dir string `yaml:"-" json:"-"`
+	// IsOneOfSeveral is set by Split. Settings such as block may then be meant for another catalog.
+	IsOneOfSeveral bool `yaml:"-" json:"-"`
 
 	origin origin
 }
 
 // Source is the upstream catalog.
 type Source struct {
-	Catalog string `yaml:"catalog" required:"true" doc:"A catalog image, a file-based catalog directory, or an OCI layout as PATH or oci://PATH, with :TAG if it has several images."`
+	Catalog string `yaml:"catalog" required:"true" doc:"A catalog image, a file-based catalog directory, or an OCI layout as PATH or oci://PATH, with :TAG if it has several images; or none, to mirror only images.extra."`
 }
 
 // Destination is the mirror.
@@ -55,6 +58,7 @@ type Package struct {
 	Channels       []Channel    `yaml:"channels" doc:"The channels to keep. Omitted: all."`
 	DefaultChannel string       `yaml:"defaultChannel" doc:"The published default channel. Omitted: upstream's."`
 	Versions       string       `yaml:"versions" doc:"heads, all or a version range."`
+	Bundles        []string     `yaml:"bundles,omitempty" doc:"Bundles by name, in place of versions."`
 	UpgradeFrom    string       `yaml:"upgradeFrom" doc:"The oldest version that any cluster runs. Upgrade paths from older ones are dropped."`
 	Namespace      string       `yaml:"namespace" doc:"The namespace of its Subscription."`
 	Admission      Admission    `yaml:"admission" enum:"pods,workloads" doc:"Where the admission policy changes its images. Omitted: as its recipe says, or pods."`
@@ -109,7 +113,7 @@ const (
 type Images struct {
 	Pin         Pin          `yaml:"pin" enum:"declared,all,none" doc:"Which rewritten references are pinned by digest."`
 	Extra       []string     `yaml:"extra" doc:"Additional images to mirror, which no bundle references."`
-	Ignore      []string     `yaml:"ignore" doc:"Images not to mirror or rewrite: a reference, a repository, a prefix, or a pattern with *."`
+	Ignore      []string     `yaml:"ignore" doc:"Images not to mirror or rewrite: a reference, a repository, a prefix, a pattern with *, or a /regular expression/."`
 	Platforms   []string     `yaml:"platforms" doc:"The platforms to keep, as os/arch[/variant]. Omitted: all."`
 	Substitute  []Substitute `yaml:"substitute" doc:"Images to pull from another location."`
 	Inspect     bool         `yaml:"inspect" doc:"Search each operator's image for the images that it names, and mirror those."`

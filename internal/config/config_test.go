@@ -298,7 +298,7 @@ func TestSchemaIsCurrentAndAgreesWithTheReader(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	starter, err := config.Starter{Catalog: "a.io/b", Repository: "c.io/d", Packages: []string{"e"}, Key: "k"}.Text()
+	starter, err := config.Starter{Catalogs: []config.Catalog{{Source: "a.io/b", Packages: []config.Package{{Name: "e"}}}}, Repository: "c.io/d", Key: "k"}.Text()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/recatalog/recatalog/internal/oci/ref"
 )
@@ -51,6 +52,9 @@ func (i Images) Ignores(image ref.Image) bool { return matchesAny(i.Ignore, imag
 
 func matchesAny(patterns []string, image ref.Image) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		if expression, isRegexp := cutSlashes(pattern); isRegexp {
+			return matchesRegexp(expression, image.String())
+		}
 		if !strings.Contains(pattern, "*") {
 			s, _ := parseScope(pattern)
 			_, ok := s.covers(image)
@@ -60,6 +64,25 @@ func matchesAny(patterns []string, image ref.Image) bool {
 			return glob(implied+pattern, image.String()) || glob(implied+pattern, image.Name())
 		})
 	})
+}
+
+// cutSlashes returns the expression of a pattern that is written /like this/.
+func cutSlashes(pattern string) (expression string, ok bool) {
+	if len(pattern) < 3 || pattern[0] != '/' || pattern[len(pattern)-1] != '/' {
+		return "", false
+	}
+	return pattern[1 : len(pattern)-1], true
+}
+
+var compiled sync.Map // by expression, its *regexp.Regexp
+
+// matchesRegexp takes an expression that Validate has checked.
+func matchesRegexp(expression, text string) bool {
+	known, ok := compiled.Load(expression)
+	if !ok {
+		known, _ = compiled.LoadOrStore(expression, regexp.MustCompile(expression))
+	}
+	return known.(*regexp.Regexp).MatchString(text)
 }
 
 // glob matches text against a pattern whose * matches anything, including slashes.

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -25,10 +26,19 @@ var pastedSpaces = regexp.MustCompile(`(?m)(^|[:,-])[ \x{a0}]+|[ \x{a0}]+(#|\r?$
 
 // Read reads a config file over the defaults. The caller may set more, and must then call Validate.
 func Read(path string) (*Config, error) {
-	file, err := os.Open(path)
+	data, err := ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fault.Usagef("config file %s not found; create one with recatalog init, or specify one with --config", path)
 	} else if err != nil {
+		return nil, err
+	}
+	return Parse(path, data)
+}
+
+// ReadFile reads a file that a person has written, up to the size limit.
+func ReadFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
 		return nil, &fault.Usage{Err: err}
 	}
 	defer file.Close()
@@ -37,9 +47,9 @@ func Read(path string) (*Config, error) {
 		return nil, &fault.Usage{Err: err}
 	}
 	if len(data) > maxSize {
-		return nil, fault.Usagef("%s exceeds the size limit of %s for a config file; check --config", path, humanize.IBytes(maxSize))
+		return nil, fault.Usagef("%s exceeds the size limit of %s for a config file; check its name", path, humanize.IBytes(maxSize))
 	}
-	return Parse(path, data)
+	return data, nil
 }
 
 // Parse is Read for a file's bytes.
@@ -47,41 +57,47 @@ func Parse(path string, data []byte) (*Config, error) {
 	c := Defaults()
 	c.Dir = filepath.Dir(path)
 	c.origin = origin{file: path, lines: map[string]int{}}
-	// Text pasted from a web page has no-break spaces where YAML needs plain ones.
-	data = pastedSpaces.ReplaceAllFunc(data, func(run []byte) []byte { return bytes.ReplaceAll(run, []byte("\u00a0"), []byte(" ")) })
-	root, err := onlyDocument(data)
-	if err != nil {
-		return nil, fault.Usagef("%s: %w%s", path, yamlError{err}, syntaxHint(data, err))
-	}
-	if root == nil {
+	roots, err := Documents(path, data)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(roots) == 0:
 		return c, nil
+	case len(roots) > 1:
+		return nil, fault.Usagef("%s: line %d: found a second YAML document; remove the --- before it", path, roots[1].Line)
+	case isImageSet(roots[0]):
+		return nil, fault.Usagef("%s is oc-mirror's ImageSetConfiguration; convert it with recatalog init --from-imageset %[1]s", path)
 	}
 	checker := typeChecker{origin: c.origin}
-	checker.check(root, reflect.TypeFor[Config](), "", 0)
+	checker.check(roots[0], reflect.TypeFor[Config](), "", 0)
 	if len(checker.problems) > 0 {
 		return nil, &fault.Usage{Err: errors.Join(checker.problems...)}
 	}
-	if err := root.Decode(c); err != nil {
+	if err := roots[0].Decode(c); err != nil {
 		return nil, fault.Usagef("%s: %w%s", path, yamlError{err}, syntaxHint(data, err))
 	}
 	return c, nil
 }
 
-func onlyDocument(data []byte) (root *yaml.Node, err error) {
+// Documents parses a file's YAML documents, and leaves out the empty ones.
+func Documents(path string, data []byte) (roots []*yaml.Node, err error) {
+	// Text pasted from a web page has no-break spaces where YAML needs plain ones.
+	data = pastedSpaces.ReplaceAllFunc(data, func(run []byte) []byte { return bytes.ReplaceAll(run, []byte("\u00a0"), []byte(" ")) })
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return root, nil
+			return roots, nil
 		} else if err != nil {
-			return nil, err
+			return nil, fault.Usagef("%s: %w%s", path, yamlError{err}, syntaxHint(data, err))
 		}
-		if next := document.Content[0]; !isNull(next) {
-			if root != nil {
-				return nil, fmt.Errorf("line %d: found a second YAML document; remove the --- before it", next.Line)
-			}
-			root = next
+		if root := document.Content[0]; !isNull(root) {
+			roots = append(roots, root)
 		}
 	}
+}
+
+func isImageSet(root *yaml.Node) bool {
+	return slices.ContainsFunc(root.Content, func(node *yaml.Node) bool { return node.Value == "ImageSetConfiguration" })
 }
 
 // yamlError drops the library's prefix, since the file's name comes before it.
@@ -115,9 +131,17 @@ func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.
 type origin struct {
 	file  string
 	lines map[string]int
+	moved map[string]string // for an entry of catalogs, the paths that its settings have in the file
+}
+
+// locate gives a setting's path in the file.
+func (o origin) locate(path string) string {
+	key, _, _ := strings.Cut(path, "[")
+	return cmp.Or(o.moved[key], key) + path[len(key):]
 }
 
 func (o origin) errorf(path, format string, args ...any) error {
+	path = o.locate(path)
 	location := o.file
 	if line := o.lines[path]; line > 0 {
 		location = fmt.Sprintf("%s line %d", location, line)

@@ -38,4 +38,4 @@ func (c *Config) NamedHosts() []string {
 }
 
 // SetByFlag says that a flag has replaced a setting, so that an error does not blame the file's line.
-func (c *Config) SetByFlag(path string) { delete(c.origin.lines, path) }
+func (c *Config) SetByFlag(path string) { delete(c.origin.lines, c.origin.locate(path)) }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	_ "embed"
 	"strconv"
+	"strings"
 	"text/template"
 )
 
@@ -12,15 +13,32 @@ var starter string
 
 // Starter is the config that init writes.
 type Starter struct {
-	Catalog, Repository string
-	Packages            []string
-	Key                 string
-	Unsigned            bool
+	Catalogs      []Catalog // at least one; of their packages, only what selects bundles is written
+	Repository    string
+	Extra, Ignore []string
+	Key           string
+	Unsigned      bool
+
+	// These are for a converted ImageSetConfiguration.
+	IsConverted bool
+	Notes       []string
 }
 
 // Text is the file's content.
 func (s Starter) Text() ([]byte, error) {
-	parsed, err := template.New("").Funcs(template.FuncMap{"quote": strconv.Quote}).Parse(starter)
+	parsed := template.New("")
+	_, err := parsed.Funcs(template.FuncMap{
+		"quote": strconv.Quote,
+		// Nothing from another file may end a comment.
+		"comment": func(text string) string {
+			return strings.Map(func(r rune) rune { return map[bool]rune{true: r, false: ' '}[strconv.IsPrint(r)] }, text)
+		},
+		"packages": func(indent string, packages []Package) (string, error) {
+			var text strings.Builder
+			err := parsed.ExecuteTemplate(&text, "packages", packages)
+			return strings.ReplaceAll(text.String(), "\n", "\n"+indent), err
+		},
+	}).Parse(starter)
 	if err != nil {
 		return nil, err
 	}

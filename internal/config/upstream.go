@@ -11,8 +11,12 @@ import (
 
 const layoutScheme = "oci://"
 
-// Upstream is source.catalog, parsed. One of Dir, Layout and Image is set.
+// NoSource as source.catalog mirrors only images.extra, with a catalog that has no packages to hold their lock.
+const NoSource = "none"
+
+// Upstream is source.catalog, parsed. One of IsNone, Dir, Layout and Image is set.
 type Upstream struct {
+	IsNone bool
 	Dir    string // a file-based catalog
 	Layout string // the directory of an OCI layout
 	Entry  string // what follows Layout: ":NAME", "@DIGEST" or nothing
@@ -22,6 +26,9 @@ type Upstream struct {
 // Upstream tells which kind of source the config specifies: a layout or a directory if there is one, else an image.
 func (c *Config) Upstream() (Upstream, error) {
 	source := c.Source.Catalog
+	if source == NoSource {
+		return Upstream{IsNone: true}, nil
+	}
 	if local, found := findLocal(source, c.Path); found {
 		return local, nil
 	}

@@ -15,7 +15,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
@@ -44,11 +43,16 @@ func (v *validator) check(path string, err error) {
 }
 
 // Validate reports every invalid value at once. It reads no file, since a stage may lack another stage's files.
-func (c *Config) Validate(checks Checks) error {
+func (c *Config) Validate(checks Checks) error { return c.ValidateEach(c.Split(), checks) }
+
+func (c *Config) problems(checks Checks) []error {
 	c.normalize()
 	v := &validator{Config: c}
 	if c.Source.Catalog == "" && !checks.MirrorOnly {
 		v.fail("source.catalog", "is required; specify a catalog image or a directory")
+	}
+	if c.Source.Catalog == NoSource && (len(c.Images.Extra) == 0 || len(c.Packages) > 0) {
+		v.fail("source.catalog", "none mirrors only images.extra, which goes with the first catalog; list some images there, and no packages")
 	}
 	if hasCredentials.MatchString(c.Source.Catalog) {
 		v.fail("source.catalog", "contains credentials; remove them, and use docker login")
@@ -68,10 +72,7 @@ func (c *Config) Validate(checks Checks) error {
 		v.cluster()
 	}
 	v.packages(checks)
-	if len(v.problems) > 0 {
-		return &fault.Usage{Err: errors.Join(v.problems...)}
-	}
-	return nil
+	return v.problems
 }
 
 // normalize replaces empty values with the defaults, and trims spaces and trailing slashes.
@@ -204,7 +205,7 @@ func (v *validator) name(path, value string, problems func(string) []string) {
 }
 
 func (v *validator) packages(checks Checks) {
-	if _, written := v.origin.lines["packages"]; written && len(v.Packages) == 0 {
+	if _, written := v.origin.lines[v.origin.locate("packages")]; written && len(v.Packages) == 0 {
 		v.fail("packages", "is empty; list some packages, or remove the key to mirror every package")
 	}
 	seen := map[string]bool{}
@@ -221,6 +222,10 @@ func (v *validator) packages(checks Checks) {
 		seen[pkg.Name] = true
 		if pkg.Versions != "" {
 			v.check(at+".versions", checks.Versions(pkg.Versions))
+		}
+		hasRange := func(channel Channel) bool { return channel.Versions != "" }
+		if len(pkg.Bundles) > 0 && (pkg.Versions != "" || slices.ContainsFunc(pkg.Channels, hasRange)) {
+			v.fail(at+".bundles", "takes the place of the package's and its channels' versions; keep one of them")
 		}
 		v.channels(at, pkg, checks)
 		v.upgradeFrom(at, pkg)
@@ -285,7 +290,10 @@ func (v *validator) file(at string, file *File) {
 func (v *validator) patterns(key string, patterns []string) {
 	for n, pattern := range patterns {
 		at := fmt.Sprintf("%s[%d]", key, n)
-		if _, err := ref.Parse(strings.TrimSuffix(pattern, "/")); err != nil && !strings.Contains(pattern, "*") && !isHost(strings.TrimSuffix(pattern, "/")) {
+		if expression, isRegexp := cutSlashes(pattern); isRegexp {
+			_, err := regexp.Compile(expression)
+			v.check(at, err)
+		} else if _, err := ref.Parse(strings.TrimSuffix(pattern, "/")); err != nil && !strings.Contains(pattern, "*") && !isHost(strings.TrimSuffix(pattern, "/")) {
 			v.fail(at, "%q is not a reference, a repository, a prefix or a pattern with *", pattern)
 		} else if key == "block.images" && ref.IsDigest(strings.TrimSpace(pattern)) { // it parses as the tag of an image named sha256
 			v.fail(at, `a digest needs its repository before it, or "*@" for any`)

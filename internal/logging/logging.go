@@ -6,6 +6,8 @@ import (
 	"context"
 	"io"
 	"log/slog"
+
+	"github.com/recatalog/recatalog/internal/traffic"
 )
 
 // Format is how records are written.
@@ -46,7 +48,8 @@ func With(ctx context.Context, key, value string) context.Context {
 	return NewContext(ctx, From(ctx).With(key, value))
 }
 
-// Retry logs why a request is sent again.
+// Retry counts a request that is sent again, and logs why.
 func Retry(ctx context.Context, reason string, attrs ...slog.Attr) {
+	traffic.From(ctx).Retries.Add(1)
 	From(ctx).LogAttrs(ctx, slog.LevelDebug, "retrying", append([]slog.Attr{slog.String("reason", reason)}, attrs...)...)
 }

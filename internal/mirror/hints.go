@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/ref"
@@ -11,6 +12,11 @@ import (
 
 // maxHints bounds the repositories that are checked for a blob before it is downloaded.
 const maxHints = 8
+
+type hints struct {
+	mu    sync.Mutex
+	paths map[string][]string // by a blob's short digest, those that may have it
+}
 
 // ShortDigest is enough of a digest for a mount hint, which is checked before it is used.
 func ShortDigest(digest string) string { return ref.Hex(digest)[:12] }
@@ -29,18 +35,18 @@ func (m *Mirror) AddMountHints(pub *model.Publication) {
 }
 
 func (m *Mirror) addHint(short, path string) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if known := m.hints[short]; len(known) < maxHints && !slices.Contains(known, path) {
-		m.hints[short] = append(known, path)
+	m.hints.mu.Lock()
+	defer m.hints.mu.Unlock()
+	if known := m.hints.paths[short]; len(known) < maxHints && !slices.Contains(known, path) {
+		m.hints.paths[short] = append(known, path)
 	}
 }
 
 // FindBlob follows the mount hints, other than skip, to a repository that has the blob; "" if none does.
 func (m *Mirror) FindBlob(ctx context.Context, digest, skip string) (string, error) {
-	m.mu.Lock()
-	paths := slices.Clone(m.hints[ShortDigest(digest)])
-	m.mu.Unlock()
+	m.hints.mu.Lock()
+	paths := slices.Clone(m.hints.paths[ShortDigest(digest)])
+	m.hints.mu.Unlock()
 	for _, path := range paths {
 		if path == skip {
 			continue

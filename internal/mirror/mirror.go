@@ -34,8 +34,9 @@ type Mirror struct {
 	origins     parallel.Once[string, string] // by blob, a path that has it
 	uploads     chan struct{}
 
+	hints *hints
+
 	mu       sync.Mutex
-	hints    map[string][]string // by a blob's short digest, paths that may have it
 	readBack map[tagged]bool
 	tagLocks map[tagged]*sync.Mutex
 }
@@ -51,7 +52,7 @@ const DeleteWithin = 25 * time.Second
 // New makes a Mirror that uploads at most concurrency blobs at once.
 func New(target store.Target, layout ref.Layout, concurrency int) *Mirror {
 	return &Mirror{Layout: layout, PruneLease: DeleteWithin + 5*time.Second, target: target, uploads: make(chan struct{}, concurrency),
-		hints: map[string][]string{}, readBack: map[tagged]bool{}, tagLocks: map[tagged]*sync.Mutex{}}
+		hints: &hints{paths: map[string][]string{}}, readBack: map[tagged]bool{}, tagLocks: map[tagged]*sync.Mutex{}}
 }
 
 // Fresh is the same mirror, with nothing remembered and no BeforeNextWrite.
@@ -59,6 +60,13 @@ func (m *Mirror) Fresh() *Mirror {
 	fresh := New(m.target, m.Layout, cap(m.uploads))
 	fresh.PruneLease = m.PruneLease
 	return fresh
+}
+
+// ForNextCatalog is Fresh, but shares the mount hints, so that a blob which two catalogs need is downloaded once.
+func (m *Mirror) ForNextCatalog() *Mirror {
+	next := m.Fresh()
+	next.hints = m.hints
+	return next
 }
 
 // Source reads the mirror as it is now, by the names that Repo gives.

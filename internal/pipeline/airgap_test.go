@@ -107,11 +107,17 @@ func TestImportsPublishWhatRunsDoAfterAnyChanges(t *testing.T) {
 				expect.NoError(t, err)
 
 				disk := t.TempDir()
-				_, err = s.pipeline(nil, (*config.Config).ForExport).Export(ctx, export.Options{Dir: disk, Since: since, Sign: func([]byte) ([]byte, error) { return nil, nil }})
+				planned := []export.Planned{{Since: since}}
+				to, err := export.Create(ctx, export.Options{Dir: disk, Catalogs: planned, Sign: func([]byte) ([]byte, error) { return nil, nil }})
+				expect.NoError(t, err)
+				_, err = s.pipeline(nil, (*config.Config).ForExport).Export(ctx, to, planned[0])
+				expect.NoError(t, err)
+				_, err = to.Finish(ctx)
+				to.Close()
 				expect.NoError(t, err)
 				e, err := export.Open(disk, func(_, _ []byte) (string, error) { return "", nil })
 				expect.NoError(t, err)
-				got, err := s.pipeline(byDisk, forImport).ImportExport(ctx, e)
+				got, err := s.pipeline(byDisk, forImport).ImportExport(ctx, e, e.Catalogs[0])
 				expect.NoError(t, err)
 				expect.EqualFor(t, "by disk", describe(got.Publication), describe(want.Publication))
 
@@ -121,7 +127,9 @@ func TestImportsPublishWhatRunsDoAfterAnyChanges(t *testing.T) {
 				expect.NoError(t, err)
 				expect.EqualFor(t, "from the mirror", describe(got.Publication), describe(want.Publication))
 
-				since, err = receipt.Read(disk)
+				receipts, err := receipt.Read(disk)
+				expect.NoError(t, err)
+				since = receipts[0]
 				if s.random.IntN(2) == 0 {
 					since, _, err = receipt.Of(ctx, s.pipeline(byDisk, forImport).Store, &progress.Meter{})
 				}

@@ -15,19 +15,18 @@ import (
 // Exported is how an export ended.
 type Exported struct {
 	*export.Result
-	Held int
+	Publication *model.Publication
 }
 
-// Export runs the stages up to rewrite with a directory as their target, and with a placeholder as the mirror's name.
+// Export runs the stages up to rewrite with an export as their target, and with a placeholder as the mirror's name.
 // The bundles are rewritten only for their verdicts. The config must have been through ForExport, and there must be no Signer.
-func (p *Pipeline) Export(ctx context.Context, o export.Options) (exported *Exported, err error) {
-	w, err := export.Create(ctx, o)
+func (p *Pipeline) Export(ctx context.Context, to *export.Writer, catalog export.Planned) (exported *Exported, err error) {
+	w, err := to.Start(catalog)
 	if err != nil {
 		return nil, err
 	}
-	defer w.Close()
 	p.Store = publication.Store{Config: p.Config, Mirror: mirror.New(w.Target(), p.Config.Layout(), p.Config.Network.Concurrency)}
-	p.receipt, p.gate = o.Since.Publication(), &gate{}
+	p.receipt, p.gate = catalog.Since.Publication(), &gate{}
 	var said export.Room
 	checkRoom := func(pub *model.Publication, base catalogimage.Base, format string) error {
 		room, err := w.CheckRoom(export.Selection{Publication: pub, Base: base, Blobs: p.Workspace.Blobs()})
@@ -53,9 +52,9 @@ func (p *Pipeline) Export(ctx context.Context, o export.Options) (exported *Expo
 	}
 	err = p.overlapped(ctx, func() error {
 		p.rewritten.Time = p.Started
-		result, err := w.Finish(ctx, export.Selection{Publication: p.rewritten, Base: p.plan.Base, Blobs: p.Workspace.Blobs()},
-			export.Catalog{Package: p.Workspace.PackagePath, Others: p.Workspace.OthersPath()}, p.Config)
-		exported = &Exported{result, p.rewritten.Count().Held}
+		result, err := w.Add(ctx, export.Selection{Publication: p.rewritten, Base: p.plan.Base, Blobs: p.Workspace.Blobs()},
+			export.Entries{Package: p.Workspace.PackagePath, Others: p.Workspace.OthersPath()}, p.Config)
+		exported = &Exported{result, p.rewritten}
 		return err
 	})
 	if err != nil {

@@ -16,11 +16,11 @@ import (
 	"github.com/recatalog/recatalog/internal/pipeline/discover/resolve"
 )
 
-// ImportExport is Run with an export as its source. The config must have been through ForImport.
-func (p *Pipeline) ImportExport(ctx context.Context, e *export.Export) (*Published, error) {
+// ImportExport is Run with a catalog of an export as its source. The config must have been through ForImport.
+func (p *Pipeline) ImportExport(ctx context.Context, e *export.Export, c *export.Catalog) (*Published, error) {
 	meter := p.Progress.Meter("check", "files")
-	return p.runImport(ctx, e.Source(), &resolve.Import{Publication: e.Publication, Export: e.Export, Name: "the export in " + e.Dir,
-		Since: e.Since, Entries: e.Entries, Carries: e.Carries, Check: func(ctx context.Context) error { return e.Check(ctx, meter) }})
+	return p.runImport(ctx, e.Source(), &resolve.Import{Publication: c.Publication, Export: c.Export, Name: "the export in " + e.Dir,
+		Since: c.Since, Entries: c.Entries, Carries: e.Carries, Check: func(ctx context.Context) error { return e.Check(ctx, meter) }})
 }
 
 // ImportCatalog is ImportExport for another mirror's publication, whose lock has been verified.

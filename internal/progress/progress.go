@@ -139,7 +139,7 @@ func (d *Display) removeBars() {
 	d.bars = nil
 }
 
-// Close shows the last figures. It may be called again, and Write still works.
+// Close shows the last figures, and forgets the meters. It may be called again, and the Display still works.
 func (d *Display) Close() {
 	d.mu.Lock()
 	stop := d.stop
@@ -147,4 +147,7 @@ func (d *Display) Close() {
 	if stop != nil {
 		stop()
 	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.meters, d.stop = nil, nil
 }

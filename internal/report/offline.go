@@ -127,17 +127,32 @@ var notInName = regexp.MustCompile(`[^\w.-]`)
 
 // Verdicts lists the packages in the catalog as name=verdict, the worst first. It ends in "..." if they do not all fit a Task's result.
 func Verdicts(pub *model.Publication) string {
-	packages := slices.DeleteFunc(slices.Clone(pub.Packages), func(p model.Package) bool { return len(p.Bundles) == 0 })
-	slices.SortStableFunc(packages, func(a, b model.Package) int { return severity(a.Offline()) - severity(b.Offline()) })
 	var items []string
-	size := 0
-	for _, p := range packages {
-		item := notInName.ReplaceAllString(p.Name, "_") + "=" + string(p.Offline())
-		size += len(item) + 1
-		if size > maxVerdicts-len("...") {
-			return strings.Join(append(items, "..."), ",")
+	for _, p := range pub.Packages {
+		if len(p.Bundles) > 0 {
+			items = append(items, notInName.ReplaceAllString(p.Name, "_")+"="+string(p.Offline()))
 		}
-		items = append(items, item)
+	}
+	return JoinVerdicts(items...)
+}
+
+// JoinVerdicts makes one such list of several.
+func JoinVerdicts(lists ...string) string {
+	const more = "..."
+	items := strings.FieldsFunc(strings.Join(lists, ","), func(r rune) bool { return r == ',' })
+	isCut := slices.Contains(items, more)
+	items = slices.DeleteFunc(items, func(item string) bool { return item == more })
+	severityOf := func(item string) int { return severity(model.Offline(item[strings.LastIndex(item, "=")+1:])) }
+	slices.SortStableFunc(items, func(a, b string) int { return severityOf(a) - severityOf(b) })
+	size := 0
+	for n, item := range items {
+		if size += len(item) + 1; size > maxVerdicts-len(more) {
+			items, isCut = items[:n], true
+			break
+		}
+	}
+	if isCut {
+		items = append(items, more)
 	}
 	return strings.Join(items, ",")
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/recatalog/recatalog/internal/fault"
+	"github.com/recatalog/recatalog/internal/traffic"
 )
 
 // Dialer opens a connection.
@@ -219,6 +220,11 @@ func (c *Client) roundTrip(req *http.Request, limiter *limiter, release func()) 
 		watchdog.end()
 		return nil, err
 	}
+	counter := traffic.From(req.Context())
+	counter.Uploaded.Add(max(0, req.ContentLength))
+	if req.Context().Value(mirrorKey{}) == nil {
+		resp.Body = countedBody{resp.Body, counter}
+	}
 	if isTemporary(resp.StatusCode) {
 		release = func() {} // the request keeps its slot while it waits its turn
 	}
@@ -239,6 +245,17 @@ func (c *Client) roundTrip(req *http.Request, limiter *limiter, release func()) 
 		return nil, limiter.pause(req.Context(), failed)
 	}
 	return nil, failed
+}
+
+type countedBody struct {
+	io.ReadCloser
+	counter *traffic.Counter
+}
+
+func (b countedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	b.counter.Downloaded.Add(int64(n))
+	return n, err
 }
 
 // Discard reads a short answer to its end, so that its connection is used again.

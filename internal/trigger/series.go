@@ -44,6 +44,7 @@ type status struct {
 	Conditions []condition `json:"conditions"`
 	Started    time.Time   `json:"startTime"`
 	Completed  time.Time   `json:"completionTime"`
+	Results    []result    `json:"results"`
 }
 
 type condition struct {

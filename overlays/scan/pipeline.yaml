@@ -12,6 +12,7 @@
     retries: 2
     params:
       - {name: config-file, value: $(params.config-file)}
+      - {name: keep-going, value: "true"}
       - {name: proxy-secret, value: $(params.proxy-secret)}
       - {name: timeout, value: 10m}
       - {name: log-level, value: $(params.log-level)}

@@ -28,6 +28,9 @@ spec:
     - name: resume
       description: With "true", publish again after a rollback.
       default: "false"
+    - name: keep-going
+      description: With "true", succeed if only some of several catalogs fail, so that the others are published.
+      default: "false"
     - name: proxy-secret
       description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
@@ -71,6 +74,7 @@ spec:
         - --reset-lock=$(params.reset-lock)
         - --trust-lock=$(params.trust-lock)
         - --resume=$(params.resume)
+        - --keep-going=$(params.keep-going)
         - --timeout=$(params.timeout)
         - --log-level=$(params.log-level)
         - --log-format=$(params.log-format)

@@ -19,6 +19,9 @@ spec:
     - name: shard
       description: The shard to copy, as I/N with I from 1 to N.
       default: 1/1
+    - name: keep-going
+      description: With "true", succeed if only some of several catalogs fail, so that the others are published.
+      default: "false"
     - name: proxy-secret
       description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
@@ -61,6 +64,7 @@ spec:
         - --planned-config
         - --ca-dir=$(workspaces.ca-certs.path)
         - --shard=$(params.shard)
+        - --keep-going=$(params.keep-going)
         - --timeout=$(params.timeout)
         - --log-level=$(params.log-level)
         - --log-format=$(params.log-format)

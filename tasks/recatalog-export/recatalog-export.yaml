@@ -34,6 +34,9 @@ spec:
     - name: kms-secret
       description: A Secret whose keys, such as VAULT_ADDR and VAULT_TOKEN, become environment variables, for a key in a KMS. Optional.
       default: recatalog-kms
+    - name: catalog
+      description: One of the config's catalogs, by its name. Empty for all.
+      default: ""
     - name: proxy-secret
       description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
@@ -97,6 +100,7 @@ spec:
         - --config=$(workspaces.config.path)/$(params.config-file)
         - --ca-dir=$(workspaces.ca-certs.path)
         - --mounted-key=$(workspaces.signing-key.path)/cosign.key
+        - --catalog=$(params.catalog)
         - --timeout=$(params.timeout)
         - --log-level=$(params.log-level)
         - --log-format=$(params.log-format)

@@ -19,6 +19,9 @@ spec:
     - name: file
       description: The list's file name in the data workspace.
       default: pending-images.txt
+    - name: keep-going
+      description: With "true", succeed if only some of several catalogs fail, so that the others are published.
+      default: "false"
     - name: proxy-secret
       description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
@@ -60,6 +63,7 @@ spec:
         - --planned-config
         - --workspace=$(workspaces.data.path)
         - --out=$(workspaces.data.path)/$(params.file)
+        - --keep-going=$(params.keep-going)
         - --timeout=$(params.timeout)
         - --log-level=$(params.log-level)
         - --log-format=$(params.log-format)

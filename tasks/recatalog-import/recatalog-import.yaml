@@ -34,6 +34,9 @@ spec:
     - name: resume
       description: With "true", publish again after a rollback.
       default: "false"
+    - name: catalog
+      description: One of the config's catalogs, by its name. Empty for all.
+      default: ""
     - name: proxy-secret
       description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
@@ -106,6 +109,7 @@ spec:
         - --ca-dir=$(workspaces.ca-certs.path)
         - --mounted-key=$(workspaces.signing-key.path)/cosign.key
         - --resume=$(params.resume)
+        - --catalog=$(params.catalog)
         - --timeout=$(params.timeout)
         - --log-level=$(params.log-level)
         - --log-format=$(params.log-format)

@@ -31,6 +31,9 @@ spec:
     - name: tag
       description: The catalog's tag to read, such as a promoted one. Empty for that in the config.
       default: ""
+    - name: catalog
+      description: One of the config's catalogs, by its name. Empty for all.
+      default: ""
     - name: proxy-secret
       description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
@@ -72,6 +75,7 @@ spec:
         - --only=$(params.only)
         - --admission-api=$(params.admission-api)
         - --tag=$(params.tag)
+        - --catalog=$(params.catalog)
         - --timeout=$(params.timeout)
         - --log-level=$(params.log-level)
         - --log-format=$(params.log-format)
@@ -100,6 +104,8 @@ spec:
         - --config=$(workspaces.config.path)/$(params.config-file)
         - --ca-dir=$(workspaces.ca-certs.path)
         - --out=$(workspaces.output.path)/$(params.report-file)
+        - --tag=$(params.tag)
+        - --catalog=$(params.catalog)
         - --timeout=$(params.timeout)
         - --log-level=$(params.log-level)
         - --log-format=$(params.log-format)

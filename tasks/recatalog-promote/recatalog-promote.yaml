@@ -24,6 +24,9 @@ spec:
     - name: dry-run
       description: With "true", verify the publication and count who would be stranded, and move nothing.
       default: "false"
+    - name: catalog
+      description: One of the config's catalogs, by its name. Empty for all.
+      default: ""
     - name: proxy-secret
       description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
@@ -69,6 +72,7 @@ spec:
         - --ca-dir=$(workspaces.ca-certs.path)
         - --publication=$(params.publication)
         - --dry-run=$(params.dry-run)
+        - --catalog=$(params.catalog)
         - --timeout=$(params.timeout)
         - --log-level=$(params.log-level)
         - --log-format=$(params.log-format)

@@ -16,6 +16,9 @@ spec:
     - name: config-file
       description: The config's file name in the config workspace.
       default: recatalog.yaml
+    - name: keep-going
+      description: With "true", succeed if only some of several catalogs fail, so that the others are published.
+      default: "false"
     - name: proxy-secret
       description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
@@ -55,6 +58,7 @@ spec:
         - --config=$(workspaces.config.path)/$(params.config-file)
         - --planned-config
         - --ca-dir=$(workspaces.ca-certs.path)
+        - --keep-going=$(params.keep-going)
         - --timeout=$(params.timeout)
         - --log-level=$(params.log-level)
         - --log-format=$(params.log-format)

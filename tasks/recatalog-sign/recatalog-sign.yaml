@@ -22,6 +22,9 @@ spec:
     - name: kms-secret
       description: A Secret whose keys, such as VAULT_ADDR and VAULT_TOKEN, become environment variables, for a key in a KMS. Optional.
       default: recatalog-kms
+    - name: keep-going
+      description: With "true", succeed if only some of several catalogs fail, so that the others are published.
+      default: "false"
     - name: proxy-secret
       description: A Secret whose keys, such as HTTPS_PROXY, become environment variables. Optional.
       default: recatalog-proxy
@@ -66,6 +69,7 @@ spec:
         - --planned-config
         - --ca-dir=$(workspaces.ca-certs.path)
         - --mounted-key=$(workspaces.signing-key.path)/cosign.key
+        - --keep-going=$(params.keep-going)
         - --timeout=$(params.timeout)
         - --log-level=$(params.log-level)
         - --log-format=$(params.log-format)

@@ -22,6 +22,9 @@ spec:
   workspaces:
     - name: data
       description: The working directory that the stages share.
+  results:
+    - name: metrics
+      description: What each catalog's run came to, for the metrics of recatalog serve.
   steps:
     - name: summary
       image: recatalog.invalid/recatalog
@@ -31,6 +34,7 @@ spec:
         - --workspace=$(workspaces.data.path)
         - --log-level=$(params.log-level)
         - --log-format=$(params.log-format)
+        - --result=metrics=$(results.metrics.path)
       computeResources:
         requests: {cpu: 10m, memory: 64Mi}
         limits: {cpu: "1", memory: 256Mi}

@@ -196,11 +196,7 @@ func TestStagesInspectAsARunDoesAndDownloadNoLayerTwice(t *testing.T) {
 	for _, stage := range []string{"discover", "copy", "rewrite", "sign", "publish"} {
 		w.stage(stage).ok()
 	}
-	// discover keeps only layers, so copy fetches the operator's config again.
-	operator, err := w.Mirror.Image(operatorImage).Manifest()
-	expect.NoError(t, err)
-	stats := w.Upstream.Stats()
-	expect.EqualFor(t, "bytes downloaded twice", stats.BlobBytes-stats.UniqueBlobBytes, operator.Config.Size)
+	w.downloadedEachBlobOnce()
 	w.mirrors(embeddedAgent, true)
 	expect.Equal(t, w.published(), whole)
 }

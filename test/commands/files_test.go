@@ -25,8 +25,10 @@ func withTarball(version string) sandbox.Operator {
 }
 
 // serve starts the real server, and returns its URL.
-func (w *world) serve(env ...string) string {
-	server := w.process("serve", "--listen", "127.0.0.1:0")
+func (w *world) serve(env ...string) string { return w.serveWith(nil, env...) }
+
+func (w *world) serveWith(flags []string, env ...string) string {
+	server := w.process(append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...)
 	server.Env = append(server.Env, env...)
 	log, err := server.StderrPipe()
 	expect.NoError(w.t, err)

@@ -27,7 +27,10 @@ func (g *gap) writeConfig(name, text string) string {
 }
 
 func (g *gap) exportArgs(dir string, flags ...string) []string {
-	config := fmt.Sprintf("source: {catalog: %s}\nsign: {key: %s}\nnetwork: {caFiles: [%s]}\n%s", sandbox.CatalogImage, g.Key().Private, g.Upstream.CAFile, g.outside)
+	config := fmt.Sprintf("sign: {key: %s}\nnetwork: {caFiles: [%s]}\n%s", g.Key().Private, g.Upstream.CAFile, g.outside)
+	if !strings.Contains(config, "\ncatalogs:") {
+		config = "source: {catalog: " + sandbox.CatalogImage + "}\n" + config
+	}
 	return append([]string{"export", "--config", g.writeConfig("outside.yaml", config), "--workspace", g.t.TempDir(), "--out", dir}, flags...)
 }
 

@@ -51,6 +51,7 @@ func TestCluster(t *testing.T) {
 		{name: "a missing image fails or holds its package", run: e.testMissingImage, leaf: true},
 		{name: "a scan that fails keeps the catalog as it is", run: e.testScan, leaf: true},
 		{name: "a Task promotes, and prune leaves both tags whole", run: e.testPromoteAndPrune, leaf: true},
+		{name: "of two catalogs one fails alone, and the metrics say which", run: e.testCatalogs, leaf: true},
 		{name: "under copy: false, an operator installs and fetches its tarball from the cache", run: e.testCache, leaf: true},
 		{name: "an operator installs from a catalog that came by disk", run: e.testAirGap, leaf: true},
 		{name: "the pipeline signs with a key in Vault", run: e.testKMS, leaf: true},

@@ -129,6 +129,7 @@ func (e *testEnv) wantPublished(t *testing.T, o outcome) {
 // wantSkipped checks that a run found no change, and ran only those tasks after the two that always run.
 func (e *testEnv) wantSkipped(t *testing.T, o outcome, others ...string) {
 	t.Helper()
+	maps.DeleteFunc(o.results, func(_, value string) bool { return value == "" })
 	if !o.succeeded || !slices.Equal(o.tasks, append([]string{"check", "summary"}, others...)) ||
 		!maps.Equal(o.results, map[string]string{"changed": "false", "held-before": "0", "rolled-back": "false"}) {
 		t.Errorf("the run should have found no change; %v", o)

@@ -15,10 +15,10 @@ import (
 // layers lists the packages of internal/ from the bottom up. A package imports
 // only from its own layer and those below. "x/..." is x and all below it.
 var layers = [][]string{
-	{"fault", "logging", "parallel", "progress", "atomicfile", "dirlock", "splitdir", "keyfile", "expect"},
+	{"fault", "logging", "parallel", "progress", "atomicfile", "dirlock", "splitdir", "keyfile", "expect", "traffic"},
 	{"transport", "oci/...", "pullthrough", "kms"},
 	{"model", "config"},
-	{"lock", "olm/...", "refs/...", "files/artifact", "cluster/...", "diff", "trust/...", "report", "trigger/..."},
+	{"lock", "olm/...", "refs/...", "files/artifact", "cluster/...", "diff", "trust/...", "report", "trigger/...", "imageset", "metrics"},
 	{"mirror/...", "signature"},
 	{"files/...", "airgap/..."},
 	{"pipeline/..."},

@@ -19,8 +19,13 @@ import (
 // readers is low, since the disk may be one that seeks.
 const readers = 2
 
-// Check reads every listed file. Its error names all that are missing or damaged.
+// Check reads every listed file, once for all catalogs. Its error names all that are missing or damaged.
 func (e *Export) Check(ctx context.Context, meter *progress.Meter) error {
+	e.checked.Do(func() { e.checkErr = e.checkAll(ctx, meter) })
+	return e.checkErr
+}
+
+func (e *Export) checkAll(ctx context.Context, meter *progress.Meter) error {
 	var failures fault.Collector
 	meter.AddTotal(len(e.files))
 	parallel.Each(ctx, readers, e.files, func(one file) {

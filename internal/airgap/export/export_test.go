@@ -37,9 +37,12 @@ func verify(data, signature []byte) (string, error) {
 var download = oci.Describe("", []byte(strings.Repeat("x", 10_000)))
 
 // start makes a Writer, and a selection of one bundle with a download.
-func start(t *testing.T, dir string) (*Writer, Selection) {
+func start(t *testing.T, dir string) (*CatalogWriter, Selection) {
 	t.Helper()
-	w, err := Create(t.Context(), Options{Dir: dir, Since: receipt.Empty(), Source: "quay.io/acme/catalog", Sign: sign})
+	catalog := Planned{Since: receipt.Empty(), Source: "quay.io/acme/catalog"}
+	all, err := Create(t.Context(), Options{Dir: dir, Catalogs: []Planned{catalog}, Sign: sign})
+	expect.NoError(t, err)
+	w, err := all.Start(catalog)
 	expect.NoError(t, err)
 	t.Cleanup(w.Close)
 	blobs := blobdir.New(t.TempDir())
@@ -52,7 +55,9 @@ func start(t *testing.T, dir string) (*Writer, Selection) {
 func finished(t *testing.T) *Export {
 	t.Helper()
 	w, s := start(t, t.TempDir())
-	_, err := w.Finish(t.Context(), s, Catalog{Package: func(string) string { return os.DevNull }, Others: os.DevNull}, config.Defaults())
+	_, err := w.Add(t.Context(), s, Entries{Package: func(string) string { return os.DevNull }, Others: os.DevNull}, config.Defaults())
+	expect.NoError(t, err)
+	_, err = w.Finish(t.Context())
 	expect.NoError(t, err)
 	e, err := Open(w.Dir, verify)
 	expect.NoError(t, err)
@@ -88,7 +93,7 @@ func TestSignedListIsStillUntrusted(t *testing.T) {
 		"impossible size":              func(l *list) { l.PartSize = 1 },
 		"upgrade recatalog":            func(l *list) { l.Version++ },
 		"is not the list of an export": func(l *list) { l.Kind = "cosign container image signature" },
-		"does not list contents":       func(l *list) { l.ID = download.Digest },
+		"does not list contents":       func(l *list) { l.Catalogs[0].ID = download.Digest },
 	} {
 		e := finished(t)
 		l, err := e.readList(verify)

@@ -37,14 +37,19 @@ const kind = "recatalog export"
 
 // list is export.json, which is what the key signs. Its keys never change.
 type list struct {
-	Kind    string `json:"kind"`
-	Version int    `json:"version"`
+	Kind      string          `json:"kind"`
+	Version   int             `json:"version"`
+	Recatalog string          `json:"recatalog"`
+	PartSize  int64           `json:"partSize,omitempty"`
+	Catalogs  []listedCatalog `json:"catalogs"`
+	Files     []file          `json:"files"` // sorted; all but the list and its signature
+}
+
+type listedCatalog struct {
+	Name string `json:"name,omitempty"`
 	identity
-	Since     []identity `json:"since,omitempty"`
-	Source    string     `json:"source"`
-	Recatalog string     `json:"recatalog"`
-	PartSize  int64      `json:"partSize,omitempty"`
-	Files     []file     `json:"files"` // sorted; all but the list and its signature
+	Since  []identity `json:"since,omitempty"`
+	Source string     `json:"source"`
 }
 
 type identity struct {
@@ -74,7 +79,7 @@ func parseList(data []byte, path string) (*list, error) {
 	switch {
 	case l.Kind == kind && l.Version > Version:
 		return nil, fault.Advise(fmt.Errorf("%s has format %d, and this recatalog reads up to %d", path, l.Version, Version), "upgrade recatalog on this side")
-	case err != nil || l.Kind != kind || l.Version < 1:
+	case err != nil || l.Kind != kind || l.Version < 1 || len(l.Catalogs) == 0:
 		return nil, fault.Advise(fmt.Errorf("%s is damaged, or is not the list of an export", path), copyAgain)
 	}
 	return &l, nil

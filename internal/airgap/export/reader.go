@@ -10,7 +10,9 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+	"sync"
 
+	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/lock"
 	"github.com/recatalog/recatalog/internal/model"
@@ -23,18 +25,27 @@ import (
 
 // Export is one whose list a trusted key has signed. Check reads the rest. Nothing here writes to its directory.
 type Export struct {
-	model.Export
 	Dir       string
-	Since     []model.Export // the mirror must have imported one of these
-	Signer    string         // the key's fingerprint
-	Recatalog string         // the version that made it
-
-	Publication *model.Publication
-	Entries     map[string]string // by package, the digest of its entries
+	Signer    string     // the key's fingerprint
+	Recatalog string     // the version that made it
+	Catalogs  []*Catalog // at least one
 
 	dir     splitdir.Dir
 	files   []file
 	carried map[string]bool
+
+	checked  sync.Once
+	checkErr error
+}
+
+// Catalog is one of an export's.
+type Catalog struct {
+	model.Export
+	Name  string         // empty if the config had no other
+	Since []model.Export // the mirror must have imported one of these
+
+	Publication *model.Publication
+	Entries     map[string]string // by package, the digest of its entries
 }
 
 // Verify returns the fingerprint of the trusted key that signed data, or an error.
@@ -47,15 +58,21 @@ func Open(dir string, verify Verify) (*Export, error) {
 	if err != nil {
 		return nil, err
 	}
-	e.Export, e.Since, e.Recatalog = l.decode(), model.Convert(l.Since, identity.decode), l.Recatalog
-	e.files, e.dir.PartSize = l.Files, l.PartSize
+	e.Recatalog, e.files, e.dir.PartSize = l.Recatalog, l.Files, l.PartSize
 	for _, one := range l.Files {
 		if !fs.ValidPath(one.Name) || one.Size < 0 || l.PartSize != 0 && (l.PartSize < MinSplit-1 || one.Size/l.PartSize > maxParts) {
 			return nil, fault.Advise(fmt.Errorf("%s lists %.200q, which is outside the directory or has an impossible size", e.dir.Join(listFile), one.Name), "export again")
 		}
 		e.carried[one.Digest] = true
 	}
-	return e, e.readContents()
+	for _, listed := range l.Catalogs {
+		catalog := &Catalog{Export: listed.decode(), Name: listed.Name, Since: model.Convert(listed.Since, identity.decode)}
+		if err := e.readContents(catalog); err != nil {
+			return nil, err
+		}
+		e.Catalogs = append(e.Catalogs, catalog)
+	}
+	return e, nil
 }
 
 // maxParts bounds the files that one blob may be split into.
@@ -83,10 +100,11 @@ func (e *Export) readList(verify Verify) (*list, error) {
 	return parseList(data, e.dir.Join(listFile))
 }
 
-func (e *Export) readContents() error {
-	n := slices.IndexFunc(e.files, func(one file) bool { return one.Name == contentsFile && one.Digest == e.ID && one.Size <= lock.MaxSize })
+func (e *Export) readContents(catalog *Catalog) error {
+	name := config.FileOf(catalog.Name, contentsFile)
+	n := slices.IndexFunc(e.files, func(one file) bool { return one.Name == name && one.Digest == catalog.ID && one.Size <= lock.MaxSize })
 	if n < 0 {
-		return fault.Advise(fmt.Errorf("%s does not list %s, or that is over the limit of %d MiB", e.dir.Join(listFile), contentsFile, lock.MaxSize>>20), "export again")
+		return fault.Advise(fmt.Errorf("%s does not list %s, or that is over the limit of %d MiB", e.dir.Join(listFile), name, lock.MaxSize>>20), "export again")
 	}
 	var packed bytes.Buffer
 	if err := e.checkFile(context.Background(), e.files[n], &packed); err != nil {
@@ -98,14 +116,14 @@ func (e *Export) readContents() error {
 		err = json.NewDecoder(io.LimitReader(zip, maxContents)).Decode(&c)
 	}
 	if c.Publication != nil && (err == nil || c.Publication.Version > lock.Version) {
-		e.Publication, err = c.Publication.Decode()
+		catalog.Publication, err = c.Publication.Decode()
 	} else if err == nil {
 		err = errors.New("it describes no catalog")
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", e.dir.Join(contentsFile), err)
+		return fmt.Errorf("%s: %w", e.dir.Join(name), err)
 	}
-	e.Entries = c.Entries
+	catalog.Entries = c.Entries
 	return nil
 }
 

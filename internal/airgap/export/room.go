@@ -29,7 +29,7 @@ type inventory struct {
 	layers  map[string]bool // all that a later export may leave out
 }
 
-func (w *Writer) inventory(s Selection) (*inventory, error) {
+func (w *CatalogWriter) inventory(s Selection) (*inventory, error) {
 	inv := &inventory{s, w.leftOut, map[string]oci.Descriptor{}, map[string]bool{}}
 	for _, p := range s.Base.Platforms {
 		for _, layer := range p.Layers {
@@ -117,7 +117,7 @@ func (r Room) String() string {
 const perBundle = 28_000
 
 // CheckRoom fails if a selection cannot fit. It counts whole blocks.
-func (w *Writer) CheckRoom(s Selection) (Room, error) {
+func (w *CatalogWriter) CheckRoom(s Selection) (Room, error) {
 	inv, err := w.inventory(s)
 	if err != nil {
 		return Room{}, err

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/recatalog/recatalog/internal/airgap/receipt"
@@ -25,34 +26,48 @@ const MinSplit = 4096
 
 // Options says what to export, and where.
 type Options struct {
-	Dir    string
-	Split  int64 // every file is smaller than this, since FAT32 takes one byte less than 4 GiB; 0 for no limit
-	Since  *receipt.Receipt
-	Source string
+	Dir      string
+	Split    int64     // every file is smaller than this, since FAT32 takes one byte less than 4 GiB; 0 for no limit
+	Catalogs []Planned // all that the config has, whether or not this export takes them
 
 	Recatalog string // the version
 	Sign      func([]byte) ([]byte, error)
 }
 
-// Writer makes one export. It keeps the blobs that an interrupted one left.
+// Planned is a catalog that may be added.
+type Planned struct {
+	Name   string // empty for a config's only one, which the importing side names
+	Source string
+	Since  *receipt.Receipt
+}
+
+// Writer makes one export, a catalog at a time. It keeps the blobs that an interrupted one left.
 type Writer struct {
 	Options
-	dir     splitdir.Dir
-	layout  *layout.Layout
-	unlock  func()
+	dir    splitdir.Dir
+	layout *layout.Layout
+	unlock func()
+
+	added  []listedCatalog
+	after  map[string]*receipt.Receipt // by the names of those
+	files  []file
+	damage error // why it cannot be finished
+}
+
+// CatalogWriter writes one catalog's part.
+type CatalogWriter struct {
+	*Writer
+	Planned
 	leftOut map[string]bool
 
-	// These are as they were at the start, since later figures would count the downloads under way twice.
+	// These are as they were at its start, since later figures would count the downloads under way twice.
 	space   atomicfile.Space
 	present map[string]int64 // bytes, by digest
 }
 
-// Create takes the directory. An export that is there stays valid until Finish.
+// Create takes the directory. An export that is there stays valid until a catalog is added.
 func Create(ctx context.Context, o Options) (_ *Writer, err error) {
-	w := &Writer{Options: o, dir: splitdir.Dir{Path: o.Dir, PartSize: max(0, o.Split-1)}, leftOut: map[string]bool{}, present: map[string]int64{}}
-	for _, digest := range o.Since.Blobs {
-		w.leftOut[digest] = true
-	}
+	w := &Writer{Options: o, dir: splitdir.Dir{Path: o.Dir, PartSize: max(0, o.Split-1)}, after: map[string]*receipt.Receipt{}}
 	isFinished, err := w.checkReplaceable()
 	if err != nil {
 		return nil, err
@@ -64,14 +79,10 @@ func Create(ctx context.Context, o Options) (_ *Writer, err error) {
 	if !isFinished {
 		err = w.markUnfinished()
 	}
-	if err == nil {
-		err = w.takeStock()
-	}
 	if err != nil {
 		w.Close()
 		return nil, err
 	}
-	w.layout = layout.New(w.dir)
 	return w, nil
 }
 
@@ -102,14 +113,18 @@ func (w *Writer) checkReplaceable() (isFinished bool, err error) {
 		return false, nil
 	}
 	old, err := parseList(data, w.dir.Join(listFile))
-	switch {
-	case err != nil:
+	if err != nil {
 		return false, fault.Usagef("%w; %s", err, next)
-	case old.Source != w.Source:
-		return false, fault.Usagef("%s holds an export of %s; %s", w.Dir, old.Source, next)
-	case w.Since.MayAwait(old.decode()):
-		return false, fault.Usagef("%s holds export %s, which the mirror must import before this one; "+
-			"name a new directory for --out, or once it is imported, move its %s elsewhere and delete the rest", w.Dir, old.decode(), receipt.File)
+	}
+	for _, catalog := range old.Catalogs {
+		n := slices.IndexFunc(w.Catalogs, func(p Planned) bool { return p.Name == catalog.Name && p.Source == catalog.Source })
+		if n < 0 {
+			return false, fault.Usagef("%s holds an export of %s; %s", w.Dir, catalog.Source, next)
+		}
+		if w.Catalogs[n].Since.MayAwait(catalog.decode()) {
+			return false, fault.Usagef("%s holds export %s, which the mirror must import before this one; "+
+				"name a new directory for --out, or once it is imported, move its %s elsewhere and delete the rest", w.Dir, catalog.decode(), receipt.File)
+		}
 	}
 	return true, nil
 }
@@ -118,17 +133,24 @@ func (w *Writer) markUnfinished() error {
 	return w.dir.WriteFile(unfinishedFile, []byte("This export is not finished. Run the same recatalog export command again to resume it.\n"))
 }
 
-// takeStock deletes what a killed export was writing, and notes what it had finished.
-func (w *Writer) takeStock() (err error) {
+// Start begins with one of Options.Catalogs. It deletes what a killed export was writing, and notes what is there.
+func (w *Writer) Start(catalog Planned) (_ *CatalogWriter, err error) {
+	c := &CatalogWriter{Writer: w, Planned: catalog, leftOut: map[string]bool{}, present: map[string]int64{}}
+	for _, digest := range catalog.Since.Blobs {
+		c.leftOut[digest] = true
+	}
 	err = w.walk(func(name string, size int64) (keep bool) {
 		hex, _, _ := strings.Cut(path.Base(name), ".")
-		w.present["sha256:"+hex] += size
+		c.present["sha256:"+hex] += size
 		return !splitdir.IsPartial(name)
 	})
 	if err == nil {
-		w.space, err = atomicfile.SpaceIn(w.Dir)
+		c.space, err = atomicfile.SpaceIn(w.Dir)
 	}
-	return err
+	if w.layout == nil { // it counts the files that are left
+		w.layout = layout.New(w.dir)
+	}
+	return c, err
 }
 
 // walk visits the files that an export may have written, and deletes those that are not to be kept. Any others are the user's.
@@ -159,7 +181,7 @@ func (w *Writer) walk(keep func(name string, size int64) bool) error {
 }
 
 // Target is where copy writes. It has every blob that the receipt lists, so those are not downloaded.
-func (w *Writer) Target() store.Target { return target{w.layout, w.leftOut} }
+func (w *CatalogWriter) Target() store.Target { return target{w.layout, w.leftOut} }
 
 type target struct {
 	*layout.Layout

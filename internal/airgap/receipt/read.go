@@ -20,7 +20,7 @@ import (
 const maxSize = 256 << 20
 
 // Read reads a receipt's file, or the one in an export's directory.
-func Read(path string) (*Receipt, error) {
+func Read(path string) (List, error) {
 	const next = "name an export's " + File + ", or what recatalog receipt --output json printed"
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		path = filepath.Join(path, File)
@@ -38,15 +38,44 @@ func Read(path string) (*Receipt, error) {
 	if len(data) > maxSize {
 		return nil, fault.Usagef("%s is over the limit of %d MiB for a receipt; %s", path, maxSize>>20, next)
 	}
-	r := &Receipt{}
-	err = json.Unmarshal(data, r)
-	switch {
-	case r.Kind == kind && r.Version > Version:
-		return nil, fault.Usagef("%s has format %d, and this recatalog reads up to %d; upgrade recatalog on this side", path, r.Version, Version)
-	case err != nil || r.Kind != kind || r.Version < 1:
-		return nil, fault.Usagef("%s is not a receipt: %w; %s", path, cmp.Or(err, fmt.Errorf("its kind is not %q", kind)), next)
+	var stored struct {
+		Receipt
+		Catalogs List `json:"catalogs"`
 	}
-	return r, nil
+	err = json.Unmarshal(data, &stored)
+	all := stored.Catalogs
+	if len(all) == 0 || stored.Version > Version {
+		all = List{&stored.Receipt}
+	}
+	for _, r := range all {
+		switch r = cmp.Or(r, &Receipt{}); {
+		case r.Kind == kind && r.Version > Version:
+			return nil, fault.Usagef("%s has format %d, and this recatalog reads up to %d; upgrade recatalog on this side", path, r.Version, Version)
+		case err != nil || r.Kind != kind || r.Version < 1:
+			return nil, fault.Usagef("%s is not a receipt: %w; %s", path, cmp.Or(err, fmt.Errorf("its kind is not %q", kind)), next)
+		}
+	}
+	return all, nil
+}
+
+// For picks a catalog's receipt by its name, or else by its source where either side has no name. It is nil if the file is about another catalog.
+func (l List) For(name, source string) *Receipt {
+	var bySource List
+	for _, r := range l {
+		if r.Name == name {
+			return r
+		}
+		if r.Source == source && (name == "" || r.Name == "") {
+			bySource = append(bySource, r)
+		}
+	}
+	switch {
+	case len(bySource) == 1:
+		return bySource[0]
+	case len(l) > 1: // it speaks for the whole mirror
+		return Empty()
+	}
+	return nil
 }
 
 // open also takes a receipt that --split has put into parts.

@@ -24,6 +24,7 @@ const kind = "recatalog receipt"
 type Receipt struct {
 	Kind    string `json:"kind"`
 	Version int    `json:"version"`
+	Name    string `json:"name,omitempty"` // of one of several catalogs, which both sides know
 
 	// Exports has the last import of each mirror that it stands for. It is empty if one has had none.
 	Exports []Export `json:"exports"`
@@ -95,11 +96,19 @@ func Empty() *Receipt {
 	return &Receipt{Kind: kind, Version: Version, Exports: []Export{}, Packages: []Package{}, Blobs: []string{}}
 }
 
-// WriteJSON writes the receipt.
-func (r *Receipt) WriteJSON(w io.Writer) error {
+// List is a file's receipts, one for each catalog.
+type List []*Receipt
+
+// WriteJSON writes one receipt as it is, and several under the key catalogs.
+func (l List) WriteJSON(w io.Writer) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(r)
+	if len(l) == 1 {
+		return encoder.Encode(l[0])
+	}
+	return encoder.Encode(struct {
+		Catalogs List `json:"catalogs"`
+	}{l})
 }
 
 // Package is the one of that name, or else the zero value.

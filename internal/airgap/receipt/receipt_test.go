@@ -24,13 +24,13 @@ func formatOne(t *testing.T) (string, *receipt.Receipt) {
 	expect.NoError(t, err)
 	r, err := receipt.Read("testdata/receipt-1.json")
 	expect.NoError(t, err)
-	return string(data), r
+	return string(data), r[0]
 }
 
 func asJSON(t *testing.T, r *receipt.Receipt) string {
 	t.Helper()
 	var out bytes.Buffer
-	expect.NoError(t, r.WriteJSON(&out))
+	expect.NoError(t, receipt.List{r}.WriteJSON(&out))
 	return out.String()
 }
 
@@ -51,7 +51,7 @@ func TestReceiptIsReadAsPeopleSaveIt(t *testing.T) {
 		for _, path := range []string{dir.Path, dir.Join(receipt.File)} {
 			r, err := receipt.Read(path)
 			expect.NoError(t, err)
-			expect.EqualFor(t, name, asJSON(t, r), text)
+			expect.EqualFor(t, name, asJSON(t, r[0]), text)
 		}
 	}
 }

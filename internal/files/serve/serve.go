@@ -22,15 +22,16 @@ import (
 	"github.com/recatalog/recatalog/internal/oci/blobdir"
 )
 
-// Server serves the files that the verified lock lists, and nothing else.
+// Server serves the files that the verified locks list, and nothing else.
 type Server struct {
-	Store publication.Store
-	Cache *blobdir.Dir // a file is served only once all of it is here, with its digest checked
+	Stores  []publication.Store // of catalogs in one mirror
+	Cache   *blobdir.Dir        // a file is served only once all of it is here, with its digest checked
+	Metrics http.Handler        // for /metrics, if set
 
 	fetches singleflight.Group
 
 	mu    sync.Mutex
-	files map[string]model.File // by "<sha256>/<name>"
+	files map[int]map[string]model.File // by store, and by "<sha256>/<name>"
 
 	reloading sync.Mutex
 	loaded    time.Time
@@ -57,7 +58,11 @@ func (w patientWriter) renew() {
 
 // Serve answers until ctx ends, and then lets downloads finish.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	s.files = map[int]map[string]model.File{}
 	mux := http.NewServeMux()
+	if s.Metrics != nil {
+		mux.Handle("GET /metrics", s.Metrics)
+	}
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) { s.serveFile(ctx, patientWriter{w}, r) })
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: stallTimeout, WriteTimeout: stallTimeout, IdleTimeout: time.Minute,
@@ -112,8 +117,12 @@ func (s *Server) serveFile(ctx context.Context, w patientWriter, r *http.Request
 func (s *Server) known(key string) (model.File, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	file, ok := s.files[key]
-	return file, ok
+	for _, files := range s.files {
+		if file, ok := files[key]; ok {
+			return file, true
+		}
+	}
+	return model.File{}, false
 }
 
 // find looks again at the mirror for a file that it does not know, which may have been published since.
@@ -122,11 +131,13 @@ func (s *Server) find(ctx context.Context, key string) (model.File, bool, error)
 		return file, true, nil
 	}
 	err := s.reload(ctx, time.Now())
-	file, ok := s.known(key)
-	return file, ok, err
+	if file, ok := s.known(key); ok { // whatever went wrong with another catalog
+		return file, true, nil
+	}
+	return model.File{}, false, err
 }
 
-// reload reads the lock, unless that has been started since the request arrived.
+// reload reads the locks, unless that has been started since the request arrived.
 func (s *Server) reload(ctx context.Context, arrived time.Time) error {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
@@ -134,38 +145,38 @@ func (s *Server) reload(ctx context.Context, arrived time.Time) error {
 		return s.loadErr
 	}
 	time.Sleep(time.Until(s.loaded.Add(reloadEvery)))
-	s.loaded = time.Now()
-	listed, err := s.published(ctx)
-	s.loadErr = err
-	if errors.Is(err, publication.ErrNone) {
-		s.loadErr = nil
+	s.loaded, s.loadErr = time.Now(), nil
+	for n := range s.Stores {
+		if err := s.load(ctx, n); !errors.Is(err, publication.ErrNone) {
+			s.loadErr = errors.Join(s.loadErr, err)
+		}
 	}
+	return s.loadErr
+}
+
+// load includes the files of a publication that was rolled back, since OLM leaves its operators installed.
+func (s *Server) load(ctx context.Context, n int) error {
+	store := s.Stores[n].Fresh()
+	current, err := store.Current(ctx)
 	if err != nil {
-		return s.loadErr
+		return err
+	}
+	rollback, err := store.Rollback(ctx, current)
+	if err != nil {
+		return err
 	}
 	files := map[string]model.File{}
-	for _, file := range listed {
+	for _, file := range rollback.Cumulative(current.Publication).Files {
 		files[file.SHA256+"/"+file.Name] = file
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.files = files
+	s.files[n] = files
 	return nil
 }
 
-// published includes the files of a publication that was rolled back, since OLM leaves its operators installed.
-func (s *Server) published(ctx context.Context) ([]model.File, error) {
-	store := s.Store.Fresh()
-	current, err := store.Current(ctx)
-	if err != nil {
-		return nil, err
-	}
-	rollback, err := store.Rollback(ctx, current)
-	return rollback.Cumulative(current.Publication).Files, err
-}
-
 func (s *Server) open(ctx context.Context, file model.File) (io.ReadSeekCloser, error) {
-	blob, m := artifact.Blob(file), s.Store.Mirror
+	blob, m := artifact.Blob(file), s.Stores[0].Mirror
 	// Each request checks the cache, which a cleaner may have emptied.
 	_, err, _ := s.fetches.Do(blob.Digest, func() (any, error) { return nil, s.Cache.Fetch(ctx, m.Source(), m.Repo(file.Image().Path), blob) })
 	if err != nil {

@@ -71,7 +71,7 @@ func withServer(t *testing.T, test func(*testing.T, *fixture)) {
 	synctest.Test(t, func(t *testing.T) {
 		dir, listener := t.TempDir(), &pipes{conns: make(chan net.Conn), closed: make(chan struct{})}
 		f := &fixture{t, dir, publicationtest.NewStore(t, dir), &http.Client{Transport: &http.Transport{DialContext: listener.dial, DisableKeepAlives: true}}}
-		server, ended := &serve.Server{Store: f.store, Cache: blobdir.New(t.TempDir())}, make(chan error)
+		server, ended := &serve.Server{Stores: []publication.Store{f.store}, Cache: blobdir.New(t.TempDir())}, make(chan error)
 		go func() { ended <- server.Serve(t.Context(), listener) }()
 		t.Cleanup(func() { expect.NoError(t, <-ended) })
 		test(t, f)

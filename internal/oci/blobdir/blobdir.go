@@ -21,12 +21,24 @@ import (
 // Dir is safe for concurrent use.
 type Dir struct {
 	dir     string
+	others  []string
 	used    sync.Map
 	checked sync.Map // the digests that this Dir has written, or read in full
 }
 
-// New uses dir, which need not exist yet.
-func New(dir string) *Dir { return &Dir{dir: dir} }
+// New uses dir, which need not exist yet. It takes a blob that it lacks from one of the other directories.
+func New(dir string, others ...string) *Dir { return &Dir{dir: dir, others: others} }
+
+// borrow makes a hard link, so that either directory can be pruned. The blob is then checked like any other.
+func (d *Dir) borrow(digest string) {
+	path := d.path(digest)
+	for _, other := range d.others {
+		if _, err := os.Stat(path); err == nil {
+			return
+		}
+		_ = errors.Join(os.MkdirAll(d.dir, 0o755), os.Link(filepath.Join(other, filepath.Base(path)), path)) // without it, the blob is downloaded
+	}
+}
 
 func (d *Dir) path(digest string) string {
 	name := filepath.Base(ref.Hex(digest))
@@ -36,6 +48,7 @@ func (d *Dir) path(digest string) string {
 
 // Has says whether the blob is there and matches its digest. A crash can leave a file of the right size with other bytes.
 func (d *Dir) Has(blob oci.Descriptor) bool {
+	d.borrow(blob.Digest)
 	info, err := os.Stat(d.path(blob.Digest))
 	return err == nil && info.Size() == blob.Size && d.check(blob.Digest) == nil
 }
@@ -92,6 +105,7 @@ func (d *Dir) Fetch(ctx context.Context, from store.Source, repo ref.Image, blob
 
 // Open opens a blob, whose digest it has checked.
 func (d *Dir) Open(digest string) (io.ReadSeekCloser, error) {
+	d.borrow(digest)
 	var file *os.File
 	err := d.check(digest)
 	if err == nil {

@@ -147,6 +147,8 @@ func (s *selector) start() error {
 		return &fault.Usage{Err: errors.Join(s.configErrors...)}
 	case len(s.selections)+len(s.Held) > 0, len(s.problems) > 0 && (s.Config.OnMissing != config.Fail || s.failures() != nil):
 		return nil //nolint:nilerr // the caller reports the problems
+	case s.Config.Source.Catalog == config.NoSource:
+		return nil
 	case len(s.catalog.Names()) == 0:
 		return fault.Usagef("the catalog holds no package; check source.catalog")
 	case len(wanted) == 0:

@@ -12,6 +12,7 @@ import (
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/model"
+	"github.com/recatalog/recatalog/internal/olm/catalog"
 )
 
 // wanted lists the packages that the config asks for. Under hold, "every package" includes those that upstream has lost.
@@ -40,8 +41,13 @@ type scope struct {
 func (sc *scope) covers(channel string) bool { return sc.channel == "" || sc.channel == channel }
 
 func (s *selector) selectPackage(want config.Package) {
-	scopes := s.scopes(want)
 	p := s.catalog.Package(want.Name)
+	if p != nil && len(want.Bundles) > 0 {
+		if want.Versions = s.versionsOf(p, want.Bundles); want.Versions == "" {
+			return
+		}
+	}
+	scopes := s.scopes(want)
 	if p == nil {
 		s.absentPackage(want.Name)
 		return
@@ -70,6 +76,32 @@ func (s *selector) selectPackage(want config.Package) {
 	} else if mustMatch && len(s.problems[p.Name]) == 0 && len(s.configErrors) == before {
 		s.configErrorf("package %s: versions %q selects nothing; its selected channels run %s", p.Name, scopes[0].versions.text, ps.span(scopes...))
 	}
+}
+
+// versionsOf is the range that takes some bundles, or "" if one is unknown. One that was published has its version in the history.
+func (s *selector) versionsOf(p *catalog.Package, bundles []string) string {
+	known := map[string]string{}
+	for _, release := range s.History[p.Name] {
+		known[release.Name] = release.Version
+	}
+	for _, bundle := range p.Bundles {
+		known[bundle.Name] = bundle.Version
+	}
+	var versions []string
+	for _, name := range bundles {
+		switch version, ok := known[name]; {
+		case !ok:
+			s.configErrorf("package %s has no bundle %q; did you mean %q?", p.Name, name, fault.Nearest(name, slices.Sorted(maps.Keys(known))))
+		case version == "" || CheckVersions(version) != nil:
+			s.configErrorf("package %s: the bundle %s has no valid version; select it by its channel", p.Name, name)
+		default:
+			versions = append(versions, version)
+		}
+	}
+	if len(versions) < len(bundles) {
+		return ""
+	}
+	return strings.Join(versions, " || ")
 }
 
 // scopes is nil if a range cannot be read.

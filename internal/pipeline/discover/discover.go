@@ -75,6 +75,8 @@ func (s *Stage) Run(ctx context.Context) (*workspace.Plan, error) {
 		if err := p.resolveAndPlace(ctx, plan, blobs, status); err != nil {
 			return nil, err
 		}
+	} else if s.Config.IsOneOfSeveral { // for those that follow
+		p.mirror.AddMountHints(p.previous)
 	}
 	if err := blobs.Prune(); err != nil {
 		return nil, err

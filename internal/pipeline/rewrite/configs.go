@@ -36,7 +36,7 @@ func (r *run) configs(ctx context.Context, pub *model.Publication, fromOriginals
 			failures.Add(fault.New("", []string{pkg.Name}, err))
 		}
 	})
-	if info, err := os.Stat(r.Workspace.OthersPath()); err == nil && info.Size() > 0 {
+	if info, err := os.Stat(r.Workspace.OthersPath()); err == nil && (info.Size() > 0 || len(kept) == 0) { // a catalog needs some file
 		if _, err := convert(r.Workspace.OthersPath(), filepath.Join(dir, catalogimage.OthersFile), copyAll); err != nil {
 			return 0, err
 		}

@@ -1,8 +1,6 @@
 package workspace
 
 import (
-	"errors"
-
 	"github.com/recatalog/recatalog/internal/config"
 )
 
@@ -19,12 +17,15 @@ func (w Workspace) WriteConfig(c *config.Config) error {
 
 // ReadConfig returns that config as if it were the file at path, or nil if none is kept.
 func (w Workspace) ReadConfig(path string) (*config.Config, error) {
-	var file configFile
-	_, err := readJSON(w.configPath(), Discover, &file)
-	if _, isAbsent := errors.AsType[*unfinishedError](err); isAbsent {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
+	for _, kept := range []string{w.catalogsPath(), w.configPath()} {
+		var file configFile
+		_, err := readJSON(kept, Discover, &file)
+		if IsUnfinished(err) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		return config.Parse(path, []byte(file.YAML))
 	}
-	return config.Parse(path, []byte(file.YAML))
+	return nil, nil
 }

@@ -171,8 +171,8 @@ func (w Workspace) OthersPath() string { return w.Path(Discover, "loose.json") }
 
 // Reset removes the last plan and the last failures, so that no stage continues from a discover that failed.
 func (w Workspace) Reset() error {
-	stale := []string{w.planPath(), w.Path(Discover, "catalog"), w.OthersPath(), w.Path(Publish, resultName)}
-	for _, path := range append(stale, w.failurePaths()...) {
+	stale := []string{w.planPath(), w.Path(Discover, "catalog"), w.OthersPath(), w.Path(Publish, resultName), w.catalogsPath()}
+	for _, path := range slices.Concat(stale, w.failurePaths(), w.stageFiles("usage-")) {
 		if err := os.RemoveAll(path); err != nil {
 			return atomicfile.Unwritable(err)
 		}

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -120,7 +119,7 @@ func (w Workspace) Signed(p *Plan) error {
 func (w Workspace) published() (string, error) {
 	var r resultFile
 	_, err := readJSON(w.Path(Publish, resultName), Publish, &r)
-	if _, unfinished := errors.AsType[*unfinishedError](err); unfinished {
+	if IsUnfinished(err) {
 		return "", nil
 	}
 	return r.Summary, err

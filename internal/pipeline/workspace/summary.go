@@ -59,9 +59,17 @@ func (w Workspace) Summary() (text string, failed []Failed, err error) {
 	return "No stage has run on this workspace.\n", nil, nil
 }
 
-func (w Workspace) failurePaths() (paths []string) {
+// IsPublished says whether the last run got through publish, even with nothing to do.
+func (w Workspace) IsPublished() bool {
+	summary, _ := w.published()
+	return summary != "" && len(w.failurePaths()) == 0
+}
+
+func (w Workspace) failurePaths() []string { return w.stageFiles("failures") }
+
+func (w Workspace) stageFiles(prefix string) (paths []string) {
 	for _, stage := range Stages() {
-		paths = append(paths, w.files(stage, "failures")...)
+		paths = append(paths, w.files(stage, prefix)...)
 	}
 	return paths
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/recatalog/recatalog/internal/atomicfile"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/oci"
-	"github.com/recatalog/recatalog/internal/oci/blobdir"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 )
 
@@ -38,15 +37,16 @@ const (
 func Stages() []Stage { return []Stage{Discover, Copy, Rewrite, Sign, Publish} }
 
 // Workspace is a directory, which need not exist yet.
-type Workspace struct{ Dir string }
+type Workspace struct {
+	Dir string
+
+	isOneOfSeveral bool
+}
 
 // Path is a file or directory of a stage.
 func (w Workspace) Path(stage Stage, parts ...string) string {
 	return filepath.Join(append([]string{w.Dir, string(stage)}, parts...)...)
 }
-
-// Blobs holds what discover has fetched, so that no later stage fetches it again: manifests, bundles, the catalog's layers, files and inspected layers.
-func (w Workspace) Blobs() *blobdir.Dir { return blobdir.New(w.Path(Discover, "blobs")) }
 
 // RoomForLayers is how many bytes of inspected layers discover may keep for copy: 4 GiB, or a quarter of the free space if that is less.
 func (w Workspace) RoomForLayers() int64 {
@@ -115,6 +115,12 @@ func readJSON[T any](path string, writer Stage, value *T) (digest string, err er
 type unfinishedError struct {
 	needs Stage
 	path  string
+}
+
+// IsUnfinished says whether err is that of a stage that runs before one that it needs.
+func IsUnfinished(err error) bool {
+	_, is := errors.AsType[*unfinishedError](err)
+	return is
 }
 
 func (e *unfinishedError) Error() string {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/model"
@@ -119,7 +120,8 @@ func (s *selector) unknownBlocked(upstream map[string]*catalog.Package) (finding
 	}
 	slices.Sort(names)
 	for _, name := range s.Config.Block.Bundles {
-		if !slices.Contains(names, name) {
+		pkg, _, _ := strings.Cut(name, ".")
+		if !slices.Contains(names, name) && (!s.Config.IsOneOfSeveral || upstream[pkg] != nil) {
 			findings = append(findings, model.Finding{Kind: model.Warning, Value: name,
 				Why:  fmt.Sprintf("block.bundles lists %q, which is not in the catalog", name),
 				Next: fmt.Sprintf("did you mean %q? If it is still to come, leave it there", fault.Nearest(name, names))})

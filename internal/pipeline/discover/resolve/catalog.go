@@ -32,7 +32,12 @@ func load(ctx context.Context, c *config.Config, reader catalogimage.Reader, dig
 		return nil, nil, err
 	}
 	dir, source := from.dir, &catalogimage.Result{Digest: digest, Base: catalogimage.DataOnly()}
-	if dir == "" {
+	if from.isNone {
+		dir = filepath.Join(scratch, "configs")
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			return nil, nil, err
+		}
+	} else if dir == "" {
 		reader.Source, reader.Image = from.store, from.image
 		if digest != "" {
 			reader.Image = from.image.At(digest)
@@ -69,6 +74,8 @@ func SourceDigest(ctx context.Context, c *config.Config, upstream store.Source) 
 	switch {
 	case err != nil:
 		return "", err
+	case from.isNone:
+		return ref.Digest(nil), nil
 	case from.dir != "":
 		return oci.DirDigest(ctx, os.DirFS(from.dir))
 	case from.image.Digest != "":
@@ -78,17 +85,18 @@ func SourceDigest(ctx context.Context, c *config.Config, upstream store.Source) 
 	return digest, sourceFailure(c, err)
 }
 
-// catalogSource is a directory of configs, or else an image in a store.
+// catalogSource is nothing, a directory of configs, or an image in a store.
 type catalogSource struct {
-	dir   string
-	store store.Source
-	image ref.Image
+	isNone bool
+	dir    string
+	store  store.Source
+	image  ref.Image
 }
 
 func openSource(ctx context.Context, c *config.Config, upstream store.Source) (catalogSource, error) {
 	source, err := c.Upstream()
 	if err != nil || source.Layout == "" {
-		return catalogSource{dir: source.Dir, store: upstream, image: source.Image}, err
+		return catalogSource{isNone: source.IsNone, dir: source.Dir, store: upstream, image: source.Image}, err
 	}
 	image, err := layout.OpenImage(ctx, source.Layout, source.Entry)
 	if fault.IsUsage(err) {

@@ -66,6 +66,9 @@ func (i *Import) lacks(what string) error {
 func (r *resolver) importConfig() {
 	c := *r.Config
 	c.Packages = nil
+	if r.Import.Source.Catalog == config.NoSource {
+		c.Source.Catalog = config.NoSource
+	}
 	c.Block = config.Block{Bundles: union(c.Block.Bundles, r.Import.BlockedBundles), Images: union(c.Block.Images, r.Import.BlockedImages)}
 	for _, pkg := range r.Import.Packages {
 		if len(pkg.Bundles) > 0 || pkg.Held && r.isPublished(pkg.Name) {

@@ -92,7 +92,7 @@ func (i *inspector) read(ctx context.Context, image *Image) (model.Inspection, e
 		return model.Inspection{}, oci.Invalid(oci.ReportUpstream, "its config is over the limit of %d MiB", oci.MaxConfig>>20)
 	}
 	var data []byte
-	err = i.readBlob(ctx, image, *manifest.Config, false, func(r io.Reader) (err error) {
+	err = i.readBlob(ctx, image, *manifest.Config, !image.IsCached(), func(r io.Reader) (err error) {
 		data, err = io.ReadAll(r)
 		return err
 	})

@@ -245,7 +245,7 @@ func (s *selector) finish(ctx context.Context, selected []model.Package, upstrea
 // unknownExclusions only warns, since upstream may drop an excluded package at any time.
 func (s *selector) unknownExclusions(upstream map[string]*catalog.Package) (findings []model.Finding) {
 	for _, name := range s.Config.ExcludePackages {
-		if upstream[name] == nil && s.previous.packages[name] == nil {
+		if upstream[name] == nil && s.previous.packages[name] == nil && !s.Config.IsOneOfSeveral {
 			findings = append(findings, model.Finding{Kind: model.Warning, Value: name,
 				Why:  fmt.Sprintf("excludePackages lists %q, which is not in the catalog", name),
 				Next: fmt.Sprintf("did you mean %q? If not, remove it from the list", fault.Nearest(name, slices.Sorted(maps.Keys(upstream))))})
@@ -257,6 +257,12 @@ func (s *selector) unknownExclusions(upstream map[string]*catalog.Package) (find
 // checkNotEmpty keeps a run in which everything is missing, as behind a proxy that refuses every host, from emptying the catalog.
 func (s *selector) checkNotEmpty(ctx context.Context, packages []model.Package) error {
 	if slices.ContainsFunc(packages, func(pkg model.Package) bool { return len(pkg.Bundles) > 0 }) {
+		return nil
+	}
+	if s.Config.Source.Catalog == config.NoSource {
+		if slices.ContainsFunc(slices.Collect(maps.Keys(s.previous.packages)), s.isPublished) {
+			return fault.Usagef("the source none would replace a published catalog with one that has no packages; give these images another destination.catalog")
+		}
 		return nil
 	}
 	for _, pkg := range packages {
