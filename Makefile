@@ -6,10 +6,13 @@ FUZZTIME ?= 3s
 RACE_COMMANDS ?= CutDownloads|FaultsOnBothSides|WorkspaceInUse|CannotBeCopied|Shard|TwoDigests
 GOLANGCI_LINT ?= go tool -modfile=tools/go.mod golangci-lint
 
-.PHONY: build test race fuzz lint demo bench schema docs clean
+.PHONY: build dist test race fuzz lint demo bench schema docs clean
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/recatalog ./cmd/recatalog
+
+dist:
+	go run ./cmd/dist --version '$(VERSION)' --out dist/archives
 
 test:
 	go test -timeout 30m ./...
