@@ -108,7 +108,9 @@ func (c *converter) document(m *mapping) bool {
 	m.leaveOut("storageConfig", "not needed: recatalog keeps its state in the mirror, beside each catalog")
 	m.leaveOut("archiveSize", "pass --split to recatalog export")
 	mirror := c.mapping(m.get("mirror"))
-	mirror.leaveOut("platform", "recatalog does not mirror OpenShift releases; keep oc-mirror for them, with only this section")
+	for _, key := range []string{"platform", "ocp"} {
+		mirror.leaveOut(key, "recatalog does not mirror OpenShift releases; keep oc-mirror for them, with only this section")
+	}
 	mirror.leaveOut("helm", "recatalog does not mirror charts; push them with helm, and list their images under images.extra")
 	mirror.leaveOut("samples", "oc-mirror does not mirror them either; list their images under images.extra")
 	mirror.each("operators", "catalog", c.operator)

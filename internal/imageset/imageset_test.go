@@ -44,6 +44,7 @@ func TestPackages(t *testing.T) {
 		says string
 	}{
 		"{name: db}":                             {},
+		"{name: db, startingVersion: 1.0.0}":     {Package: config.Package{Versions: ">=1.0.0"}},
 		"db":                                     {},
 		"{name: db, channels: , minVersion: ''}": {},
 		"{name: db, minVersion: 4.10}":           {Package: config.Package{Versions: ">=4.10"}},

@@ -22,7 +22,7 @@ func (c *converter) operator(m *mapping) {
 		c.fail(m.get("catalog"), "%v; if it holds a template's placeholder, fill that in first", err)
 	}
 	entry.Catalog = c.target(m, entry.Source)
-	if m.flag("full") {
+	if m.flag("full") || m.text("headsOnly") != "" && !m.flag("headsOnly") { // the older key
 		entry.Versions = "all"
 	}
 	m.leaveOut("skipDependencies", "recatalog follows dependencies, so that a Subscription resolves; list a package under excludePackages to keep it out")
@@ -172,7 +172,7 @@ var versionInName = regexp.MustCompile(`\.v?([0-9]+\.[0-9]+\.[0-9]+\S*)$`)
 
 // versions is the range of a package or a channel, whose ends both count.
 func (c *converter) versions(m *mapping) string {
-	lowest, highest := m.text("minVersion"), m.text("maxVersion")
+	lowest, highest := cmp.Or(m.text("minVersion"), m.text("startingVersion")), m.text("maxVersion")
 	if match := versionInName.FindStringSubmatch(m.text("minBundle")); match != nil && lowest == "" {
 		lowest = match[1]
 		c.note(Warning, m.get("minBundle"), "it is read as the version %s, by its name; check that with recatalog list", lowest)
