@@ -18,7 +18,7 @@ import (
 )
 
 type bench struct {
-	binary string
+	binary, baseline string
 	cases  []string
 	peers  []string
 
@@ -39,12 +39,18 @@ func benchCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if b.baseline != "" {
+				if b.baseline, err = findBinary(b.baseline); err != nil {
+					return err
+				}
+			}
 			b.out, b.progress = command.OutOrStdout(), command.ErrOrStderr()
 			return b.run(command.Context())
 		},
 	}
 	flags := command.Flags()
 	flags.StringVar(&b.binary, "binary", "bin/recatalog", "the recatalog to measure")
+	flags.StringVar(&b.baseline, "baseline", "", "scale: another recatalog to measure on the same catalog")
 	flags.StringSliceVar(&b.cases, "cases", benchCases(), "the cases to run; opm also runs scale")
 	flags.StringSliceVar(&b.peers, "peers", []string{"crane", "skopeo"}, "speed and airgap: the tools to compare with")
 	flags.IntVar(&b.packages, "packages", 20, "speed, airgap and cache: packages")

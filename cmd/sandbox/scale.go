@@ -17,6 +17,9 @@ func (b bench) scale(ctx context.Context) error {
 	if b.wants("opm") {
 		columns = append(columns, "`opm serve` ready after")
 	}
+	if b.baseline != "" {
+		columns = append(columns, "The baseline's time", "Its CPU", "Its peak RSS")
+	}
 	b.table("Scale", columns...)
 	for _, packages := range slices.Compact([]int{max(1, b.scalePackages/10), b.scalePackages}) {
 		err := runInScope(func(t *scope) {
@@ -31,6 +34,14 @@ func (b bench) scale(ctx context.Context) error {
 			cells := []string{strconv.Itoa(packages), strconv.Itoa(bundles), formatSize(size), seconds(first.wall), seconds(first.cpu), first.memory(), seconds(again.wall)}
 			if b.wants("opm") {
 				cells = append(cells, seconds(timeToServe(ctx, t, s.Mirror.Configs(sandbox.Published).Write(t, t.TempDir()))))
+			}
+			if baseline := b; b.baseline != "" {
+				fmt.Fprintln(b.progress, "scale: running the baseline")
+				s.Mirror.Empty()
+				baseline.binary = b.baseline
+				used := baseline.rebuild(ctx, t, s, "")
+				mustPublish(t, s, bundles)
+				cells = append(cells, seconds(used.wall), seconds(used.cpu), used.memory())
 			}
 			b.row(cells...)
 		})

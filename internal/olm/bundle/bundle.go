@@ -11,8 +11,10 @@ import (
 	"path"
 	"runtime"
 	"slices"
+	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/klauspost/compress/flate"
 	"github.com/operator-framework/operator-registry/pkg/lib/encoding"
 
 	"github.com/recatalog/recatalog/internal/fault"
@@ -124,7 +126,8 @@ func (b *Bundle) CheckUnpack() error {
 			raw += len(data) + 64
 		}
 	}
-	if raw < unpackLimit*7/10 { // it fits even if it does not compress at all
+	// Base64 adds a third. Within these margins it fits however opm's compressor does, which takes several times as long.
+	if raw < unpackLimit*7/10 || quicklyPacked(counted) < unpackLimit/2 {
 		return nil
 	}
 	size := 0
@@ -140,6 +143,26 @@ func (b *Bundle) CheckUnpack() error {
 			"shorten destination.repository or destination.pullAs, set pin: none for the package, or leave this version out")
 	}
 	return nil
+}
+
+var quickCompressors = sync.Pool{New: func() any {
+	zip, _ := flate.NewWriter(nil, flate.BestSpeed)
+	return zip
+}}
+
+func quicklyPacked(files [][]byte) int {
+	var packed bytes.Buffer
+	zip := quickCompressors.Get().(*flate.Writer)
+	defer quickCompressors.Put(zip)
+	size := 0
+	for _, data := range files {
+		packed.Reset()
+		zip.Reset(&packed)
+		_, _ = zip.Write(data) // into memory
+		_ = zip.Close()
+		size += packed.Len() + 64
+	}
+	return size
 }
 
 // FromObjects is the content of a bundle that has no image, which OLM installs from the catalog's copies.

@@ -55,6 +55,12 @@ func checkBlob(blob object) (*declcfg.DeclarativeConfig, error) {
 				}
 				value.set("data", "e30=") // {}
 			}
+			if p.text("type") == property.TypeCSVMetadata {
+				if _, err := checkedMetadata(p); err != nil {
+					return nil, fmt.Errorf("%s: %w", property.TypeCSVMetadata, err)
+				}
+				p.set("value", object{}) // opm's loader would read it four times more
+			}
 		}
 	}
 	var text bytes.Buffer

@@ -75,28 +75,36 @@ func (e *Entry) EditRelated(edit func(image string) (replacement string, keep bo
 
 // Manifests gives each olm.bundle.object's data and each olm.csv.metadata's value, as JSON. It fails on one that opm would refuse.
 func (e *Entry) Manifests() ([][]byte, error) {
-	for _, p := range e.blob.children("properties") {
-		if p.text("type") != property.TypeCSVMetadata {
-			continue
+	var all [][]byte
+	for n, p := range e.blob.children("properties") {
+		var document []byte
+		var err error
+		switch p.text("type") {
+		case property.TypeBundleObject:
+			document, err = objectJSON(p.child("value").text("data"))
+		case property.TypeCSVMetadata:
+			document, err = checkedMetadata(p)
 		}
-		if err := checkMetadata(p); err != nil {
-			return nil, fmt.Errorf("bundle %s: %s: %w", e.Name(), property.TypeCSVMetadata, err)
+		if err != nil {
+			return nil, fmt.Errorf("bundle %s: properties[%d] (%s): %w", e.Name(), n, p.text("type"), err)
+		}
+		if document != nil {
+			all = append(all, document)
 		}
 	}
-	var all [][]byte
-	err := e.EditManifests(func(document []byte) ([]byte, error) {
-		all = append(all, document)
-		return document, nil
-	})
-	return all, err
+	return all, nil
 }
 
-func checkMetadata(p object) error {
-	value, err := json.Marshal(p.get("value"))
-	if err != nil {
-		return err
+// checkedMetadata is an olm.csv.metadata's value as JSON, or nil if it has none.
+func checkedMetadata(p object) ([]byte, error) {
+	var text bytes.Buffer
+	if err := encode(&text, p.get("value")); err != nil {
+		return nil, err
 	}
-	return json.Unmarshal(value, new(property.CSVMetadata))
+	if err := json.Unmarshal(text.Bytes(), new(property.CSVMetadata)); err != nil || p.child("value") == nil {
+		return nil, err
+	}
+	return bytes.TrimSpace(text.Bytes()), nil
 }
 
 // EditManifests passes what Manifests returns through edit, which returns JSON.

@@ -10,7 +10,7 @@ import (
 // CanSkip says that a file cannot hold a match or a finding, at a small part of
 // the cost of parsing it. Most of a bundle's bytes are CRDs of that kind.
 //
-// It follows only plain block YAML, one key or item a line, and returns false
+// It follows only plain block YAML, one key or item a line, or one flat collection, and returns false
 // for anything else, for any value that Find might report, and once ctx is canceled.
 func CanSkip(ctx context.Context, data []byte) bool {
 	if bytes.Contains(data, []byte("ClusterServiceVersion")) || hasUnusualBytes(data) {
@@ -75,9 +75,30 @@ func (f *prefilter) canSkipLine(ctx context.Context, line string) bool {
 	if value == "" || value == "{}" || value == "[]" {
 		return true
 	}
+	if value[0] == '{' || value[0] == '[' {
+		return f.canSkipFlow(ctx, value)
+	}
 	f.inScalar = true
 	f.inFreeText = isPair && isFreeText(key)
-	return strings.IndexByte("{[&*!#?\t", value[0]) < 0 && (f.inFreeText || f.canSkipValue(ctx, value))
+	return strings.IndexByte("&*!#?\t", value[0]) < 0 && (f.inFreeText || f.canSkipValue(ctx, value))
+}
+
+// canSkipFlow follows a list or a mapping that is all on one line, and holds only plain words.
+func (f *prefilter) canSkipFlow(ctx context.Context, text string) bool {
+	isMapping, depth := text[0] == '{', len(f.keys)
+	items, isClosed := strings.CutSuffix(text[1:], map[bool]string{true: "}", false: "]"}[isMapping])
+	defer func() { f.keys = f.keys[:depth] }()
+	for item := range strings.SplitSeq(items, ",") {
+		key, value, isPair := cutKey(strings.Trim(item, " "))
+		if isPair {
+			f.keys = append(f.keys[:depth], openKey{name: key})
+		}
+		isPlain := value != "" && !strings.ContainsFunc(value, func(r rune) bool { return r >= utf8.RuneSelf || r == ':' || !isWordByte(byte(r)) })
+		if !isClosed || isPair != isMapping || !isPlain || !f.canSkipValue(ctx, value) {
+			return false
+		}
+	}
+	return true
 }
 
 // close forgets the keys that a line at indent is not below.

@@ -207,6 +207,8 @@ spec:
         type: string
       imagePullPolicy:
         default: IfNotPresent
+        enum: [Always, IfNotPresent]
+      size: {type: integer, minimum: 1}
     required:
     - image
 `
@@ -219,6 +221,10 @@ func TestCanSkipAPlainCRD(t *testing.T) {
 
 func FuzzCanSkipAgreesWithFind(f *testing.F) {
 	f.Add(plainCRD)
+	for _, flow := range []string{"a: {image: nginx, tag: v1}", "image: {default: nginx}", "a: [quay.io/a/b]", "a: [--image, nginx]", "image: {name: b/c, tag: d}",
+		"a:\n- {name: IMAGE, value: nginx}", "a: {b: c,\n  image: d}", "a: {registry: quay.io}", "image: [a.b]"} {
+		f.Add(flow)
+	}
 	f.Add("a:\n- description: b\n  image: c\n")
 	f.Add("a: 'b\n  c'\nimage:\n  default: >\n    d\n")
 	f.Fuzz(func(t *testing.T, text string) {

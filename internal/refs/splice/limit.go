@@ -46,17 +46,18 @@ func (u *usage) add(text []byte) error {
 // countEntries counts the punctuation that can start a key, an item, a document or a comment.
 // Each makes at most two nodes. Punctuation within strings is counted too, since only a parser could tell it apart.
 func countEntries(text []byte) (count int) {
-	for at, c := range text {
-		switch c {
-		case ':', ',', '[', '{', '?', '#':
+	for _, c := range []byte(":,[{?#") {
+		count += bytes.Count(text, []byte{c})
+	}
+	for {
+		at := bytes.IndexByte(text, '-')
+		if at < 0 {
+			return count
+		}
+		if text = text[at+1:]; len(text) == 0 || text[0] <= ' ' || text[0] > '~' {
 			count++
-		case '-':
-			if at+1 == len(text) || text[at+1] <= ' ' || text[at+1] > '~' {
-				count++
-			}
 		}
 	}
-	return count
 }
 
 var tagDirective = regexp.MustCompile(`(^|[\n\r\x{85}\x{2028}\x{2029}\x{feff}])%TAG[ \t]`)
