@@ -76,10 +76,7 @@ func severity(code int) int {
 func (a *app) runOne(ctx context.Context, w *wiring, do action) (result fields, code int) {
 	logging.From(ctx).Info("catalog " + w.name)
 	a.collecting = &collected{name: w.name, result: fields{}}
-	err := context.Cause(ctx)
-	if err == nil {
-		err = do(ctx, w)
-	}
+	err := do(ctx, w) // after a signal too, so that its summary is not an earlier run's
 	a.progress.Close()
 	result, a.collecting = a.collecting.result, nil
 	result["name"] = toJSON(w.name)

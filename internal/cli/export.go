@@ -55,7 +55,7 @@ func (a *app) exportCommand() *cobra.Command {
 	return command
 }
 
-// export prints nothing until the list is signed, since before that no catalog is exported.
+// export says "Exported" only once the list is signed, which for several catalogs is after the last.
 func (a *app) export(ctx context.Context, o export.Options, since []string) error {
 	n := needs{upstream: true, export: true, starts: true}
 	configs, err := a.readConfig(n)

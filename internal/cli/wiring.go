@@ -88,7 +88,7 @@ func (a *app) wireConfigs(ctx context.Context, all *configs, n needs) (wired []*
 	otherMirror, caches := registry.New(t, keychain, registry.Options{}), registry.New(t, keychain, registry.Options{Cache: true, DownloadHosts: downloadHosts})
 	shared := mirror.New(registry.New(t, keychain, registry.Options{Mirror: true, Push: n.push}), c.Layout(), c.Network.Concurrency)
 	shared.PruneLease = cmp.Or(a.PruneLease, shared.PruneLease)
-	labels := model.Convert(all.names, func(name string) string { return c.Layout().Repository.String() + "/" + name })
+	labels := model.Convert(all.each, func(one *config.Config) string { return c.Layout().Repository.String() + "/" + one.Targets()[0] })
 	if n.export {
 		labels = all.names
 	}
