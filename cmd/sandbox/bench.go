@@ -19,8 +19,8 @@ import (
 
 type bench struct {
 	binary, baseline string
-	cases  []string
-	peers  []string
+	cases            []string
+	peers            []string
 
 	packages, versions           int
 	scalePackages, scaleVersions int
