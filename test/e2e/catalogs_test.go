@@ -17,7 +17,7 @@ import (
 func (e *testEnv) testCatalogs(t *testing.T) {
 	config := fmt.Sprintf(`catalogs:
 - {source: %[1]s/no-such/catalog:v1, catalog: absent:v1}
-- {source: %[2]s, catalog: catalog:latest, packages: [widget]}
+- {source: %[2]s, catalog: catalog:latest, packages: [{name: widget, versions: 1.0.0}]}
 destination: {repository: %[3]s/several}
 onMissing: hold
 sign: {publicKeys: [cosign.pub]}
