@@ -159,3 +159,7 @@ func inCatalog(w *wiring, err error) error {
 	}
 	return fmt.Errorf("%s: %w", w.name, err)
 }
+
+func namesOf(all []*wiring) []string {
+	return model.Convert(all, func(w *wiring) string { return w.name })
+}

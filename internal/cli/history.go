@@ -40,7 +40,7 @@ func (a *app) forEachHistory(ctx context.Context, named []string, do func(contex
 func checkNamed(all []*wiring, publications ...string) error {
 	for _, name := range publications {
 		if _, err := strconv.Atoi(name); len(all) > 1 && (err == nil || ref.IsDigest(name)) {
-			return needsOne("the publication "+name, model.Convert(all, func(w *wiring) string { return w.name }))
+			return needsOne("the publication "+name, namesOf(all))
 		}
 	}
 	return nil

@@ -32,14 +32,15 @@ func (a *app) measured(stage workspace.Stage, shard workspace.Shard, do action) 
 			return err
 		}
 		usage := workspace.Usage{Catalog: w.name, Started: w.Started, Downloaded: counter.Downloaded.Load(), Uploaded: counter.Uploaded.Load(), Retries: counter.Retries.Load()}
-		if addErr := w.Workspace.AddUsage(stage, shard, usage); addErr == nil && w.Workspace.Usage().Catalog != "" {
-			usage = w.Workspace.Usage()
-		}
+		addErr := w.Workspace.AddUsage(stage, shard, usage)
 		failed := err != nil && !errors.Is(err, errHeld)
 		if !failed && w.ended == nil {
 			return err
 		}
 		a.updateMetrics(ctx, func(s metrics.Set) {
+			if total := w.Workspace.Usage(); addErr == nil && total.Catalog != "" {
+				usage = total
+			}
 			s.Keep(w.labels)
 			s.AddRun(w.label, metrics.Run{Started: usage.Started, Ended: time.Now(), Failed: failed, Traffic: &metrics.Traffic{Downloaded: usage.Downloaded, Uploaded: usage.Uploaded, Retries: usage.Retries}})
 			if w.ended != nil {

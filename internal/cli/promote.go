@@ -83,7 +83,7 @@ func (a *app) moveCommand(use, short, byDefault, note string, move mover) *cobra
 // checkMove keeps a rollback from undoing an old change in catalogs that were not meant.
 func (a *app) checkMove(all []*wiring) error {
 	if a.commandName == "rollback" && len(all) > 1 {
-		return needsOne("rollback", model.Convert(all, func(w *wiring) string { return w.name }))
+		return needsOne("rollback", namesOf(all))
 	}
 	return checkOwnPaths("promote", model.Convert(all, func(w *wiring) *config.Config { return w.Config }))
 }

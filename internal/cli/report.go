@@ -10,7 +10,6 @@ import (
 
 	"github.com/recatalog/recatalog/internal/atomicfile"
 	"github.com/recatalog/recatalog/internal/config"
-	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/report"
 )
 
@@ -23,7 +22,7 @@ func (a *app) reportCommand() *cobra.Command {
 		}
 		isAlone := len(all) == 1
 		if path == "-" && !isAlone {
-			return needsOne("--out -", model.Convert(all, func(w *wiring) string { return w.name }))
+			return needsOne("--out -", namesOf(all))
 		}
 		return a.runEach(ctx, all, func(ctx context.Context, w *wiring) error {
 			current, err := w.Store.Current(ctx)

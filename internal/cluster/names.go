@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"regexp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -10,8 +9,6 @@ import (
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 )
-
-var notAlphaNum = regexp.MustCompile(`[^a-z0-9]+`)
 
 func isLabel(name string) bool { return len(validation.IsDNS1123Label(name)) == 0 }
 
@@ -26,12 +23,8 @@ func label(name string) string {
 
 func hashed(name string) string {
 	suffix := "-" + ref.Hex(ref.Digest([]byte(name)))[:10]
-	stem := dashed(name)
+	stem := ref.Dashed(name)
 	return strings.TrimLeft(strings.TrimRight(stem[:min(len(stem), validation.DNS1123LabelMaxLength-len(suffix))], "-")+suffix, "-")
-}
-
-func dashed(name string) string {
-	return strings.Trim(notAlphaNum.ReplaceAllString(strings.ToLower(name), "-"), "-")
 }
 
 // catalogName names the CatalogSource and the ClusterCatalog. OLM gives a

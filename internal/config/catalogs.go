@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -111,11 +110,9 @@ func FindTarget(targets []string, name string) (int, error) {
 	return 0, fault.Usagef("--catalog %q fits several catalogs; choose %s", name, english.WordSeries(partly, "or"))
 }
 
-var notAlphaNum = regexp.MustCompile(`[^a-z0-9]+`)
-
 // Slug is a catalog's name and tag in lower-case letters, digits and dashes, for a directory or a CatalogSource.
 func Slug(target string) string {
-	return strings.Trim(notAlphaNum.ReplaceAllString(strings.ToLower(strings.TrimSuffix(target, ":latest")), "-"), "-")
+	return ref.Dashed(strings.TrimSuffix(target, ":latest"))
 }
 
 // checkCatalogs finds what is wrong with the list as a whole.

@@ -76,10 +76,10 @@ func (w *Writer) removeUnlisted() error {
 	slices.SortFunc(w.files, func(a, b file) int { return strings.Compare(a.Name, b.Name) })
 	w.files = slices.Compact(w.files) // catalogs share blobs
 	for _, catalog := range w.Catalogs {
+		if w.after[catalog.Name] != nil {
+			continue
+		}
 		for _, name := range []string{contentsFile, imagesFile, reportHTMLFile, reportJSONFile} {
-			if w.after[catalog.Name] != nil {
-				break
-			}
 			if err := w.dir.Remove(config.FileOf(catalog.Name, name)); err != nil {
 				return err
 			}

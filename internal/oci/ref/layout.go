@@ -51,7 +51,7 @@ func (l Layout) fit(parts []string) string {
 	lossy := false
 	for n, part := range parts {
 		if !pathPart.MatchString(part) {
-			parts[n] = strings.Trim("x-"+strings.Trim(notAlphaNum.ReplaceAllString(strings.ToLower(part), "-"), "-"), "-")
+			parts[n] = strings.Trim("x-"+Dashed(part), "-")
 			lossy = true
 		}
 	}
@@ -91,3 +91,8 @@ func IsCatalogTag(tag string) bool {
 
 // IsReservedTag says whether the tag has a meaning of its own in the mirror, so that no image may be given it.
 func IsReservedTag(tag string) bool { return reservedTag.MatchString(tag) }
+
+// Dashed is a name in lower-case letters and digits, with one dash for whatever lies between them.
+func Dashed(name string) string {
+	return strings.Trim(notAlphaNum.ReplaceAllString(strings.ToLower(name), "-"), "-")
+}
