@@ -8,15 +8,19 @@ import (
 
 // normalizeKey makes IMAGE_TAG, imageTag and --image-tag one name.
 func normalizeKey(key string) string {
-	return strings.Map(func(r rune) rune {
-		switch {
-		case r >= 'a' && r <= 'z' || r >= '0' && r <= '9':
-			return r
-		case r >= 'A' && r <= 'Z':
-			return r + 'a' - 'A'
+	key = key[max(0, len(key)-maxKey):]
+	normal := make([]byte, 0, maxKey)
+	for _, c := range []byte(key) {
+		if c >= 'a' && c <= 'z' || c >= '0' && c <= '9' {
+			normal = append(normal, c)
+		} else if c >= 'A' && c <= 'Z' {
+			normal = append(normal, c+'a'-'A')
 		}
-		return -1
-	}, key[max(0, len(key)-maxKey):])
+	}
+	if string(normal) == key {
+		return key
+	}
+	return string(normal)
 }
 
 // maxKey is how much of a key's end is read for hints.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"strings"
 	"unicode/utf8"
+	"unsafe"
 )
 
 // CanSkip says that a file cannot hold a match or a finding, at a small part of
@@ -17,7 +18,7 @@ func CanSkip(ctx context.Context, data []byte) bool {
 		return false
 	}
 	var f prefilter
-	for line := range strings.Lines(string(data)) {
+	for line := range strings.Lines(unsafe.String(unsafe.SliceData(data), len(data))) { //nolint:gosec // no part outlives the call, and these are most of a bundle's bytes
 		if ctx.Err() != nil || !f.canSkipLine(ctx, strings.TrimRight(line, " \r\n")) {
 			return false
 		}

@@ -19,6 +19,7 @@ const WhyNoTag = "the image has no tag, so it was not mirrored"
 // field is a named value among siblings: a mapping's entry, a schema property's default, a variable or a flag.
 type field struct {
 	key   string
+	name  string // the key, normalized
 	value Span
 	steps []step // from the collection down to the value
 }
@@ -34,7 +35,27 @@ func newField(file *splice.File, key string, value *yaml.Node, steps ...step) (f
 	if value == nil || value.Kind != yaml.ScalarNode || splice.IsNew(value) || value.Tag == "!!null" || value.Value == "" || len(value.Value) > maxReference {
 		return field{}, false
 	}
-	return field{key, trimmed(file, value), slices.Clone(steps)}, true
+	name := normalizeKey(key)
+	if !mayBePart(name) {
+		return field{}, false
+	}
+	return field{key, name, trimmed(file, value), slices.Clone(steps)}, true
+}
+
+// The endings of the keys that hold a part of a reference.
+var (
+	nameKeys     = []string{"repository", "repo", "name", "nametag"}
+	tagKeys      = []string{"tag", "tagname", "version"}
+	digestKeys   = []string{"digest", "sha"}
+	hubKeys      = []string{"registry", "hub", "repository", "repo"}
+	projectKeys  = []string{"registrynamespace", "imagenamespace", "project", "organization", "org"}
+	registryKeys = []string{"registry", "imageprefix", "registryprefix", "registryurl"}
+	partKeys     = slices.Concat(nameKeys, tagKeys, digestKeys, hubKeys, projectKeys, registryKeys)
+)
+
+// mayBePart rules out most of the fields of a large sample.
+func mayBePart(key string) bool {
+	return containsAny(key, "image", "img") || endsWith(key, partKeys...)
 }
 
 // mappingFields returns nothing for the many mappings that have nothing to do with images.
@@ -100,10 +121,24 @@ func (f *field) text() string {
 }
 
 var (
-	tagText    = regexp.MustCompile(`^\w[\w.-]{0,127}(@sha256:[0-9a-f]{64})?$`)
-	pathText   = regexp.MustCompile(`^[a-z0-9][a-z0-9._/-]*$`)
-	nameSuffix = regexp.MustCompile(`(image|img)?(repository|repo|nametag|name|pullspec|path)?$`)
+	tagText  = regexp.MustCompile(`^\w[\w.-]{0,127}(@sha256:[0-9a-f]{64})?$`)
+	pathText = regexp.MustCompile(`^[a-z0-9][a-z0-9._/-]*$`)
 )
+
+// nameSuffix is the end of a key that says what kind of name it holds, such as "imagerepository".
+func nameSuffix(key string) string {
+	stem := cutAnySuffix(cutAnySuffix(key, "repository", "repo", "nametag", "name", "pullspec", "path"), "image", "img")
+	return key[len(stem):]
+}
+
+func cutAnySuffix(s string, suffixes ...string) string {
+	for _, suffix := range suffixes {
+		if before, ok := strings.CutSuffix(s, suffix); ok {
+			return before
+		}
+	}
+	return s
+}
 
 // isPrefix says whether s is a registry's host, with or without a path.
 func isPrefix(s string) bool {
@@ -118,7 +153,7 @@ func (s *scanner) joinFields(fields []field, at scope) inherited {
 	}
 	group := siblings{}
 	for n := range fields {
-		group[normalizeKey(fields[n].key)] = &fields[n]
+		group[fields[n].name] = &fields[n]
 	}
 	if tag := group.find([]string{""}, []string{"tag", "imagetag"}, tagText.MatchString); tag != nil {
 		at.inherited.tag = tag.text()
@@ -129,15 +164,14 @@ func (s *scanner) joinFields(fields []field, at scope) inherited {
 	for _, repositories := range []bool{false, true} {
 		for n := 0; n < len(fields) && !s.stopped(); n++ {
 			f := &fields[n]
-			if key := normalizeKey(f.key); endsWith(key, "repository", "repo") == repositories && !s.handled[f.value.node] && s.roles[f.value.node] != imageField {
-				s.within(f, func() { s.joinName(f, key, group, at) })
+			if endsWith(f.name, "repository", "repo") == repositories && !s.handled[f.value.node] && s.roles[f.value.node] != imageField {
+				s.within(f, func() { s.joinName(f, group, at) })
 			}
 		}
 	}
 	for n := 0; n < len(fields) && !s.stopped(); n++ {
 		f := &fields[n]
-		key := normalizeKey(f.key)
-		if !endsWith(key, "registry", "imageprefix", "registryprefix", "registryurl") || !isPrefix(f.text()) {
+		if !endsWith(f.name, registryKeys...) || !isPrefix(f.text()) {
 			continue
 		}
 		at.inherited.registry = f.text()
@@ -164,31 +198,32 @@ type parts struct {
 }
 
 // partsOf finds the siblings that go with a name, if the field can be one.
-func partsOf(f *field, key string, group siblings, at scope) (parts, bool) {
-	if !containsAny(key, "image", "img") && !endsWith(key, "repository", "repo", "name", "nametag") {
+func partsOf(f *field, group siblings, at scope) (parts, bool) {
+	key := f.name
+	if !containsAny(key, "image", "img") && !endsWith(key, nameKeys...) {
 		return parts{}, false
 	}
-	suffix := nameSuffix.FindString(key)
+	suffix := nameSuffix(key)
 	stem := strings.TrimSuffix(key, suffix)
 	stems := []string{key, stem + "image", stem}
 	// pdBaseImage goes with pdVersion too.
-	if endsInWord(f.key, "base"+suffix) {
+	if strings.HasSuffix(stem, "base") && endsInWord(f.key, "base"+suffix) {
 		stem = strings.TrimSuffix(stem, "base")
 		stems = append(stems, stem+"image", stem)
 	}
 	p := parts{name: f}
-	p.tag = group.find(stems, []string{"tag", "tagname", "version"}, func(s string) bool { return tagText.MatchString(s) || ref.IsDigest(s) })
-	p.digest = group.find(stems, []string{"digest", "sha"}, ref.IsDigest)
+	p.tag = group.find(stems, tagKeys, func(s string) bool { return tagText.MatchString(s) || ref.IsDigest(s) })
+	p.digest = group.find(stems, digestKeys, ref.IsDigest)
 	if !hasHost(f.text()) {
 		if !strings.Contains(f.text(), ":") && (stem == "" || !strings.Contains(f.text(), "/")) {
 			stems = append(stems, "image", "") // one registry may serve several short names
 		}
 		prefixes := []string{"registry"}
 		if (containsAny(key, "image", "img") || endsWith(normalizeKey(at.key), "image")) && !strings.Contains(f.text(), ":") {
-			prefixes = append(prefixes, "hub", "repository", "repo")
+			prefixes = hubKeys
 		}
 		p.registry = group.find(stems, prefixes, func(s string) bool { return s != f.text() && isPrefix(s) })
-		p.project = group.find(stems, []string{"registrynamespace", "imagenamespace", "project", "organization", "org"}, pathText.MatchString)
+		p.project = group.find(stems, projectKeys, pathText.MatchString)
 	}
 	// A version that is named after the field shows that words such as SCHEMA_REGISTRY, GHOST or CURL are a product's name.
 	versioned := p.tag != nil && stem != ""
@@ -203,7 +238,7 @@ func partsOf(f *field, key string, group siblings, at scope) (parts, bool) {
 	case containsAny(suffix, "image", "img"):
 		return p, true
 	case suffix == "repository" || suffix == "repo":
-		return p, p.tag != nil && !strings.HasSuffix(normalizeKey(p.tag.key), "version") && strings.Contains(f.text(), "/") ||
+		return p, p.tag != nil && !strings.HasSuffix(p.tag.name, "version") && strings.Contains(f.text(), "/") ||
 			p.registry != nil || IsRegistry(f.text()) || namesImage(at.key, at.parent)
 	case suffix == "name" || suffix == "nametag":
 		return p, p.registry != nil && (stem != "" || p.tag != nil) || key == "name" && endsWith(normalizeKey(at.key), "image") && strings.Contains(f.text(), "/")
@@ -233,8 +268,9 @@ func (p parts) join(tag string) string {
 
 func (p parts) rest() string { return strings.TrimPrefix(p.project.text()+"/"+p.name.text(), "/") }
 
-func (s *scanner) joinName(f *field, key string, group siblings, at scope) {
-	p, isName := partsOf(f, key, group, at)
+func (s *scanner) joinName(f *field, group siblings, at scope) {
+	key := f.name
+	p, isName := partsOf(f, group, at)
 	if !isName || f.value.node.Tag != "!!str" {
 		return
 	}

@@ -7,7 +7,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -89,9 +88,7 @@ func decode(ctx context.Context, text []byte) (*File, error) {
 		return nil, err
 	}
 	f := &File{text: text, bomSize: bomSize}
-	body := text[bomSize:]
-	if first := bytes.TrimLeft(body, " \t\r\n"); len(first) > 0 && (first[0] == '{' || first[0] == '[') && json.Valid(body) {
-		reader := jsonReader{text: string(text), at: bomSize}
+	if reader := newJSONReader(text, bomSize); reader != nil {
 		root, err := reader.value(0)
 		if err != nil {
 			return nil, err
@@ -103,11 +100,26 @@ func decode(ctx context.Context, text []byte) (*File, error) {
 	if hasTagDirective(text) {
 		return nil, errors.New("it has a %TAG directive, which is not supported")
 	}
+	shorter, emptied := emptyLiterals(text)
+	f.Docs, err = decodeYAML(ctx, shorter)
+	for _, doc := range f.Docs {
+		emptied.restore(doc)
+	}
+	if len(emptied) > 0 { // a guess was wrong, or the text does not parse
+		f.Docs, err = decodeYAML(ctx, text)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func decodeYAML(ctx context.Context, text []byte) (docs []*yaml.Node, err error) {
 	for decoder := yaml.NewDecoder(contextReader{ctx, bytes.NewReader(text)}); ; {
 		var doc yaml.Node
 		err := decoder.Decode(&doc)
 		if errors.Is(err, io.EOF) {
-			return f, nil
+			return docs, nil
 		}
 		if err != nil {
 			return nil, cmp.Or(ctx.Err(), err) // the parser keeps only the text of a reader's error
@@ -115,7 +127,7 @@ func decode(ctx context.Context, text []byte) (*File, error) {
 		if exceedsDepth(doc.Content[0], MaxDepth) {
 			return nil, errTooDeep
 		}
-		f.Docs = append(f.Docs, doc.Content[0])
+		docs = append(docs, doc.Content[0])
 	}
 }
 
@@ -234,12 +246,8 @@ func (f *File) commit(ctx context.Context) ([]edit, []byte, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	after, err := decode(ctx, text) // what was within the limits may grow past them
-	if err != nil {
-		return nil, nil, fmt.Errorf("the changed text does not parse: %w", err)
-	}
-	if f.isJSON && !after.isJSON || !slices.EqualFunc(f.Docs, after.Docs, p.same) {
-		return nil, nil, errors.New("the changed text differs in more than the intended values")
+	if err := p.verify(ctx, text); err != nil {
+		return nil, nil, err
 	}
 	return p.out, text, nil
 }

@@ -34,6 +34,7 @@ func jsonTokens(n *yaml.Node) (tokens []json.Token) {
 
 func FuzzParseAgreesWithEncodingJSON(f *testing.F) {
 	f.Add(bom + `{"a": [1, -2.5e3, true, null, {}], "b\n": "\ud83d\ude00 \\", "a": ""}`)
+	f.Add(`["\ud800", "\ud800\u0041 \udc00\ud83d\ude00", "\ud800x"]`)
 	f.Fuzz(func(t *testing.T, text string) {
 		file, err := Parse(t.Context(), []byte(text))
 		if err != nil || !file.IsJSON() || !utf8.ValidString(text) {

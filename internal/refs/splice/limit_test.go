@@ -42,13 +42,19 @@ func TestWideMappingsAreReadAsNarrowOnesAre(t *testing.T) {
 		}
 		file := parse(t, text.String()+"a: 1\n<<: {a: 3, b: 4}\na: 2\n")
 		doc := file.Docs[0]
-		before := Text(doc, "a") + Text(doc, "b") + Text(doc, "c")
+		read := func() (text string) {
+			for range maxSlowLookUps { // so that the last uses the index
+				text = Text(doc, "a") + Text(doc, "b") + Text(doc, "c")
+			}
+			return text
+		}
+		before := read()
 		for key, value := range map[string]string{"a": "5", "c": "6"} {
 			if err := file.Set(doc, key, String(value)); err != nil {
 				t.Fatal(err)
 			}
 		}
-		if after := Text(doc, "a") + Text(doc, "b") + Text(doc, "c"); before != "24" || after != "546" {
+		if after := read(); before != "24" || after != "546" {
 			t.Errorf("with %d more keys: got %s, then %s", width, before, after)
 		}
 	}

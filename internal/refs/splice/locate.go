@@ -116,7 +116,7 @@ func (f *File) cursor(scalar *yaml.Node) *cursor {
 
 // after is the text's offset after the last character, other than white space, of value[:end].
 func (c *cursor) after(end int) int {
-	for c.read < end {
+	for c.skipSame(end); c.read < end; c.skipSame(end) {
 		r, size := utf8.DecodeRuneInString(c.value[c.read:])
 		c.read += size
 		if !isSpace(r) {
@@ -126,6 +126,20 @@ func (c *cursor) after(end int) int {
 		}
 	}
 	return c.at
+}
+
+// skipSame passes the plain characters that the text and value[:end] have next, up to the last that is not white space.
+func (c *cursor) skipSame(end int) {
+	text, value := c.file.text[min(c.at, len(c.file.text)):], c.value[c.read:max(c.read, end)]
+	same := 0
+	for n := range min(len(text), len(value)) {
+		if b := text[n]; b != value[n] || b < ' ' || b > '~' || b == '\\' || b == '\'' {
+			break
+		} else if b != ' ' {
+			same = n + 1
+		}
+	}
+	c.at, c.read = c.at+same, c.read+same
 }
 
 // before is the text's offset of the character at value[start].

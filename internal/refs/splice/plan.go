@@ -163,14 +163,3 @@ func (p *planner) reserve(added []*yaml.Node, indent int) error {
 	}
 	return nil
 }
-
-// same compares the tree as it was meant to become with what the new text parses to.
-func (p *planner) same(want, got *yaml.Node) bool {
-	value, edited := p.values[want]
-	if !edited {
-		value = want.Value
-	}
-	return want.Kind == got.Kind && value == got.Value && want.Anchor == got.Anchor &&
-		(want.Kind != yaml.ScalarNode || want.Tag == got.Tag) &&
-		slices.EqualFunc(want.Content, got.Content, p.same)
-}

@@ -8,7 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// checkpointGap is the number of runes between checkpoints, so neither long lines nor many lines make a node costly to find.
+// checkpointGap is the number of bytes between checkpoints, so neither long lines nor many lines make a node costly to find.
 const checkpointGap = 128
 
 // position is a place in the text. The parser counts columns in runes, and skips a BOM.
@@ -27,16 +27,27 @@ func (f *File) next(p position) position {
 	return position{p.line, p.column + 1, p.offset + size}
 }
 
+// afterGap is the first position that is checkpointGap bytes on, or the text's end.
+func (f *File) afterGap(p position) position {
+	for end := min(len(f.text), p.offset+checkpointGap); p.offset < end; {
+		if c := f.text[p.offset]; c >= ' ' && c <= '~' {
+			p.column++
+			p.offset++
+		} else {
+			p = f.next(p)
+		}
+	}
+	return p
+}
+
 // offset is where a node starts, its anchor and tag included.
 func (f *File) offset(n *yaml.Node) int {
 	if n.Line == jsonLine {
 		return n.Column
 	}
 	if f.checkpoints == nil {
-		for p, count := (position{1, 1, f.bomSize}), 0; p.offset < len(f.text); p, count = f.next(p), count+1 {
-			if count%checkpointGap == 0 {
-				f.checkpoints = append(f.checkpoints, p)
-			}
+		for p := (position{1, 1, f.bomSize}); p.offset < len(f.text); p = f.afterGap(p) {
+			f.checkpoints = append(f.checkpoints, p)
 		}
 	}
 	after, _ := slices.BinarySearchFunc(f.checkpoints, n, position.compare)
