@@ -3,13 +3,13 @@ package catalog
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/blang/semver/v4"
+	json "github.com/go-json-experiment/json/v1"
 	"github.com/operator-framework/operator-registry/alpha/declcfg"
 	"github.com/operator-framework/operator-registry/alpha/property"
 )
@@ -56,7 +56,7 @@ func newBundle(stripped []byte) *Bundle {
 			b.readVersion(p)
 		case property.TypeCSVMetadata:
 			b.HasMetadata = true
-			blob.Properties[n].Value = json.RawMessage("{}") // slow to parse, so Entry.Manifests checks those that are used
+			blob.Properties[n].Value = []byte("{}") // slow to parse, so Entry.Manifests checks those that are used
 		case property.TypeBundleObject:
 			var value struct{ Ref string }
 			_ = json.Unmarshal(p.Value, &value) // property.Parse reports it

@@ -20,7 +20,7 @@ func Edit(w io.Writer, r io.Reader, edit func(*Entry) error) error {
 		if err != nil {
 			return err
 		}
-		blob, err := decode[object](raw.full)
+		blob, err := decode(raw.full)
 		if err != nil {
 			return err
 		}

@@ -3,10 +3,10 @@ package catalog
 import (
 	"bytes"
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"slices"
 
+	json "github.com/go-json-experiment/json/v1"
 	"github.com/operator-framework/operator-registry/alpha/property"
 )
 
@@ -164,9 +164,9 @@ func editMetadata(p object, edit func([]byte) ([]byte, error)) error {
 	if err != nil {
 		return err
 	}
-	value, err := decode[map[string]any](after)
+	value, err := decode(after)
 	if err == nil {
-		p.set("value", value)
+		p.set("value", map[string]any(value))
 	}
 	return err
 }

@@ -32,6 +32,7 @@ func decodeObjects(text string) (objects []object, ok bool) {
 func FuzzSplitJSONAgreesWithEncodingJSON(f *testing.F) {
 	f.Add(`{"a": [1, {"b": "}\\"}], "c": "\"{"} {"value": {"data" : "e30="}}`)
 	f.Add("\ufeff{\"a\":\r\n\t-1.50e3}{}")
+	f.Add(`{"a": {"b": 1}, "a": {"c": [[], null, false]}, "lone": "\ud800 \udc00\ud83d\ude00", "bytes": "` + "\xff\xe2\x80" + `"}`)
 	f.Add(`{"a": 1 2}`)
 	f.Add(`{"a": [tr ue}]`)
 	f.Fuzz(func(t *testing.T, text string) {
@@ -44,7 +45,7 @@ func FuzzSplitJSONAgreesWithEncodingJSON(f *testing.F) {
 			if errors.Is(err, ErrLimit) {
 				return
 			}
-			o, decodeErr := decode[object](b.full)
+			o, decodeErr := decode(b.full)
 			if err != nil || decodeErr != nil {
 				accepted = false
 				break

@@ -3,12 +3,10 @@ package catalog
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
-	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -133,71 +131,4 @@ func truncated(err error) error {
 		return fmt.Errorf("%w: it ends in the middle of a JSON object", errSyntax)
 	}
 	return err
-}
-
-// object is a JSON object of any schema. Its numbers are json.Numbers, which keep their digits.
-type object map[string]any
-
-func decode[T any](data []byte) (value T, err error) {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	if err := decoder.Decode(&value); err != nil {
-		return value, fmt.Errorf("%w: %w", errSyntax, err)
-	}
-	if len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0 {
-		return value, fmt.Errorf("%w: text follows the JSON value", errSyntax)
-	}
-	return value, nil
-}
-
-// encode writes the canonical form: one line, with sorted keys.
-func encode(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
-}
-
-// key is a field's name as o has it, since opm ignores case.
-func (o object) key(name string) string {
-	if _, ok := o[name]; !ok {
-		for key := range o {
-			if strings.EqualFold(key, name) {
-				return key
-			}
-		}
-	}
-	return name
-}
-
-func (o object) get(name string) any        { return o[o.key(name)] }
-func (o object) set(name string, value any) { o[o.key(name)] = value }
-
-func (o object) text(name string) string {
-	text, _ := o.get(name).(string)
-	return text
-}
-
-func (o object) child(name string) object {
-	child, _ := o.get(name).(map[string]any)
-	return child
-}
-
-// children are the objects in a list. They share their fields with o.
-func (o object) children(name string) []object {
-	list, _ := o.get(name).([]any)
-	var children []object
-	for _, item := range list {
-		if child, ok := item.(map[string]any); ok {
-			children = append(children, child)
-		}
-	}
-	return children
-}
-
-func (o object) setChildren(name string, children []object) {
-	list := make([]any, len(children))
-	for n, child := range children {
-		list[n] = map[string]any(child)
-	}
-	o.set(name, list)
 }

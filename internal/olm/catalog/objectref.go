@@ -27,7 +27,7 @@ type objectFiles struct {
 // inline returns a bundle's blob and record with each ref replaced by its file.
 // An object whose file is gone is left out, since OLM installs from the bundle's image.
 func (o *objectFiles) inline(full []byte) ([]byte, record, error) {
-	entry, err := decode[object](full)
+	entry, err := decode(full)
 	if err != nil {
 		return nil, record{}, err
 	}

@@ -1,11 +1,11 @@
 package catalog
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 
+	json "github.com/go-json-experiment/json/v1"
 	"github.com/operator-framework/operator-registry/alpha/declcfg"
 
 	"github.com/recatalog/recatalog/internal/model"

@@ -56,5 +56,5 @@ func (s span) read() (object, error) {
 	if _, err := file.ReadAt(blob, s.offset); err != nil {
 		return nil, fmt.Errorf("read the catalog's spool: %w", err)
 	}
-	return decode[object](blob)
+	return decode(blob)
 }

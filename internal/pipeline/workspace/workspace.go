@@ -12,6 +12,10 @@ import (
 	"path/filepath"
 	"strings"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
 	"github.com/recatalog/recatalog/internal/atomicfile"
 	"github.com/recatalog/recatalog/internal/fault"
 	"github.com/recatalog/recatalog/internal/oci"
@@ -77,10 +81,9 @@ func (w Workspace) files(stage Stage, prefix string) (paths []string) {
 func writeJSON[T any](path string, value T) (digest string, err error) {
 	digester := oci.NewDigester()
 	err = atomicfile.Write(path, func(w io.Writer) error {
-		encoder := json.NewEncoder(io.MultiWriter(w, digester))
-		encoder.SetEscapeHTML(false)
-		encoder.SetIndent("", " ")
-		return encoder.Encode(value)
+		// encoding/json would hold a large plan's text in memory, twice.
+		encoder := jsontext.NewEncoder(io.MultiWriter(w, digester), jsonv1.DefaultOptionsV1(), jsontext.EscapeForHTML(false), jsontext.WithIndent(" "))
+		return jsonv2.MarshalEncode(encoder, value)
 	})
 	return digester.Descriptor().Digest, err
 }
