@@ -37,7 +37,7 @@ func Unwritable(err error) error {
 // Space is what a directory's file system has left.
 type Space struct{ Free, Block int64 }
 
-func create(dir string, sync bool, write func(io.Writer) (path string, err error)) error {
+func create(dir string, sync bool, write func(io.Writer) (path string, err error)) (err error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return Unwritable(err)
 	}
@@ -45,7 +45,11 @@ func create(dir string, sync bool, write func(io.Writer) (path string, err error
 	if err != nil {
 		return Unwritable(err)
 	}
-	defer os.Remove(file.Name())
+	defer func() {
+		if err != nil {
+			_ = os.Remove(file.Name())
+		}
+	}()
 	defer file.Close()
 	buffered := bufio.NewWriter(file)
 	path, err := write(struct{ io.Writer }{buffered}) // its ReadFrom would remember a failed read too

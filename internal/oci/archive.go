@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	fastgzip "github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -135,13 +136,25 @@ func Within(name, dir string) bool {
 	return dir == "." || name == dir || strings.HasPrefix(name, dir+"/")
 }
 
+// decompressor has buffers that are larger than most bundles.
+type decompressor struct {
+	buffered *bufio.Reader
+	gzip     fastgzip.Reader
+}
+
+var decompressors = sync.Pool{New: func() any { return &decompressor{buffered: bufio.NewReaderSize(nil, 32<<10)} }}
+
 func decompress(compressed io.Reader) (plain io.Reader, done func(), err error) {
-	buffered := bufio.NewReaderSize(compressed, 32<<10)
+	reused := decompressors.Get().(*decompressor)
+	buffered, done := reused.buffered, func() {
+		reused.buffered.Reset(nil)
+		decompressors.Put(reused)
+	}
+	buffered.Reset(compressed)
 	magic, _ := buffered.Peek(4)
 	switch {
 	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
-		plain, err = fastgzip.NewReader(buffered)
-		return plain, func() {}, err
+		return &reused.gzip, done, reused.gzip.Reset(buffered)
 	case bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}):
 		decoder, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
 		if err != nil {
@@ -149,7 +162,7 @@ func decompress(compressed io.Reader) (plain io.Reader, done func(), err error) 
 		}
 		return decoder, decoder.Close, nil
 	}
-	return buffered, func() {}, nil
+	return buffered, done, nil
 }
 
 type boundedReader struct {

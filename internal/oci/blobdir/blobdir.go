@@ -62,8 +62,12 @@ func (d *Dir) check(digest string) error {
 		return err
 	}
 	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
 	digester := oci.NewDigester()
-	if _, err := io.Copy(digester, file); err != nil {
+	if _, err := io.Copy(digester, io.LimitReader(file, info.Size()+1)); err != nil { // the limit makes a small blob's buffer small
 		return err
 	}
 	if digester.Descriptor().Digest != digest {

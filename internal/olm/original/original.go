@@ -15,6 +15,9 @@ import (
 	"github.com/recatalog/recatalog/internal/olm/bundle"
 )
 
+// tarOverhead is the most that an entry's header and padding take, and what ends an archive.
+const tarOverhead = 1024
+
 // Pack returns a tar archive of the image's manifest, config and layers, each named after its digest.
 // As an image of its own it would cost more requests, and not every registry takes every image.
 func Pack(blobs *blobdir.Dir, digest string) ([]byte, error) {
@@ -22,9 +25,13 @@ func Pack(blobs *blobdir.Dir, digest string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	var out bytes.Buffer
-	archive := tar.NewWriter(&out)
-	for _, blob := range append(manifest.Blobs(), manifest.Descriptor()) {
+	parts, size := append(manifest.Blobs(), manifest.Descriptor()), int64(tarOverhead)
+	for _, blob := range parts {
+		size += blob.Size + tarOverhead
+	}
+	out := bytes.NewBuffer(make([]byte, 0, size))
+	archive := tar.NewWriter(out)
+	for _, blob := range parts {
 		if err := add(archive, blobs, blob); err != nil {
 			return nil, err
 		}
@@ -42,7 +49,7 @@ func add(archive *tar.Writer, blobs *blobdir.Dir, blob oci.Descriptor) error {
 	if err := archive.WriteHeader(&tar.Header{Name: "blobs/sha256/" + ref.Hex(blob.Digest), Mode: 0o644, Size: blob.Size}); err != nil {
 		return err
 	}
-	_, err = io.Copy(archive, content)
+	_, err = io.CopyN(archive, content, blob.Size)
 	return err
 }
 
