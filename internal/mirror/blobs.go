@@ -28,22 +28,55 @@ func (m *Mirror) HasBlob(ctx context.Context, path, digest string) (bool, error)
 // it is opened at most once: the others mount it, or copy it within the mirror.
 func (m *Mirror) PutBlob(ctx context.Context, path string, blob oci.Descriptor, open Opener) error {
 	return m.blobs.Run(ctx, location{path, blob.Digest}, func() error {
-		has, err := m.HasBlob(ctx, path, blob.Digest)
+		isNew, err := m.isLikelyNew(ctx, path, blob)
 		if err != nil {
 			return err
 		}
-		if has {
-			m.AddMountHint(blob.Digest, path)
-			return nil
+		if !isNew {
+			if has, err := m.isInPlace(ctx, path, blob); has || err != nil {
+				return err
+			}
 		}
-		origin, err := m.origin(ctx, path, blob, open)
-		if err != nil || origin == path {
-			return err
+		err = m.send(ctx, path, blob, open)
+		if isNew && errors.Is(err, store.ErrNotFound) {
+			if has, _ := m.isInPlace(ctx, path, blob); has {
+				return nil
+			}
 		}
-		content := m.target.Blob(ctx, m.Repo(origin), blob)
-		defer content.Close()
-		return m.upload(ctx, path, blob, content, m.Repo(origin).Path)
+		return err
 	})
+}
+
+// smallBlob is the size up to which sending a blob twice costs about as much as asking for it once.
+const smallBlob = 256 << 10
+
+// isLikelyNew says that a blob is not worth asking a registry for: it is small, and its repository had no tags.
+// An interrupted run can have left it there, but only for the few images that it was copying.
+func (m *Mirror) isLikelyNew(ctx context.Context, path string, blob oci.Descriptor) (bool, error) {
+	if _, isRemote := m.target.(store.Remote); !isRemote || blob.Size > smallBlob {
+		return false, nil
+	}
+	tags, err := m.CachedTags(ctx, path)
+	return tags != nil && len(tags) == 0, err
+}
+
+// isInPlace is HasBlob, and makes a mount hint of what it finds.
+func (m *Mirror) isInPlace(ctx context.Context, path string, blob oci.Descriptor) (bool, error) {
+	has, err := m.HasBlob(ctx, path, blob.Digest)
+	if has {
+		m.AddMountHint(blob.Digest, path)
+	}
+	return has, err
+}
+
+func (m *Mirror) send(ctx context.Context, path string, blob oci.Descriptor, open Opener) error {
+	origin, err := m.origin(ctx, path, blob, open)
+	if err != nil || origin == path {
+		return err
+	}
+	content := m.target.Blob(ctx, m.Repo(origin), blob)
+	defer content.Close()
+	return m.upload(ctx, path, blob, content, m.Repo(origin).Path)
 }
 
 // origin finds a repository that has the blob, or else uploads it to path.
@@ -117,6 +150,20 @@ func (m *Mirror) putBytes(ctx context.Context, path string, data []byte) error {
 		}
 		return m.putBlob(ctx, path, blob, bytes.NewReader(data), mountFrom)
 	})
+}
+
+// PutBytesIfAbsent is for a blob that we made, and that an earlier run may have made too.
+func (m *Mirror) PutBytesIfAbsent(ctx context.Context, path string, data []byte) (oci.Descriptor, error) {
+	blob := oci.Describe("", data)
+	isNew, err := m.isLikelyNew(ctx, path, blob)
+	has := false
+	if !isNew && err == nil {
+		has, err = m.HasBlob(ctx, path, blob.Digest)
+	}
+	if has || err != nil {
+		return blob, err
+	}
+	return blob, m.putBytes(ctx, path, data)
 }
 
 // PutImage stores a manifest that we made, with its blobs.

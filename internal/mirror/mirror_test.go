@@ -32,6 +32,7 @@ type registry struct {
 	writes   []string
 	listings int
 	resolves int
+	stats    int
 }
 
 var errDenied = errors.New("denied")
@@ -44,9 +45,11 @@ func newRegistry(t *testing.T) *registry {
 
 // newRun is a Mirror that remembers nothing.
 func (r *registry) newRun() *mirror.Mirror {
-	r.writes, r.listings, r.resolves = nil, 0, 0
+	r.writes, r.listings, r.resolves, r.stats = nil, 0, 0, 0
 	return mirror.New(r, ref.Layout{Repository: ref.Prefix{Host: "mirror.example.com", Path: "olm"}}, 2)
 }
+
+func (*registry) Remote() {}
 
 func (r *registry) Tags(ctx context.Context, repo ref.Image) ([]string, error) {
 	r.mu.Lock()
@@ -68,6 +71,7 @@ func (r *registry) Resolve(ctx context.Context, image ref.Image) (string, error)
 func (r *registry) StatBlob(_ context.Context, repo ref.Image, digest string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.stats++
 	if !r.blobs[[2]string{repo.Path, digest}] {
 		return store.ErrNotFound
 	}
@@ -179,10 +183,39 @@ func TestMountHintsSpareADownloadAndAreChecked(t *testing.T) {
 	expect.NoError(t, m.PutBlob(t.Context(), "b", layer, openLayer))
 	expect.Equal(t, r.writes, []string{"upload"})
 
+	putImage(t, m, "old")
 	m = r.newRun() // a blob that is found in place is a hint too
 	expect.NoError(t, m.PutBlob(t.Context(), "old", layer, notUpstream))
 	expect.NoError(t, m.PutBlob(t.Context(), "c", layer, notUpstream))
 	expect.Equal(t, r.writes, []string{"mount"})
+}
+
+func TestOnlyASmallBlobOfARepositoryWithNoTagsIsSentUnasked(t *testing.T) {
+	r := newRegistry(t)
+	put := func(path, content string) (stats, writes int) {
+		open := func() (io.ReadSeekCloser, error) { return nopCloser{strings.NewReader(content)}, nil }
+		expect.NoError(t, r.newRun().PutBlob(t.Context(), path, oci.Describe("", []byte(content)), open))
+		return r.stats, len(r.writes)
+	}
+	check := func(what, path, content string, wantStats, wantWrites int) {
+		t.Helper()
+		stats, writes := put(path, content)
+		expect.EqualFor(t, what, []int{stats, writes}, []int{wantStats, wantWrites})
+	}
+	large := strings.Repeat("x", 256<<10+1)
+	check("a small blob", "a", "layer", 0, 1)
+	check("a large one", "a", large, 1, 1)
+	check("the large one after an interruption", "a", large, 1, 0)
+
+	gone := func() (io.ReadSeekCloser, error) { return nil, store.ErrNotFound }
+	expect.NoError(t, r.newRun().PutBlob(t.Context(), "a", layer, gone))
+	expect.ErrorIs(t, r.newRun().PutBlob(t.Context(), "b", layer, gone), store.ErrNotFound)
+
+	r.tagsErr = errors.ErrUnsupported
+	check("the small one, with no list of tags", "a", "layer", 1, 0)
+	r.tagsErr = nil
+	putImage(t, r.newRun(), "a")
+	check("the small one, beside a tag", "a", "layer", 1, 0)
 }
 
 func TestImageIsWrittenOnceWithItsKeepTagLast(t *testing.T) {

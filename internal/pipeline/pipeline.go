@@ -64,7 +64,7 @@ type Pipeline struct {
 
 	// Run sets these, to start on an image before the stage that needs it.
 	onResolved func(workspace.ImageCopy)
-	copyEarly  func(context.Context, workspace.ImageCopy) error
+	copyEarly  func(context.Context, workspace.ImageCopy) (store.Source, error)
 	onPushed   func(model.Image)
 }
 

@@ -37,9 +37,12 @@ func (p *Pipeline) overlapped(ctx context.Context, finish func() error) error {
 	for _, stage := range workspace.Stages() {
 		p.meter(stage) // in order, though the stages overlap
 	}
-	wait, stop := p.startEarlyWork(ctx)
+	copied, forget := p.copyStage().RememberSmallBlobs()
+	wait, stop := p.startEarlyWork(ctx, copied)
 	defer stop()
-	if _, err := p.Discover(ctx); err != nil {
+	_, err = p.Discover(ctx)
+	forget()
+	if err != nil {
 		if errors.Is(err, store.ErrRateLimited) {
 			wait() // what reaches the mirror costs the next run no pull
 		}
@@ -65,7 +68,7 @@ func (p *Pipeline) overlapped(ctx context.Context, finish func() error) error {
 }
 
 // startEarlyWork sets the hooks. stop ends what is still running, which no stage needed.
-func (p *Pipeline) startEarlyWork(ctx context.Context) (wait, stop func()) {
+func (p *Pipeline) startEarlyWork(ctx context.Context, copied store.Source) (wait, stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	var started sync.Map
@@ -88,14 +91,14 @@ func (p *Pipeline) startEarlyWork(ctx context.Context) (wait, stop func()) {
 			})
 		})
 	}
-	p.copyEarly = func(waiting context.Context, image workspace.ImageCopy) error {
+	p.copyEarly = func(waiting context.Context, image workspace.ImageCopy) (store.Source, error) {
 		done := make(chan error, 1)
 		running.Go(func() { done <- copier.Image(inStage(ctx, workspace.Copy), image) }) // the copy outlives the wait, since its result is remembered
 		select {
 		case err := <-done:
-			return err
+			return copied, err
 		case <-waiting.Done():
-			return waiting.Err()
+			return nil, waiting.Err()
 		}
 	}
 	p.onPushed = func(image model.Image) { running.Go(func() { sign(image) }) }

@@ -17,6 +17,9 @@ import (
 	"github.com/recatalog/recatalog/internal/transport"
 )
 
+// Remote implements store.Remote.
+func (*Client) Remote() {}
+
 // PutManifest implements store.Target.
 func (c *Client) PutManifest(ctx context.Context, image ref.Image, m *oci.Manifest) error {
 	var resp *http.Response

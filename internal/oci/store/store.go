@@ -37,6 +37,12 @@ type Searcher interface {
 	Repositories(ctx context.Context, host string) ([]string, error)
 }
 
+// Remote is a Target in which each call costs a round trip, and each repository has its own blobs.
+type Remote interface {
+	Target
+	Remote()
+}
+
 // File is a download as its host sends it.
 type File struct {
 	io.ReadCloser

@@ -2,6 +2,7 @@
 package copy
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -32,6 +33,7 @@ type Stage struct {
 	upstream store.Source
 	mirror   *mirror.Mirror
 	blobs    *blobdir.Dir
+	small    *smallBlobs
 	meter    *progress.Meter
 	images   parallel.Once[string, struct{}]
 	slots    chan struct{}
@@ -46,7 +48,7 @@ type Result struct {
 
 // New makes a Stage that copies at most concurrency images at once. blobs holds their manifests, and the files.
 func New(upstream store.Source, m *mirror.Mirror, blobs *blobdir.Dir, meter *progress.Meter, concurrency int) *Stage {
-	s := &Stage{upstream: pending.Track(upstream), mirror: m, blobs: blobs, meter: meter, slots: make(chan struct{}, concurrency)}
+	s := &Stage{upstream: pending.Track(upstream), mirror: m, blobs: blobs, small: &smallBlobs{Source: m.Source()}, meter: meter, slots: make(chan struct{}, concurrency)}
 	s.images.KeepErrors = true
 	return s
 }
@@ -190,7 +192,16 @@ func (s *Stage) open(ctx context.Context, from store.Source, repo ref.Image, blo
 	if s.blobs.Has(blob) {
 		return s.blobs.Open(blob.Digest)
 	}
-	return metered{from.Blob(ctx, repo, blob), s.meter}, nil
+	if blob.Size > maxSmallBlob {
+		return metered{from.Blob(ctx, repo, blob), s.meter}, nil
+	}
+	data, err := store.BlobBytes(ctx, from, repo, blob, maxSmallBlob)
+	if err != nil {
+		return nil, err
+	}
+	s.meter.AddBytes(len(data))
+	s.small.add(blob.Digest, data)
+	return inMemory{bytes.NewReader(data)}, nil
 }
 
 // children copies what an index lists. It blames attestations only if nothing else has failed.

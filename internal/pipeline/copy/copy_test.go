@@ -3,11 +3,13 @@ package copy_test
 import (
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/expect"
+	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/oci/ref"
 	"github.com/recatalog/recatalog/internal/oci/store"
 	"github.com/recatalog/recatalog/internal/pipeline/copy"
@@ -104,6 +106,31 @@ func TestSharedBlobIsDownloadedOnce(t *testing.T) {
 	expect.EqualFor(t, "blobs read", slices.Sorted(slices.Values(read)), slices.Sorted(maps.Keys(sizes)))
 	expect.EqualFor(t, "bytes", result.Bytes, total)
 	checkCopied(t, e, discovered)
+}
+
+func TestSmallBlobsAreReadFromMemoryUntilTheyAreForgotten(t *testing.T) {
+	t.Parallel()
+	e := newEnv(t)
+	noise := make([]byte, 40<<10)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	image := e.Upstream.PutImage(operand, string(noise))
+	discovered := e.Discover()
+	stage := e.CopyStage()
+	copied, forget := stage.RememberSmallBlobs()
+	_, err := stage.Run(t.Context(), discovered, workspace.Unsharded())
+	expect.NoError(t, err)
+	requestsFor := func(blob oci.Descriptor) int {
+		e.Mirror.ClearCalls()
+		data, err := store.BlobBytes(t.Context(), copied, pipelinetest.Parse(t, inMirror(operand)), blob, blob.Size)
+		expect.NoError(t, err)
+		expect.Equal(t, ref.Digest(data), blob.Digest)
+		return len(e.Mirror.Calls())
+	}
+
+	expect.EqualFor(t, "requests for the config", requestsFor(*image.Config), 0)
+	expect.EqualFor(t, "requests for a larger layer", requestsFor(image.Layers[0]), 1)
+	forget()
+	expect.EqualFor(t, "requests for the config, afterwards", requestsFor(*image.Config), 1)
 }
 
 func TestShardsPartitionThePlanByRepository(t *testing.T) {

@@ -10,12 +10,15 @@ import (
 	"path/filepath"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/recatalog/recatalog/internal/atomicfile"
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/mirror/publication"
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci/blobdir"
 	"github.com/recatalog/recatalog/internal/oci/store"
+	"github.com/recatalog/recatalog/internal/olm/bundle"
 	"github.com/recatalog/recatalog/internal/olm/catalog"
 	"github.com/recatalog/recatalog/internal/olm/catalogimage"
 	"github.com/recatalog/recatalog/internal/pipeline/discover/resolve"
@@ -45,8 +48,8 @@ type Stage struct {
 	OnSelected func(*model.Publication, catalogimage.Base) error
 	// OnResolved, if set, gets each image to copy as soon as its bundle is complete. It may get one several times.
 	OnResolved func(workspace.ImageCopy)
-	// Copy, if set, returns once an image is in the mirror, from where it is then inspected. Without it, the workspace keeps the layers for copy.
-	Copy func(context.Context, workspace.ImageCopy) error
+	// Copy, if set, returns the mirror once an image is in it, from where it is then inspected. Without it, the workspace keeps the layers for copy.
+	Copy func(context.Context, workspace.ImageCopy) (store.Source, error)
 }
 
 // Run writes the plan.
@@ -142,14 +145,21 @@ func (p *placer) announce(images []*resolve.Image) {
 
 // writeCatalog stores the selected part of the catalog for rewrite.
 func (s *Stage) writeCatalog(source *catalog.Catalog, pub *model.Publication) error {
+	var group errgroup.Group
+	group.SetLimit(2 * bundle.MaxParallel()) // half of them are waiting for the disk
 	for _, pkg := range pub.Packages {
 		if len(pkg.Bundles) == 0 {
 			continue
 		}
-		err := atomicfile.Write(s.Workspace.PackagePath(pkg.Name), func(w io.Writer) error { return source.Write(w, &pkg) })
-		if err != nil {
-			return fmt.Errorf("package %s: %w", pkg.Name, err)
-		}
+		group.Go(func() error {
+			if err := atomicfile.Write(s.Workspace.PackagePath(pkg.Name), func(w io.Writer) error { return source.Write(w, &pkg) }); err != nil {
+				return fmt.Errorf("package %s: %w", pkg.Name, err)
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
 	}
 	return atomicfile.Write(s.Workspace.OthersPath(), source.WriteOthers)
 }

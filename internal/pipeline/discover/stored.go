@@ -115,9 +115,8 @@ func (p *placer) FindBlob(ctx context.Context, image *resolve.Image, digest stri
 	case image.FromStored:
 		return p.mirror.Source(), image.From, nil
 	case p.Copy != nil:
-		if err := p.Copy(ctx, placed); err != nil {
-			return nil, ref.Image{}, err
-		}
+		copied, err := p.Copy(ctx, placed)
+		return copied, p.mirror.Repo(placed.Path), err
 	default:
 		p.mirror.AddMountHint(digest, placed.Path)
 		placed.Path, _ = p.mirror.FindBlob(ctx, digest, "") // on any doubt it is fetched

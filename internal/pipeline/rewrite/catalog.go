@@ -22,18 +22,9 @@ import (
 // the 150 s that OLM allows, on one core. Real catalogs cost it about 0.2 s a megabyte.
 const slowStart = 400 << 20
 
-// catalog rewrites the configs, and pushes the catalog's image.
-func (r *run) catalog(ctx context.Context, pub *model.Publication, plan *workspace.Plan) error {
-	scratch, remove, err := r.Workspace.Scratch(workspace.Rewrite)
-	if err != nil {
-		return err
-	}
-	defer remove()
-	dir := filepath.Join(scratch, "configs")
-	size, err := r.configs(ctx, pub, plan.FromOriginals, dir)
-	if err != nil {
-		return err
-	}
+// catalog pushes the catalog's image.
+func (r *run) catalog(ctx context.Context, pub *model.Publication, plan *workspace.Plan, from *configs, scratch string) (err error) {
+	dir, size := from.dir, from.size.Load()
 	made := &layers{store: blobdir.New(filepath.Join(scratch, "blobs"))}
 	base := plan.Base
 	if err := made.add(func(w io.Writer) (oci.Layer, error) { return base.WriteConfigs(w, os.DirFS(dir)) }); err != nil {

@@ -17,31 +17,28 @@ import (
 	"github.com/recatalog/recatalog/internal/olm/bundle"
 	"github.com/recatalog/recatalog/internal/olm/catalog"
 	"github.com/recatalog/recatalog/internal/olm/catalogimage"
-	"github.com/recatalog/recatalog/internal/parallel"
 )
 
-// configs writes the new catalog's files into dir, and returns their size.
-func (r *run) configs(ctx context.Context, pub *model.Publication, fromOriginals []string, dir string) (int64, error) {
-	var failures fault.Collector
-	var size atomic.Int64
-	kept := slices.DeleteFunc(slices.Clone(pub.Packages), func(pkg model.Package) bool { return len(pkg.Bundles) == 0 })
-	parallel.Each(ctx, cap(r.parsers), kept, func(pkg model.Package) {
-		edit := func(w io.Writer, from io.Reader) error { return r.editPackage(ctx, w, from, pkg) }
-		if pkg.Held && !slices.Contains(fromOriginals, pkg.Name) { // its file is the published one
-			edit = copyAll
-		}
-		written, err := convert(r.Workspace.PackagePath(pkg.Name), filepath.Join(dir, catalogimage.PackageFile(pkg.Name)), edit)
-		size.Add(written)
-		if err != nil {
-			failures.Add(fault.New("", []string{pkg.Name}, err))
-		}
-	})
-	if info, err := os.Stat(r.Workspace.OthersPath()); err == nil && (info.Size() > 0 || len(kept) == 0) { // a catalog needs some file
-		if _, err := convert(r.Workspace.OthersPath(), filepath.Join(dir, catalogimage.OthersFile), copyAll); err != nil {
-			return 0, err
-		}
+// configs is the directory of the new catalog's files.
+type configs struct {
+	dir  string
+	size atomic.Int64
+}
+
+func (r *run) writePackage(to *configs, pkg string, edit func(io.Writer, io.Reader) error) error {
+	defer r.parse()()
+	if err := to.convert(r.Workspace.PackagePath(pkg), catalogimage.PackageFile(pkg), edit); err != nil {
+		return fault.List{fault.New("", []string{pkg}, err)}
 	}
-	return size.Load(), failures.Err(ctx)
+	return nil
+}
+
+// writeOthers comes after the packages, since a catalog with none needs some file.
+func (r *run) writeOthers(to *configs) error {
+	if info, err := os.Stat(r.Workspace.OthersPath()); err == nil && (info.Size() > 0 || to.size.Load() == 0) {
+		return to.convert(r.Workspace.OthersPath(), catalogimage.OthersFile, copyAll)
+	}
+	return nil
 }
 
 func copyAll(w io.Writer, from io.Reader) error {
@@ -49,21 +46,23 @@ func copyAll(w io.Writer, from io.Reader) error {
 	return err
 }
 
-// convert passes one of discover's files through edit, and returns the new file's size.
-func convert(from, to string, edit func(io.Writer, io.Reader) error) (int64, error) {
+// convert passes one of discover's files through edit.
+func (c *configs) convert(from, name string, edit func(io.Writer, io.Reader) error) error {
 	in, err := os.Open(from)
 	if err != nil {
-		return 0, fault.Advise(err, "run recatalog discover again")
+		return fault.Advise(err, "run recatalog discover again")
 	}
 	defer in.Close()
+	to := filepath.Join(c.dir, name)
 	if err := atomicfile.Write(to, func(w io.Writer) error { return edit(w, in) }); err != nil {
-		return 0, err
+		return err
 	}
 	info, err := os.Stat(to)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	return info.Size(), nil
+	c.size.Add(info.Size())
+	return nil
 }
 
 func (r *run) editPackage(ctx context.Context, w io.Writer, from io.Reader, pkg model.Package) error {

@@ -9,7 +9,6 @@ import (
 	"github.com/recatalog/recatalog/internal/model"
 	"github.com/recatalog/recatalog/internal/oci"
 	"github.com/recatalog/recatalog/internal/olm/original"
-	"github.com/recatalog/recatalog/internal/parallel"
 )
 
 func (r *run) putOriginal(ctx context.Context, b *model.Bundle) error {
@@ -17,32 +16,12 @@ func (r *run) putOriginal(ctx context.Context, b *model.Bundle) error {
 	if err != nil {
 		return err
 	}
-	blob := oci.Describe("", packed)
+	blob, err := r.Mirror.PutBytesIfAbsent(ctx, b.Path, packed)
 	b.Original = model.Blob{Digest: blob.Digest, Size: blob.Size}
-	has, err := r.Mirror.HasBlob(ctx, b.Path, blob.Digest) // a rerun or a rebuild has the same original
-	if has || err != nil {
-		return err
-	}
-	return r.Mirror.PutBytes(ctx, b.Path, packed)
+	return err
 }
 
-// originals stores, for each package, an artifact of its upstream entries and its bundles' originals.
-func (r *run) originals(ctx context.Context, pub *model.Publication, fromOriginals []string) error {
-	var failures fault.Collector
-	var jobs []func()
-	for n, pkg := range pub.Packages {
-		if len(pkg.Bundles) > 0 && (!pkg.Held || slices.Contains(fromOriginals, pkg.Name)) { // of any other, the workspace has only the published entries
-			jobs = append(jobs, func() {
-				if err := r.putOriginals(ctx, &pub.Packages[n]); err != nil {
-					failures.Add(fault.New(r.Mirror.Repo(pkg.Bundles[0].Path).Name(), []string{pkg.Name}, err))
-				}
-			})
-		}
-	}
-	parallel.Run(ctx, 2*cap(r.parsers), jobs)
-	return failures.Err(ctx)
-}
-
+// putOriginals stores an artifact of a package's upstream entries and its bundles' originals.
 func (r *run) putOriginals(ctx context.Context, pkg *model.Package) error {
 	entries, err := r.packEntries(pkg.Name)
 	if err != nil {
@@ -73,6 +52,7 @@ func (r *run) putOriginals(ctx context.Context, pkg *model.Package) error {
 }
 
 func (r *run) packEntries(pkg string) ([]byte, error) {
+	defer r.parse()()
 	file, err := os.Open(r.Workspace.PackagePath(pkg))
 	if err != nil {
 		return nil, fault.Advise(err, "run recatalog discover again")

@@ -6,6 +6,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
 
 	"github.com/recatalog/recatalog/internal/config"
 	"github.com/recatalog/recatalog/internal/fault"
@@ -49,13 +52,28 @@ func (s *Stage) Run(ctx context.Context, plan *workspace.Plan) (*model.Publicati
 	}
 	pub, r := plan.Publication.Clone(), s.newRun()
 	s.Mirror.AddMountHints(pub) // discover may have found a layer of the catalog by them
-	if err := r.bundles(ctx, pub, r.bundle); err != nil {
+	scratch, remove, err := r.Workspace.Scratch(workspace.Rewrite)
+	if err != nil {
 		return nil, err
 	}
-	if err := r.originals(ctx, pub, plan.FromOriginals); err != nil {
+	defer remove()
+	configs := &configs{dir: filepath.Join(scratch, "configs")}
+	err = r.packages(ctx, pub, r.bundle, func(pkg *model.Package) error {
+		if pkg.Held && !slices.Contains(plan.FromOriginals, pkg.Name) { // the workspace has only its published entries
+			return r.writePackage(configs, pkg.Name, copyAll)
+		}
+		if err := r.putOriginals(ctx, pkg); err != nil {
+			return fault.List{fault.New(r.Mirror.Repo(pkg.Bundles[0].Path).Name(), []string{pkg.Name}, err)}
+		}
+		return r.writePackage(configs, pkg.Name, func(w io.Writer, from io.Reader) error { return r.editPackage(ctx, w, from, *pkg) })
+	})
+	if err != nil {
 		return nil, err
 	}
-	if err := r.catalog(ctx, pub, plan); err != nil {
+	if err := r.writeOthers(configs); err != nil {
+		return nil, err
+	}
+	if err := r.catalog(ctx, pub, plan, configs, scratch); err != nil {
 		return nil, err
 	}
 	for reference := range pub.References() {
@@ -71,13 +89,12 @@ func (s *Stage) Run(ctx context.Context, plan *workspace.Plan) (*model.Publicati
 // DryRun rewrites the bundles and stores nothing. That gives their verdicts, and finds those that cannot be rewritten.
 func (s *Stage) DryRun(ctx context.Context, plan *workspace.Plan) (*model.Publication, error) {
 	pub, r := plan.Publication.Clone(), s.newRun()
-	return pub, r.bundles(ctx, pub, func(ctx context.Context, pkg string, b *model.Bundle) error {
+	return pub, r.packages(ctx, pub, func(ctx context.Context, pkg string, b *model.Bundle) error {
 		defer r.Meter.Done()
-		r.parsers <- struct{}{}
-		defer func() { <-r.parsers }()
+		defer r.parse()()
 		_, err := r.rewrite(ctx, pkg, b)
 		return err
-	})
+	}, func(*model.Package) error { return nil })
 }
 
 func (s *Stage) newRun() *run {
@@ -88,22 +105,39 @@ func (r *run) repointer(pkg string, b *model.Bundle) repoint.Bundle {
 	return repoint.Bundle{Config: r.Config, Package: pkg, Name: b.Name, Version: b.Version}
 }
 
-func (r *run) bundles(ctx context.Context, pub *model.Publication, work func(context.Context, string, *model.Bundle) error) error {
+// packages gives each new bundle to work, and each package to finish once all of its own are done.
+// So the catalog's entries are rewritten while other bundles are on their way to the mirror.
+func (r *run) packages(ctx context.Context, pub *model.Publication, work func(context.Context, string, *model.Bundle) error, finish func(*model.Package) error) error {
 	var failures fault.Collector
 	var jobs []func()
-	for pkg, b := range pub.Bundles() {
-		if b.Digest == "" && b.SourceDigest != "" {
+	for n := range pub.Packages {
+		pkg := &pub.Packages[n]
+		unbuilt := slices.DeleteFunc(slices.Clone(pkg.Bundles), func(b *model.Bundle) bool { return b.Digest != "" || b.SourceDigest == "" })
+		var left atomic.Int64
+		left.Store(int64(len(unbuilt)))
+		r.Meter.AddTotal(len(unbuilt))
+		for _, b := range unbuilt {
 			r.built[b] = true
 			jobs = append(jobs, func() {
 				if err := work(logging.With(ctx, "bundle", b.Name), pkg.Name, b); err != nil {
 					failures.Add(fault.New(b.Source, []string{b.Name}, err))
+				} else if left.Add(-1) == 0 {
+					failures.AddError(finish(pkg))
 				}
 			})
 		}
+		if len(unbuilt) == 0 && len(pkg.Bundles) > 0 {
+			jobs = append(jobs, func() { failures.AddError(finish(pkg)) })
+		}
 	}
-	r.Meter.AddTotal(len(jobs))
-	parallel.Run(ctx, max(cap(r.parsers), r.Config.Network.Concurrency/2), jobs)
+	parallel.Run(ctx, max(cap(r.parsers), r.Config.Network.Concurrency), jobs)
 	return failures.Err(ctx)
+}
+
+// parse waits until one more bundle or package may be in memory.
+func (r *run) parse() (done func()) {
+	r.parsers <- struct{}{}
+	return func() { <-r.parsers }
 }
 
 func (r *run) bundle(ctx context.Context, pkg string, b *model.Bundle) error {
@@ -129,8 +163,7 @@ func (r *run) bundle(ctx context.Context, pkg string, b *model.Bundle) error {
 }
 
 func (r *run) build(ctx context.Context, pkg string, b *model.Bundle) (*oci.Manifest, [][]byte, error) {
-	r.parsers <- struct{}{}
-	defer func() { <-r.parsers }()
+	defer r.parse()()
 	content, err := r.rewrite(ctx, pkg, b)
 	if err != nil {
 		return nil, nil, err

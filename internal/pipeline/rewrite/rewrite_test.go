@@ -3,6 +3,7 @@ package rewrite_test
 import (
 	"encoding/json"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -152,7 +153,7 @@ func TestFailedBundleIsNamedAndNoCatalogIsPushed(t *testing.T) {
 	expect.EqualFor(t, "bundles", failure.Bundles, []string{"etcd.v1.0.0"})
 	expect.ErrorIs(t, err, store.ErrCreateRepository)
 	pushed := model.Convert(e.Mirror.Calls(pipelinetest.PutManifest), func(call pipelinetest.Call) string { return pipelinetest.Parse(t, call.Name).Name() })
-	expect.EqualFor(t, "repositories pushed to", pushed, []string{pipelinetest.Repository + "/bundles/redis"})
+	expect.EqualFor(t, "repositories pushed to", slices.Compact(pushed), []string{pipelinetest.Repository + "/bundles/redis"})
 }
 
 func TestLostCatalogFileAsksForDiscover(t *testing.T) {
