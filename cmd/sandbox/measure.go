@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -13,8 +14,9 @@ import (
 
 // usage is the time and memory that a process used.
 type usage struct {
-	wall, cpu time.Duration
-	peakRSS   uint64 // 0 where there is no /proc
+	wall, cpu  time.Duration
+	serversCPU time.Duration // this process's, meanwhile
+	peakRSS    uint64        // 0 where there is no /proc
 }
 
 func (u usage) memory() string {
@@ -29,7 +31,7 @@ func (u usage) memory() string {
 func measure(command *exec.Cmd) (usage, error) {
 	var output bytes.Buffer
 	command.Stdout, command.Stderr = &output, &output
-	start := time.Now()
+	start, cpuBefore := time.Now(), ownCPU()
 	if err := command.Start(); err != nil {
 		return usage{}, err
 	}
@@ -45,11 +47,17 @@ func measure(command *exec.Cmd) (usage, error) {
 				const tail = 4000
 				return usage{}, fmt.Errorf("%s: %w\n%s", filepath.Base(command.Path), err, output.Bytes()[max(0, output.Len()-tail):])
 			}
-			used.wall = time.Since(start)
+			used.wall, used.serversCPU = time.Since(start), ownCPU()-cpuBefore
 			used.cpu = command.ProcessState.UserTime() + command.ProcessState.SystemTime()
 			return used, nil
 		}
 	}
+}
+
+func ownCPU() time.Duration {
+	var used syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &used) // it fails only for a bad argument
+	return time.Duration(used.Utime.Nano() + used.Stime.Nano())
 }
 
 func peakRSS(pid int) uint64 {

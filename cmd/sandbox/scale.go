@@ -13,12 +13,12 @@ import (
 
 // scale rebuilds a tenth of a large catalog and then all of it, with no limit on the link.
 func (b bench) scale(ctx context.Context) error {
-	columns := []string{"Packages", "Bundles", "Manifests", "Time", "recatalog's CPU", "Peak RSS", "With no change"}
+	columns := []string{"Packages", "Bundles", "Manifests", "Time", "recatalog's CPU", "The servers' CPU", "Peak RSS", "With no change"}
 	if b.wants("opm") {
 		columns = append(columns, "`opm serve` ready after")
 	}
 	if b.baseline != "" {
-		columns = append(columns, "The baseline's time", "Its CPU", "Its peak RSS")
+		columns = append(columns, "The baseline's time", "Its CPU", "The servers' CPU", "Its peak RSS", "Same digest")
 	}
 	b.table("Scale", columns...)
 	for _, packages := range slices.Compact([]int{max(1, b.scalePackages/10), b.scalePackages}) {
@@ -31,17 +31,18 @@ func (b bench) scale(ctx context.Context) error {
 			first := b.rebuild(ctx, t, s, "")
 			again := b.rebuild(ctx, t, s, "")
 			mustPublish(t, s, bundles)
-			cells := []string{strconv.Itoa(packages), strconv.Itoa(bundles), formatSize(size), seconds(first.wall), seconds(first.cpu), first.memory(), seconds(again.wall)}
+			cells := []string{strconv.Itoa(packages), strconv.Itoa(bundles), formatSize(size), seconds(first.wall), seconds(first.cpu), seconds(first.serversCPU), first.memory(), seconds(again.wall)}
 			if b.wants("opm") {
 				cells = append(cells, seconds(timeToServe(ctx, t, s.Mirror.Configs(sandbox.Published).Write(t, t.TempDir()))))
 			}
 			if baseline := b; b.baseline != "" {
 				fmt.Fprintln(b.progress, "scale: running the baseline")
+				digest := s.Mirror.Digest(sandbox.Published)
 				s.Mirror.Empty()
 				baseline.binary = b.baseline
 				used := baseline.rebuild(ctx, t, s, "")
 				mustPublish(t, s, bundles)
-				cells = append(cells, seconds(used.wall), seconds(used.cpu), used.memory())
+				cells = append(cells, seconds(used.wall), seconds(used.cpu), seconds(used.serversCPU), used.memory(), strconv.FormatBool(s.Mirror.Digest(sandbox.Published) == digest))
 			}
 			b.row(cells...)
 		})
