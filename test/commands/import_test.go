@@ -321,7 +321,7 @@ func TestImportFromAMirrorNestsNoNames(t *testing.T) {
 	}
 	offer("1.0.0")
 	publish(0)
-	g.within("import", source, "--signed-by", g.NewKey().Public).exits(1, "does not verify", "--signed-by")
+	g.within("import", source, "--signed-by", g.NewKey().Public, "--workspace", t.TempDir()).exits(1, "does not verify", "--signed-by")
 	g.take(source).ok("Published")
 	g.mirrors(embeddedAgent, true)
 	g.within("verify").ok()
