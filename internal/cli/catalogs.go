@@ -61,9 +61,8 @@ func (a *app) runEach(ctx context.Context, all []*wiring, do action, finish func
 	if err := emit(a, merged, func(out io.Writer) { fmt.Fprint(out, &text) }); err != nil {
 		return err
 	}
-	isIdle := a.commandName == "check" && string(merged["changed"]) != "true" // no later Task would report the failure
 	code := slices.MaxFunc(codes, func(a, b int) int { return severity(a) - severity(b) })
-	if code == exitOK || a.flags.keepGoing && succeeded && !isIdle && ctx.Err() == nil {
+	if code == exitOK || a.flags.keepGoing && succeeded && ctx.Err() == nil {
 		return nil
 	}
 	return reported(code)

@@ -24,7 +24,11 @@ type checked struct {
 
 func (a *app) checkCommand() *cobra.Command {
 	command := a.command("check", "Check whether a run would change anything", []string{"changed", "held", "rolledBack"}, func(ctx context.Context, _ []string) error {
-		return a.forEach(ctx, checkNeeds, func(ctx context.Context, w *wiring) error {
+		all, err := a.wireAll(ctx, checkNeeds)
+		if err != nil {
+			return err
+		}
+		return a.runEach(ctx, all, func(ctx context.Context, w *wiring) error {
 			s, err := w.Check(ctx)
 			if err != nil {
 				return err
@@ -46,6 +50,9 @@ func (a *app) checkCommand() *cobra.Command {
 					fmt.Fprintf(out, "This recatalog has newer rewriting rules than those that built %s; --refresh applies them.\n", count(status.Outdated, "bundle"))
 				}
 			})
+		}, func(merged fields, _ io.Writer) error {
+			a.flags.keepGoing = a.flags.keepGoing && string(merged["changed"]) == "true" // or no later Task would report a failure
+			return nil
 		})
 	})
 	a.flags.addKeepGoing(command)

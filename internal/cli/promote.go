@@ -17,7 +17,7 @@ import (
 )
 
 func (a *app) promoteCommand() *cobra.Command {
-	command := a.moveCommand("promote TAG", "Point another tag of the catalog, such as prod, at a verified publication", "the one that the catalog's tag names", "",
+	command := a.moveCommand("promote TAG", "Point another tag of the catalog, such as prod, at a verified publication", "the one that the catalog's tag names", "", checkPromote,
 		func(ctx context.Context, o history.Options, args []string) (*history.Moved, error) {
 			return history.Promote(ctx, o, args[0])
 		})
@@ -29,7 +29,7 @@ func (a *app) promoteCommand() *cobra.Command {
 func (a *app) rollbackCommand() *cobra.Command {
 	const note = "Runs publish nothing and exit 3, until the config changes or one is given --resume.\n" +
 		"OLM does not downgrade: an operator that has been upgraded stays at its version, and keeps running.\n"
-	command := a.moveCommand("rollback", "Move the catalog's tag back, and keep runs from moving it again", "the last one with another catalog", note,
+	command := a.moveCommand("rollback", "Move the catalog's tag back, and keep runs from moving it again", "the last one with another catalog", note, checkRollback,
 		func(ctx context.Context, o history.Options, _ []string) (*history.Moved, error) {
 			return history.Rollback(ctx, o)
 		})
@@ -40,13 +40,13 @@ func (a *app) rollbackCommand() *cobra.Command {
 
 type mover func(ctx context.Context, o history.Options, args []string) (*history.Moved, error)
 
-func (a *app) moveCommand(use, short, byDefault, note string, move mover) *cobra.Command {
+func (a *app) moveCommand(use, short, byDefault, note string, check func([]*wiring) error, move mover) *cobra.Command {
 	var o history.Options
 	results := []string{"changed", "publication", "strandedCount", "IMAGE_URL", "IMAGE_DIGEST"}
 	command := a.command(use, short, results, func(ctx context.Context, args []string) error {
 		all, err := a.wireAll(ctx, needs{mirror: true, push: !o.DryRun, keys: true, scratch: true})
 		if err == nil {
-			err = cmp.Or(a.checkMove(all), checkNamed(all, o.Publication))
+			err = cmp.Or(check(all), checkNamed(all, o.Publication))
 		}
 		if err != nil {
 			return err
@@ -80,11 +80,15 @@ func (a *app) moveCommand(use, short, byDefault, note string, move mover) *cobra
 	return command
 }
 
-// checkMove keeps a rollback from undoing an old change in catalogs that were not meant.
-func (a *app) checkMove(all []*wiring) error {
-	if a.commandName == "rollback" && len(all) > 1 {
+// checkRollback keeps it from undoing an old change in catalogs that were not meant.
+func checkRollback(all []*wiring) error {
+	if len(all) > 1 {
 		return needsOne("rollback", namesOf(all))
 	}
+	return nil
+}
+
+func checkPromote(all []*wiring) error {
 	return checkOwnPaths("promote", model.Convert(all, func(w *wiring) *config.Config { return w.Config }))
 }
 

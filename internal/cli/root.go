@@ -61,7 +61,6 @@ type app struct {
 	started   bool // the command line was understood
 	printed   bool // stdout has its JSON document
 
-	commandName  string
 	resultNames  []string   // what --result may ask of it
 	otherResults fields     // those that its JSON does not have
 	collecting   *collected // set while it works on one of several catalogs
@@ -180,7 +179,7 @@ func (a *app) command(use, short string, results []string, action func(ctx conte
 		if err := a.flags.check(command, results); err != nil {
 			return err
 		}
-		a.started, a.commandName, a.resultNames = true, command.Name(), results
+		a.started, a.resultNames = true, results
 		if a.parseOnly {
 			return nil
 		}
